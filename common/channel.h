@@ -1,0 +1,34 @@
+/* Lines over a socket or a pair of pipes, without blocking and in bounded memory. */
+#pragma once
+
+#include "common/envelope.h"
+#include "common/error.h"
+#include "common/scope.h"
+
+enum {
+	CHANNEL_LINE_LIMIT = 16 << 20,
+	CHANNEL_BACKLOG_LIMIT = 64 << 20,
+};
+
+typedef struct Channel Channel;
+
+/* These run from the event loop, never from inside channel_send(). Each may free the channel. */
+struct channel_listener {
+	void (*line)(void *owner, const char *line, size_t length);
+	void (*overlong_line)(void *owner, const struct envelope *envelope);
+	/* The peer will send no more, but may still be reading. */
+	void (*input_ended)(void *owner);
+	/* Nothing more can be sent or received. */
+	void (*broken)(void *owner, const char *why);
+};
+
+/* Takes both descriptors, which may be the same one, even when it fails. */
+Channel *channel_new(sd_event *loop, int in, int out, const struct channel_listener *listener,
+                     void *owner, GError **error);
+void channel_free(Channel *channel);
+
+void channel_send(Channel *channel, const json_t *message);
+/* Bytes that the peer has not taken yet. */
+size_t channel_backlog(const Channel *channel);
+/* Blocks until the backlog is sent, or the peer has taken nothing for `patience_ms`. */
+void channel_flush(Channel *channel, int patience_ms);

@@ -1,0 +1,222 @@
+#include "common/config.h"
+
+#include "common/keyfile.h"
+#include "common/keys.h"
+#include "common/text.h"
+
+struct Config {
+	GHashTable *values; /* name -> a list of strings; a single value is a list of one or none */
+	char *state_dir;
+	char *folders[3];
+};
+
+static const struct key *const tables[] = { agentd_keys, toolworker_keys };
+
+static const struct key *find_key(const char *name, GError **error)
+{
+	g_autoptr(GPtrArray) known = g_ptr_array_new_null_terminated(64, NULL, true);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+		for (const struct key *key = tables[i]; key->name; key++) {
+			if (text_equal(key->name, name))
+				return key;
+			g_ptr_array_add(known, (char *)key->name);
+		}
+	failure(error, "unknown key %s; the nearest known key is %s", name,
+	        text_nearest(name, (const char *const *)known->pdata));
+	return NULL;
+}
+
+static char *parse_number(const char *text, GError **error)
+{
+	static const char units[] = "KMG";
+	char *end;
+	uint64_t number = g_ascii_strtoull(text, &end, 10);
+	const char *unit = *end ? strchr(units, g_ascii_toupper(*end)) : NULL;
+	int shift = unit ? 10 * (unit - units + 1) : 0;
+
+	if (g_ascii_isdigit(*text) && !end[unit != NULL] && number <= (UINT64_C(1) << 48) >> shift)
+		return g_strdup_printf("%" G_GUINT64_FORMAT, number << shift);
+	failure(error, "'%s' is not a whole number, such as 500 or 64M", text);
+	return NULL;
+}
+
+static char *parse_choice(const char *text, const char *choices, GError **error)
+{
+	g_auto(GStrv) allowed = g_strsplit(choices, "|", -1);
+	g_autofree char *listed = g_strjoinv(", ", allowed);
+
+	for (char **choice = allowed; *choice; choice++)
+		if (g_ascii_strcasecmp(*choice, text) == 0)
+			return g_strdup(*choice);
+	failure(error, "'%s' is not one of: %s", text, listed);
+	return NULL;
+}
+
+static char *parse_path(const char *text, bool from_file, GError **error)
+{
+	if (text_equal(text, "~") || g_str_has_prefix(text, "~/"))
+		return g_canonicalize_filename(text + 1 + strspn(text + 1, "/"), g_get_home_dir());
+	if (g_path_is_absolute(text) || !from_file)
+		return g_canonicalize_filename(text, NULL);
+	failure(error, "'%s' must be an absolute path, or begin with ~/", text);
+	return NULL;
+}
+
+static char *parse_item(const struct key *key, const char *text, bool from_file, GError **error)
+{
+	if (from_file && strchr("\"'", *text)) {
+		failure(error, "write %s without the quotes", text);
+		return NULL;
+	}
+	if (from_file && strstr(text, " #")) {
+		failure(error, "a comment must be on a line of its own: %s", text);
+		return NULL;
+	}
+	switch (key->kind) {
+	case KEY_FLAG:
+		return parse_choice(text, "true|false", error);
+	case KEY_NUMBER:
+		return parse_number(text, error);
+	case KEY_CHOICE:
+		return parse_choice(text, key->choices, error);
+	case KEY_PATH:
+	case KEY_PATHS:
+		return parse_path(text, from_file, error);
+	default:
+		return g_strdup(text);
+	}
+}
+
+static bool set(Config *config, const char *name, const char *text, bool from_file, GError **error)
+{
+	const struct key *key = find_key(name, error);
+
+	if (!key)
+		return false;
+
+	bool is_list = key->kind == KEY_LIST || key->kind == KEY_PATHS;
+	g_auto(GStrv) items = g_strsplit(text, ";", is_list ? -1 : 1);
+	g_autoptr(GStrvBuilder) values = g_strv_builder_new();
+
+	if (!is_list && key->fallback && text_is_blank(text))
+		return failure(error, "%s needs a value", name);
+	for (char **item = items; *item; item++) {
+		if (!*g_strstrip(*item))
+			continue;
+
+		g_autofree char *value = parse_item(key, *item, from_file, error);
+
+		if (!value)
+			return failure_within(error, "%s", name);
+		g_strv_builder_add(values, value);
+	}
+	g_hash_table_insert(config->values, (char *)key->name, g_strv_builder_end(values));
+	return true;
+}
+
+static bool read_file(Config *config, const char *path, GError **error)
+{
+	g_autoptr(GKeyFile) file = keyfile_load(path, error);
+
+	if (!file)
+		return false;
+
+	g_auto(GStrv) sections = g_key_file_get_groups(file, NULL);
+
+	for (char **section = sections; *section; section++) {
+		g_auto(GStrv) keys = g_key_file_get_keys(file, *section, NULL, NULL);
+
+		for (char **key = keys; *key; key++) {
+			g_autofree char *name = g_strconcat(*section, ".", *key, NULL);
+			g_autofree char *text = g_key_file_get_value(file, *section, *key, NULL);
+
+			if (!set(config, name, text, true, error))
+				return failure_within(error, "%s", path);
+		}
+	}
+	return true;
+}
+
+static bool read_all(Config *config, const struct options *options, GError **error)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+		for (const struct key *key = tables[i]; key->name; key++)
+			if (!set(config, key->name, key->fallback ?: "", true, error))
+				return false;
+	for (char **folder = config->folders; *folder; folder++) {
+		g_autofree char *path = g_build_filename(*folder, "agentd.conf", NULL);
+
+		if (g_file_test(path, G_FILE_TEST_EXISTS) && !read_file(config, path, error))
+			return false;
+	}
+	if (options->config_file && !read_file(config, options->config_file, error))
+		return false;
+	for (char **override = options->overrides; override && *override; override++) {
+		g_auto(GStrv) parts = g_strsplit(*override, "=", 2);
+
+		if (g_strv_length(parts) != 2)
+			return failure(error, "-o takes SECTION.KEY=VALUE, not '%s'", *override);
+		if (!set(config, parts[0], parts[1], false, error))
+			return failure_within(error, "-o");
+	}
+	return true;
+}
+
+Config *config_load(const struct options *options, GError **error)
+{
+	g_autoptr(Config) config = g_new(Config, 1);
+
+	*config = (Config){
+		.values = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
+		                                (GDestroyNotify)g_strfreev),
+		.state_dir = options->state_dir
+		                     ? g_canonicalize_filename(options->state_dir, NULL)
+		                     : g_canonicalize_filename("agentd", g_get_user_state_dir()),
+		.folders = { g_strdup("/etc/agentd"),
+		             g_canonicalize_filename("agentd", g_get_user_config_dir()) },
+	};
+	return read_all(config, options, error) ? g_steal_pointer(&config) : NULL;
+}
+
+void config_free(Config *config)
+{
+	g_hash_table_unref(config->values);
+	g_free(config->state_dir);
+	for (char **folder = config->folders; *folder; folder++)
+		g_free(*folder);
+	g_free(config);
+}
+
+const char *const *config_list(const Config *config, const char *key)
+{
+	const char *const *values = g_hash_table_lookup(config->values, key);
+
+	g_assert(values);
+	return values;
+}
+
+const char *config_text(const Config *config, const char *key)
+{
+	return config_list(config, key)[0];
+}
+
+bool config_flag(const Config *config, const char *key)
+{
+	return text_equal(config_text(config, key), "true");
+}
+
+int64_t config_number(const Config *config, const char *key)
+{
+	return g_ascii_strtoll(config_text(config, key), NULL, 10);
+}
+
+const char *config_state_dir(const Config *config)
+{
+	return config->state_dir;
+}
+
+const char *const *config_folders(const Config *config)
+{
+	return (const char *const *)config->folders;
+}

@@ -1,0 +1,77 @@
+#include "common/files.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+bool write_all(int fd, const void *bytes, size_t length)
+{
+	for (size_t done = 0; done < length;) {
+		ssize_t written =
+			TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, length - done));
+
+		if (written < 0)
+			return false;
+		done += written;
+	}
+	return true;
+}
+
+ssize_t read_some(int fd, GString *into, size_t most)
+{
+	size_t before = into->len;
+
+	g_string_set_size(into, before + most);
+	ssize_t got = TEMP_FAILURE_RETRY(read(fd, into->str + before, most));
+	g_string_truncate(into, before + MAX(got, 0));
+	return got;
+}
+
+void close_all_except(const int *kept, size_t count)
+{
+	for (unsigned from = 3;;) {
+		unsigned next = ~0U;
+
+		for (size_t i = 0; i < count; i++)
+			if (kept[i] >= (int)from)
+				next = MIN(next, (unsigned)kept[i]);
+		if (next > from && close_range(from, next - 1, 0) < 0)
+			g_error("close_range: %s", g_strerror(errno));
+		if (next == ~0U)
+			return;
+		from = next + 1;
+	}
+}
+
+bool path_is_within(const char *path, const char *folder)
+{
+	size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+
+	return strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]);
+}
+
+char *path_resolve(const char *path)
+{
+	char *resolved = realpath(path, NULL);
+
+	if (resolved)
+		return resolved;
+
+	g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+	g_autofree char *parent = g_path_get_dirname(absolute);
+	g_autofree char *name = g_path_get_basename(absolute);
+
+	if (strcmp(parent, absolute) == 0)
+		return g_steal_pointer(&absolute);
+
+	g_autofree char *resolved_parent = path_resolve(parent);
+
+	return g_build_filename(resolved_parent, name, NULL);
+}
+
+bool make_private_folder(const char *path, GError **error)
+{
+	return g_mkdir_with_parents(path, 0700) == 0 ||
+	       failure_errno(error, "cannot make the folder %s", path);
+}

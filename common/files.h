@@ -1,0 +1,20 @@
+/* Descriptors and paths. */
+#pragma once
+
+#include "common/error.h"
+
+/* These two leave the cause in errno. */
+bool write_all(int fd, const void *bytes, size_t length);
+/* Appends up to `most` bytes with one read; returns what read() returned. */
+ssize_t read_some(int fd, GString *into, size_t most);
+
+/* Closes every descriptor from 3 up, except the `count` given. */
+void close_all_except(const int *kept, size_t count);
+
+/* Whether `path` is `folder` or lies below it. Compares names, so give it resolved paths. */
+bool path_is_within(const char *path, const char *folder);
+/* The absolute path, with links resolved as far as it exists. */
+char *path_resolve(const char *path);
+
+/* Makes the folder and its parents, for their owner alone. */
+bool make_private_folder(const char *path, GError **error);

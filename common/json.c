@@ -1,0 +1,43 @@
+#include "common/json.h"
+
+#include <string.h>
+
+const char *json_as_text(const json_t *value)
+{
+	const char *text = json_string_value(value);
+
+	return text && strlen(text) == json_string_length(value) ? text : NULL;
+}
+
+const char *json_get_text(const json_t *object, const char *key)
+{
+	return json_as_text(json_object_get(object, key));
+}
+
+json_int_t json_get_integer(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+json_t *json_from_bytes(const char *bytes, size_t length)
+{
+	g_autofree char *valid = g_utf8_make_valid(bytes, length);
+
+	return json_string_nocheck(valid);
+}
+
+json_t *json_from_text(const char *text)
+{
+	return text ? json_from_bytes(text, strlen(text)) : NULL;
+}
+
+static int append_piece(const char *piece, size_t length, void *out)
+{
+	g_string_append_len(out, piece, length);
+	return 0;
+}
+
+void json_append(GString *out, const json_t *value)
+{
+	json_dump_callback(value, append_piece, out, JSON_COMPACT | JSON_ENCODE_ANY);
+}

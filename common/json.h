@@ -1,0 +1,20 @@
+/* The places where JSON's strings and C's differ. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+
+/* The value as a C string; null unless it is a string without NUL. */
+const char *json_as_text(const json_t *value);
+/* The same for a member. `object` may be null, or not an object. */
+const char *json_get_text(const json_t *object, const char *key);
+/* A member that is an integer, or else 0. */
+json_int_t json_get_integer(const json_t *object, const char *key);
+
+/* A string made of any bytes: NUL and what is not UTF-8 become replacement characters. */
+json_t *json_from_bytes(const char *bytes, size_t length);
+/* The same for a C string; null stays null. */
+json_t *json_from_text(const char *text);
+
+/* Appends the value as compact JSON, which never holds a line feed. */
+void json_append(GString *out, const json_t *value);

@@ -1,0 +1,33 @@
+/* Our additions to MCP and ACP: keys under `_meta`, and methods that are never offered to a model.
+ * docs/protocol.md says what each one means. */
+#pragma once
+
+/* In MCP's initialize: whom agentd speaks for. */
+#define META_UID "agentd/uid"
+#define META_CONVERSATION "agentd/conversation"
+/* In its result. */
+#define META_WORKSPACE "agentd/workspace"
+#define META_ISOLATION "agentd/isolation"
+
+/* In a tool's definition: its ACP kind, and the argument that best names a call. */
+#define META_KIND "agentd/kind"
+#define META_SUBJECT "agentd/subject"
+
+/* In tools/call. */
+#define META_TURN "agentd/turn"
+/* In its result. */
+#define META_CALL "agentd/call"
+#define META_OUTCOME "agentd/outcome"
+#define META_DIFF "agentd/diff"
+
+/* In elicitation/create: the rule that asks, its reason, and the id of the tools/call that waits.
+ */
+#define META_RULE "agentd/rule"
+#define META_REASON "agentd/reason"
+#define META_REQUEST "agentd/request"
+/* In its result: how the approval was given. */
+#define META_APPROVAL "agentd/approval"
+
+#define METHOD_AUDIT "agentd/audit"
+#define METHOD_POLICY_CHECK "agentd/policy_check"
+#define METHOD_DOCTOR "agentd/doctor"

@@ -1,0 +1,68 @@
+/* JSON-RPC 2.0, one message a line, in both directions. Every socket here speaks through this.
+ * An Rpc belongs to the thread that runs its loop, in a process that ignores SIGPIPE.
+ * Functions take over the `params` and `result` given to them; handlers only borrow theirs. */
+#pragma once
+
+#include "common/error.h"
+#include "common/json.h"
+#include "common/scope.h"
+
+/* The domain of errors from a peer; the code is the JSON-RPC one. */
+#define RPC_ERROR g_quark_from_static_string("json-rpc")
+
+enum rpc_code {
+	RPC_PARSE_ERROR = -32700,
+	RPC_INVALID_REQUEST = -32600,
+	RPC_METHOD_NOT_FOUND = -32601,
+	RPC_INVALID_PARAMS = -32602,
+	RPC_INTERNAL_ERROR = -32603,
+	RPC_REFUSED = -32001,      /* not permitted, or past a limit */
+	RPC_DISCONNECTED = -32099, /* made here, when the peer goes before it replies */
+};
+
+typedef struct Rpc Rpc;
+
+/* `params` is always an object. A request's handler must reply, now or later. */
+struct rpc_method {
+	const char *name;
+	void (*request)(void *owner, json_t *id, json_t *params);
+	void (*notification)(void *owner, json_t *params);
+};
+
+/* Every member is optional. Any handler may free the Rpc. */
+struct rpc_service {
+	const struct rpc_method *methods; /* ends with an empty row */
+	/* The peer will send no more but still reads. Without this, that counts as closed. */
+	void (*input_ended)(void *owner);
+	/* Called once, after all unanswered requests have failed. Later sends are dropped. */
+	void (*closed)(void *owner, const char *why);
+};
+
+/* Exactly one of `result` and `error` is set. */
+typedef void rpc_reply_handler(void *context, json_t *result, const GError *error);
+
+/* Takes both descriptors, which may be the same one. `service` may be null. */
+Rpc *rpc_new(sd_event *loop, int in, int out, const struct rpc_service *service, void *owner,
+             GError **error);
+/* Calls no handler. */
+void rpc_free(Rpc *rpc);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rpc, rpc_free)
+
+void rpc_reply(Rpc *rpc, json_t *id, json_t *result);
+void rpc_refuse(Rpc *rpc, json_t *id, int code, const char *format, ...) G_GNUC_PRINTF(4, 5);
+/* For an error object with `data`. */
+void rpc_reply_error(Rpc *rpc, json_t *id, json_t *error);
+void rpc_notify(Rpc *rpc, const char *method, json_t *params);
+
+/* Returns the request's id, or 0, without calling the handler, if the peer can no longer reply. */
+json_int_t rpc_request(Rpc *rpc, const char *method, json_t *params, rpc_reply_handler *handler,
+                       void *context);
+/* The reply to this request will be ignored. */
+void rpc_forget(Rpc *rpc, json_int_t id);
+/* Runs the loop until the reply comes, so it is not for use inside a handler. */
+json_t *rpc_call(Rpc *rpc, const char *method, json_t *params, GError **error);
+
+/* Bytes that the peer has not taken yet. */
+size_t rpc_backlog(const Rpc *rpc);
+/* Blocks until they are sent, or the peer stalls. For use before exit. */
+void rpc_flush(Rpc *rpc);
