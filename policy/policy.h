@@ -1,0 +1,48 @@
+/* Which calls may run. This is a seat belt against accidents: containment is the jail's job. */
+#pragma once
+
+#include "common/error.h"
+
+/* In order of severity. */
+enum verdict {
+	VERDICT_ALLOW,
+	VERDICT_ASK,
+	VERDICT_DENY,
+};
+
+typedef struct Policy Policy;
+
+/* Where a command would run. All are absolute. */
+struct place {
+	const char *workspace;
+	const char *cwd;
+	const char *home;
+};
+
+struct ruling {
+	enum verdict verdict;
+	const char *rule; /* the policy's own string; null if no rule matched */
+	char *detail;     /* what matched, or why the command cannot be read; may be null */
+};
+
+/* The built-in rules, then each of `files` over them. */
+Policy *policy_load(const char *const *files, GError **error);
+void policy_free(Policy *policy);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
+
+/* Fails, naming the rule, if any rule's examples do not get the verdicts that they claim. */
+bool policy_check_examples(const Policy *policy, GError **error);
+
+/* The most severe ruling on a call to `tool`. `command` is its shell command, or null if it has
+ * none. Touches no file and runs nothing. */
+struct ruling policy_judge(const Policy *policy, const char *tool, const char *command,
+                           const struct place *place);
+void ruling_clear(struct ruling *ruling);
+
+#define auto_ruling __attribute__((cleanup(ruling_clear)))
+
+/* The reason that a rule gives, written for the model; null if there is no such rule. */
+const char *policy_reason(const Policy *policy, const char *rule);
+/* The lines to put in a policy file so that the rule allows what it now stops. */
+char *policy_how_to_allow(const Policy *policy, const char *rule);
+const char *verdict_name(enum verdict verdict);

@@ -1,0 +1,22 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_compile_definitions(BUILD_DIR="${PROJECT_BINARY_DIR}" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_compile_options(-Wno-unused-parameter) # cmocka passes every test a state
+
+file(GLOB sources CONFIGURE_DEPENDS support/*.c)
+add_library(support STATIC ${sources})
+target_link_libraries(support PUBLIC policy PkgConfig::CMOCKA)
+
+# Each FOLDER/test_NAME.c is a program, and the ctest test FOLDER/NAME. It can call the parts of the
+# program that its folder is named after.
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
+foreach(source ${tests})
+	string(REGEX MATCH "^(.+)/test_(.+)\\.c$" matched ${source})
+	set(folder ${CMAKE_MATCH_1})
+	set(name ${CMAKE_MATCH_2})
+	add_executable(${folder}_${name} ${source})
+	target_link_libraries(${folder}_${name} support $<TARGET_NAME_IF_EXISTS:${folder}_parts>)
+	add_test(NAME ${folder}/${name} COMMAND ${folder}_${name})
+	set_tests_properties(${folder}/${name} PROPERTIES TIMEOUT 300)
+endforeach()
