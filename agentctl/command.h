@@ -1,0 +1,20 @@
+/* A command is one file in commands/, and one row of the table in main.c. */
+#pragma once
+
+#include "agentctl/invocation.h"
+
+struct command {
+	const char *name;
+	const char *operands; /* for the help; null if it takes none */
+	const char *summary;
+	const GOptionEntry *flags; /* its own, if any */
+	/* It may return false and set no error, when its output has already said why. */
+	bool (*run)(struct invocation *invocation, GError **error);
+};
+
+extern const struct command acp_command, ask_command, audit_command, call_command, chat_command,
+	demo_command, doctor_command, mcp_command, policy_command, tools_command;
+
+/* The flags of a command whose only one is --json. */
+#define JSON_FLAG(variable, help) \
+	((const GOptionEntry[]){ { "json", 0, 0, G_OPTION_ARG_NONE, variable, help }, { 0 } })

@@ -1,0 +1,87 @@
+#include "agentctl/command.h"
+#include "agentctl/terminal/screen.h"
+#include "agentctl/toolbox.h"
+#include "common/text.h"
+
+static gboolean json;
+
+static bool read_arguments(char **words, json_t *arguments, GError **error)
+{
+	for (; *words; words++) {
+		g_auto(GStrv) parts = g_strsplit(*words, "=", 2);
+
+		if (!g_utf8_validate(*words, -1, NULL))
+			return misuse(error, "an argument must be UTF-8: %s", *words);
+		if (g_strv_length(parts) != 2 || !*parts[0])
+			return misuse(error, "an argument is written NAME=VALUE, not '%s'", *words);
+		if (json_object_get(arguments, parts[0]))
+			return misuse(error, "%s is given twice", parts[0]);
+		json_object_set_new(arguments, parts[0], json_string(parts[1]));
+	}
+	return true;
+}
+
+static json_t *properties_of(const json_t *tools, const char *name)
+{
+	json_t *tool;
+	size_t i;
+
+	json_array_foreach (tools, i, tool)
+		if (text_equal(json_get_text(tool, "name"), name))
+			return json_object_get(json_object_get(tool, "inputSchema"), "properties");
+	return NULL;
+}
+
+/* The toolworker reads numbers and booleans out of strings, but not arrays and objects. */
+static bool parse_structures(json_t *arguments, const json_t *properties, GError **error)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach (arguments, name, value) {
+		const char *type = json_get_text(json_object_get(properties, name), "type");
+		json_error_t problem;
+
+		if (!text_equal(type, "array") && !text_equal(type, "object"))
+			continue;
+
+		json_t *parsed = json_loads(json_string_value(value), 0, &problem);
+
+		if (!parsed)
+			return misuse(error, "%s must be a JSON %s: %s", name, type, problem.text);
+		json_object_set_new(arguments, name, parsed);
+	}
+	return true;
+}
+
+static bool run(struct invocation *invocation, GError **error)
+{
+	const char *tool = invocation->operands[0];
+	json_auto_t *arguments = json_object();
+
+	if (!tool)
+		return misuse(error, "call needs a tool's name; `agentctl tools` lists them");
+	if (!read_arguments(invocation->operands + 1, arguments, error))
+		return false;
+
+	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
+	json_auto_t *tools = toolbox ? toolbox_list(toolbox, error) : NULL;
+
+	if (!tools || !parse_structures(arguments, properties_of(tools, tool), error))
+		return false;
+
+	json_auto_t *result = toolbox_call(toolbox, tool, arguments, error);
+
+	if (!result)
+		return false;
+	(json ? screen_print_json : toolbox_print)(result);
+	return !json_is_true(json_object_get(result, "isError"));
+}
+
+const struct command call_command = {
+	.name = "call",
+	.operands = "TOOL [NAME=VALUE...]",
+	.summary = "Call one tool, with no model",
+	.flags = JSON_FLAG(&json, "Print the whole result, as JSON"),
+	.run = run,
+};

@@ -1,0 +1,146 @@
+#include "agentctl/command.h"
+#include "agentctl/conversation.h"
+#include "agentctl/interrupt.h"
+#include "agentctl/terminal/editor.h"
+#include "agentctl/terminal/screen.h"
+#include "agentctl/terminal/table.h"
+#include "agentctl/toolbox.h"
+#include "common/scope.h"
+#include "common/text.h"
+
+struct chat {
+	const struct invocation *invocation;
+	Conversation *conversation;
+	bool over;
+};
+
+static bool show_help(struct chat *chat, GError **error);
+
+static bool start_afresh(struct chat *chat, GError **error)
+{
+	Conversation *fresh = conversation_open(chat->invocation, FOR_A_PERSON, error);
+
+	if (!fresh)
+		return false;
+	conversation_free(chat->conversation);
+	chat->conversation = fresh;
+	screen_say(stderr, DIM "This is a new conversation.");
+	return true;
+}
+
+static bool show_tasks(struct chat *chat, GError **error)
+{
+	g_autoptr(Toolbox) toolbox = toolbox_open(chat->invocation, error);
+	json_auto_t *arguments = json_object();
+	json_auto_t *result = toolbox ? toolbox_call(toolbox, "task_list", arguments, error) : NULL;
+
+	toolbox_print(result);
+	return result;
+}
+
+static bool quit(struct chat *chat, GError **error G_GNUC_UNUSED)
+{
+	chat->over = true;
+	return true;
+}
+
+static const struct {
+	const char *name, *help;
+	bool (*run)(struct chat *chat, GError **error); /* null for a key */
+} controls[] = {
+	{ "/help", "Show this list", show_help },
+	{ "/new", "Start a new conversation, in a new jail", start_afresh },
+	{ "/tasks", "List the workspace's tasks", show_tasks },
+	{ "/quit", "Leave; so does Ctrl-D", quit },
+	{ "Ctrl-C", "Stop the turn and keep the conversation" },
+	{ "Alt-Enter", "Begin another line" },
+	{ "Up, Ctrl-R", "Recall or search earlier messages" },
+};
+
+static bool show_help(struct chat *chat G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+{
+	g_autoptr(Table) table = table_new();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(controls); i++) {
+		table_row(table);
+		table_cell(table, BOLD "%s", controls[i].name);
+		table_cell(table, "%s", controls[i].help);
+	}
+
+	g_autofree char *text = table_render(table, screen_columns(stdout), WRAP_CELLS);
+
+	screen_print(stdout, "%s", text);
+	return true;
+}
+
+static bool handle(struct chat *chat, const char *message, GError **error)
+{
+	/* A message may well begin with a path, so only a lone word counts as a command. */
+	if (!g_regex_match_simple("^/[a-z]*$", message, 0, 0))
+		return conversation_prompt(chat->conversation, message, strlen(message), error);
+	for (size_t i = 0; i < G_N_ELEMENTS(controls); i++)
+		if (text_equal(message, controls[i].name))
+			return controls[i].run(chat, error);
+	return failure(error, "there is no %s; /help lists the commands", message);
+}
+
+static void greet(const struct chat *chat)
+{
+	const Config *config = chat->invocation->config;
+	bool scripted = text_equal(config_text(config, "model.provider"), "script");
+
+	screen_say(stderr, BOLD "agentd " AGENTD_VERSION PLAIN DIM " · %s · %s · /help",
+	           chat->invocation->socket
+	                   ?: scripted ? "a scripted model"
+	                               : config_text(config, "model.name"),
+	           conversation_workspace(chat->conversation));
+}
+
+/* A person can try again after a failure. A script's later lines may depend on the one that failed.
+ */
+static bool converse(struct chat *chat, bool interactive, GError **error)
+{
+	g_autoptr(Editor) editor = editor_new(config_state_dir(chat->invocation->config));
+
+	while (!chat->over) {
+		g_autoptr(GError) why = NULL;
+		g_autofree char *message = editor_read(editor);
+
+		if (!message)
+			break;
+		if (text_is_blank(message))
+			continue;
+		if (!handle(chat, message, &why)) {
+			if (!interactive || !conversation_can_go_on(chat->conversation))
+				return failure(error, "%s", why->message);
+			if (interrupt_count() == 0)
+				screen_say(stderr, RED "Error:" PLAIN " %s", why->message);
+		}
+		chat->over |= !interrupt_forgive();
+		if (interactive && !chat->over)
+			screen_print(stderr, "\n");
+	}
+	return true;
+}
+
+static bool run(struct invocation *invocation, GError **error)
+{
+	struct chat chat = { invocation, conversation_open(invocation, FOR_A_PERSON, error) };
+	bool interactive = isatty(STDIN_FILENO);
+
+	if (!chat.conversation)
+		return false;
+	if (interactive)
+		greet(&chat);
+
+	bool done = converse(&chat, interactive, error);
+
+	conversation_free(chat.conversation);
+	return done;
+}
+
+const struct command chat_command = {
+	.name = "chat",
+	.summary = "Talk with the agent; this is the default",
+	.run = run,
+};

@@ -1,0 +1,151 @@
+#include <ftw.h>
+
+#include "agentctl/audit_log.h"
+#include "agentctl/command.h"
+#include "agentctl/conversation.h"
+#include "agentctl/daemons.h"
+#include "agentctl/terminal/screen.h"
+#include "common/files.h"
+#include "common/text.h"
+
+#define PROMPT "The tests fail. Fix the bug, then install the library."
+/* As in demo/script.jsonl. */
+#define TEST_COMMAND "cc -o test test.c calendar.c && ./test"
+
+enum {
+	WIDEST = 88
+};
+
+/* Declares `name` as the text of a file in demo/. */
+#define EMBED(name, file) \
+	__asm__(".pushsection .rodata\n" #name ":\n" \
+	        ".incbin \"" DEMO_DIR "/" file "\"\n" \
+	        ".byte 0\n" \
+	        ".popsection"); \
+	extern const char name[] __attribute__((visibility("hidden")))
+
+EMBED(demo_script, "script.jsonl");
+EMBED(demo_library, "calendar.c.in");
+EMBED(demo_header, "calendar.h.in");
+EMBED(demo_test, "test.c.in");
+
+static const struct {
+	const char *path, *text;
+} files[] = {
+	{ "script.jsonl", demo_script },
+	{ "calendar/calendar.c", demo_library },
+	{ "calendar/calendar.h", demo_header },
+	{ "calendar/test.c", demo_test },
+};
+
+static bool set_the_stage(struct invocation *invocation, const char *scratch, GError **error)
+{
+	g_autofree char *script = g_build_filename(scratch, "script.jsonl", NULL);
+
+	g_free(invocation->workspace);
+	g_free(invocation->options.state_dir);
+	invocation->workspace = g_build_filename(scratch, "calendar", NULL);
+	invocation->options.state_dir = g_build_filename(scratch, "state", NULL);
+	invocation_override(invocation, "model.provider", "script");
+	invocation_override(invocation, "model.script", script);
+	if (!make_private_folder(invocation->workspace, error))
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+		g_autofree char *path = g_build_filename(scratch, files[i].path, NULL);
+
+		if (!g_file_set_contents(path, files[i].text, -1, error))
+			return false;
+	}
+	return true;
+}
+
+/* Only here is a weaker jail taken unasked: the script is known, and the workspace is scratch. */
+static Conversation *open_in_any_jail(struct invocation *invocation, GError **error)
+{
+	Conversation *conversation = conversation_open(invocation, FOR_A_PERSON, error);
+
+	if (conversation || !strstr((*error)->message, "jail.isolation=landlock"))
+		return conversation;
+	g_clear_error(error);
+	screen_say(stdout, YELLOW "This machine forbids namespaces, so the demo uses the weaker\n"
+	                          "jail.isolation=landlock. `agentctl doctor` says more.");
+	daemons_stop();
+	invocation_override(invocation, "jail.isolation", "landlock");
+	return conversation_open(invocation, FOR_A_PERSON, error);
+}
+
+/* The script claims success whatever happens, so the audit log is the judge. */
+static bool check_repair(const json_t *calls, GError **error)
+{
+	const char *first = NULL, *last = NULL;
+	json_t *call;
+	size_t i;
+
+	json_array_foreach (calls, i, call)
+		if (text_equal(json_get_text(call, "subject"), TEST_COMMAND)) {
+			last = json_get_text(call, "outcome");
+			first = first ?: last;
+		}
+	return (text_equal(first, "error") && text_equal(last, "ok")) ||
+	       failure(error,
+	               "the demo failed: the project's tests did not go from failing to passing");
+}
+
+static bool perform(struct invocation *invocation, GError **error)
+{
+	screen_say(stdout,
+	           DIM "The model is a script. The daemons, the jail and the tools are real.");
+
+	g_autoptr(Conversation) conversation = open_in_any_jail(invocation, error);
+
+	if (!conversation)
+		return false;
+	screen_say(stdout, BOLD "> " PROMPT);
+	if (!conversation_prompt(conversation, PROMPT, strlen(PROMPT), error))
+		return false;
+
+	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
+	json_auto_t *calls = toolbox ? audit_log_calls(toolbox, error) : NULL;
+
+	if (!calls)
+		return false;
+	screen_say(stdout, "\n" BOLD "$ agentctl audit");
+	audit_log_print(calls, MIN(screen_columns(stdout), WIDEST));
+	return check_repair(calls, error);
+}
+
+static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
+                        int type G_GNUC_UNUSED, struct FTW *place G_GNUC_UNUSED)
+{
+	return remove(path);
+}
+
+static bool run(struct invocation *invocation, GError **error)
+{
+	g_autofree char *compiler = g_find_program_in_path("cc");
+
+	if (invocation->socket)
+		return misuse(error,
+		              "the demo starts its own daemons: leave out --socket and --system");
+	if (!compiler)
+		return failure(error, "the demo compiles a C project, and needs cc; install gcc");
+
+	g_autofree char *made = g_dir_make_tmp("agentd-demo-XXXXXX", error);
+
+	if (!made)
+		return false;
+
+	g_autofree char *scratch = path_resolve(made);
+	bool done = set_the_stage(invocation, scratch, error) && perform(invocation, error);
+
+	daemons_stop();
+	if (nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0 && done)
+		return failure_errno(error, "cannot remove %s", scratch);
+	return done;
+}
+
+const struct command demo_command = {
+	.name = "demo",
+	.summary = "Watch a scripted model repair a project; needs no key",
+	.run = run,
+};

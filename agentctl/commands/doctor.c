@@ -1,0 +1,96 @@
+#include "agentctl/command.h"
+#include "agentctl/terminal/screen.h"
+#include "agentctl/terminal/table.h"
+#include "agentctl/toolbox.h"
+#include "common/meta.h"
+#include "common/scope.h"
+#include "common/text.h"
+
+static json_t *new_check(const char *name, const char *state, const char *detail,
+                         const char *remedy)
+{
+	return json_pack("{s:s, s:s, s:o*, s:s*}", "name", name, "state", state, "detail",
+	                 json_from_text(detail), "remedy", remedy);
+}
+
+/* The tools work without a key, so to have none is not a fault. */
+static json_t *check_key(const Config *config)
+{
+	const char *provider = config_text(config, "model.provider");
+	const char *file = config_text(config, "model.key_file");
+	g_autofree char *upper = g_ascii_strup(provider, -1);
+	g_autofree char *variable = g_strconcat(upper, "_API_KEY", NULL);
+	g_autofree char *remedy =
+		g_strdup_printf("To chat or ask, set %s or model.key_file.", variable);
+
+	if (text_equal(provider, "script"))
+		return new_check("API key", "off", "a script needs none", NULL);
+	if (file && access(file, R_OK) < 0)
+		return new_check("API key", "missing", file, "model.key_file must be readable.");
+	if (file || *(g_getenv(variable) ?: ""))
+		return new_check("API key", "on", file ?: variable, NULL);
+	return new_check("API key", "off", "none is set", remedy);
+}
+
+static void add_own_checks(json_t *checks, const Config *config)
+{
+	const char *provider = config_text(config, "model.provider");
+	const char *name =
+		config_text(config, text_equal(provider, "script") ? "model.script" : "model.name");
+	g_autofree char *model = g_strjoin(": ", provider, name, NULL);
+
+	json_array_append_new(checks, new_check("model", "on", model, NULL));
+	json_array_append_new(checks, check_key(config));
+}
+
+static void add_rows(Table *table, const json_t *check, const char *state)
+{
+	const char *remedy = json_get_text(check, "remedy");
+
+	table_row(table);
+	table_cell(table, "%s", json_get_text(check, "name") ?: "");
+	table_cell(table, "%s%s",
+	           text_equal(state, "on")    ? GREEN
+	           : text_equal(state, "off") ? DIM
+	                                      : RED,
+	           state);
+	table_cell(table, "%s", json_get_text(check, "detail") ?: "");
+	if (remedy) {
+		table_row(table);
+		table_cell(table, "%s", "");
+		table_cell(table, "%s", "");
+		table_cell(table, YELLOW "%s", remedy);
+	}
+}
+
+static bool run(struct invocation *invocation, GError **error)
+{
+	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
+	json_auto_t *result = toolbox ? toolbox_request(toolbox, METHOD_DOCTOR, NULL, error) : NULL;
+	json_t *checks = json_object_get(result, "checks"), *check;
+	g_autoptr(Table) table = table_new();
+	bool healthy = true;
+	size_t i;
+
+	if (!result)
+		return false;
+	if (!invocation->socket) /* a running agentd has its own model and key */
+		add_own_checks(checks, invocation->config);
+	json_array_foreach (checks, i, check) {
+		const char *state = json_get_text(check, "state") ?: "missing";
+
+		add_rows(table, check, state);
+		healthy &= !text_equal(state, "missing");
+	}
+
+	g_autofree char *text = table_render(table, screen_columns(stdout), WRAP_CELLS);
+
+	screen_print(stdout, "%s", text);
+	return healthy;
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "Say what this machine supports, and how to mend it",
+	.run = run,
+};

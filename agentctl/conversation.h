@@ -1,0 +1,26 @@
+/* The ACP client: one conversation with agentd, on a connection of its own. What happens in a turn
+ * becomes events, which docs/agentctl.md lists. */
+#pragma once
+
+#include "agentctl/invocation.h"
+
+typedef struct Conversation Conversation;
+
+enum audience {
+	FOR_A_PERSON, /* a transcript */
+	FOR_A_SCRIPT, /* one event a line, as JSON */
+};
+
+Conversation *conversation_open(const struct invocation *invocation, enum audience audience,
+                                GError **error);
+void conversation_free(Conversation *conversation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Conversation, conversation_free)
+
+const char *conversation_workspace(const Conversation *conversation);
+
+/* Runs one turn, and fails unless the model finished it. Ctrl-C cancels the turn; a second one
+ * stops waiting for that. */
+bool conversation_prompt(Conversation *conversation, const char *prompt, size_t length,
+                         GError **error);
+/* False once agentd has gone, or a turn was left unfinished. */
+bool conversation_can_go_on(const Conversation *conversation);

@@ -1,0 +1,185 @@
+#include "agentctl/daemons.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <systemd/sd-daemon.h>
+
+#include "common/scope.h"
+#include "common/socket.h"
+#include "common/text.h"
+
+struct daemon {
+	const char *name;
+	const char *program_key;     /* the setting that replaces the program, if any */
+	const char *const *withheld; /* from its environment */
+	pid_t pid;
+	char *address; /* null if it serves one connection, on stdio */
+};
+
+static struct daemon agentd = { "agentd" };
+static struct daemon toolworker = {
+	"toolworker",
+	"tools.program",
+	WORDS("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY",
+	      "CREDENTIALS_DIRECTORY"),
+};
+static bool refused;
+
+/* Never through PATH, which may lead into the workspace. */
+static char *find_program(const struct daemon *daemon, const Config *config, GError **error)
+{
+	if (daemon->program_key && config_text(config, daemon->program_key))
+		return g_strdup(config_text(config, daemon->program_key));
+
+	g_autofree char *self = g_file_read_link("/proc/self/exe", error);
+	g_autofree char *folder = self ? g_path_get_dirname(self) : NULL;
+
+	return folder ? g_build_filename(folder, daemon->name, NULL) : NULL;
+}
+
+static char **command_line(const char *program, const char *const *flags,
+                           const struct options *options)
+{
+	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+
+	g_strv_builder_add(words, program);
+	g_strv_builder_addv(words, (const char **)flags);
+	if (options->config_file)
+		g_strv_builder_add_many(words, "--config", options->config_file, NULL);
+	if (options->state_dir)
+		g_strv_builder_add_many(words, "--state-dir", options->state_dir, NULL);
+	for (char **override = options->overrides; override && *override; override++)
+		g_strv_builder_add_many(words, "-o", *override, NULL);
+	return g_strv_builder_end(words);
+}
+
+static bool place_fd(int fd, int at)
+{
+	return dup2(fd, at) == at && fcntl(at, F_SETFD, 0) == 0;
+}
+
+/* As socket activation does, so that the socket takes connections before the daemon is up. */
+static bool pass_listener(int listener)
+{
+	g_autofree char *pid = g_strdup_printf("%d", getpid());
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	return place_fd(null, STDIN_FILENO) && place_fd(null, STDOUT_FILENO) &&
+	       place_fd(listener, SD_LISTEN_FDS_START) && g_setenv("LISTEN_FDS", "1", true) &&
+	       g_setenv("LISTEN_PID", pid, true);
+}
+
+static G_NORETURN void become(const struct daemon *daemon, char **argv, int socket, pid_t parent)
+{
+	/* A session of its own keeps Ctrl-C from it, and it from the terminal. */
+	setsid();
+	signal(SIGTERM, SIG_DFL);
+	signal(SIGPIPE, SIG_DFL);
+	if (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent)
+		_exit(EXIT_FAILED);
+	for (const char *const *name = daemon->withheld; name && *name; name++)
+		g_unsetenv(*name);
+	g_unsetenv("NOTIFY_SOCKET"); /* that belongs to whatever service runs agentctl */
+	if (daemon->address ? pass_listener(socket)
+	                    : place_fd(socket, STDIN_FILENO) && place_fd(socket, STDOUT_FILENO))
+		execv(argv[0], argv);
+	report("cannot run %s: %s", argv[0], g_strerror(errno));
+	_exit(EXIT_USAGE);
+}
+
+static bool start(struct daemon *daemon, const struct invocation *invocation,
+                  const char *const *flags, int socket, GError **error)
+{
+	g_autofree char *program = find_program(daemon, invocation->config, error);
+
+	if (!program)
+		return false;
+
+	g_auto(GStrv) argv = command_line(program, flags, &invocation->options);
+	pid_t parent = getpid(), child = fork();
+
+	if (child < 0)
+		return failure_errno(error, "cannot start %s", daemon->name);
+	if (child == 0)
+		become(daemon, argv, socket, parent);
+	daemon->pid = child;
+	return true;
+}
+
+static bool start_listening(struct daemon *daemon, const struct invocation *invocation,
+                            const char *const *flags, int *first_connection, GError **error)
+{
+	g_autofree char *random = g_uuid_string_random();
+	auto_fd int listener = -1;
+
+	g_assert(!daemon->address && !daemon->pid);
+	daemon->address = g_strconcat("@agentd-", random, NULL);
+	return socket_listen(daemon->address, &listener, error) &&
+	       start(daemon, invocation, flags, listener, error) &&
+	       (!first_connection || socket_connect(daemon->address, first_connection, error));
+}
+
+/* Anyone may take over the abstract address of a daemon that has died. */
+static bool reconnect(const struct daemon *daemon, int *fd, GError **error)
+{
+	struct ucred listener;
+
+	if (!socket_connect(daemon->address, fd, NULL) || !socket_peer(*fd, &listener, NULL) ||
+	    listener.pid != getpid())
+		return failure(error, "%s is no longer running", daemon->name);
+	return true;
+}
+
+bool daemons_connect_agent(const struct invocation *invocation, int *fd, GError **error)
+{
+	if (agentd.pid)
+		return reconnect(&agentd, fd, error);
+	return start_listening(&toolworker, invocation, WORDS("--workspace", invocation->workspace),
+	                       NULL, error) &&
+	       start_listening(&agentd, invocation, WORDS("--worker", toolworker.address), fd,
+	                       error);
+}
+
+bool daemons_connect_tools(const struct invocation *invocation, int *fd, GError **error)
+{
+	int pair[2];
+
+	if (toolworker.address)
+		return reconnect(&toolworker, fd, error);
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+		return failure_errno(error, "cannot make a socket");
+
+	auto_fd int theirs = pair[1];
+
+	*fd = pair[0];
+	g_assert(!toolworker.pid);
+	return start(&toolworker, invocation,
+	             WORDS("--stdio", "--workspace", invocation->workspace), theirs, error);
+}
+
+static void stop(struct daemon *daemon)
+{
+	int status = 0;
+
+	if (daemon->pid) {
+		if (daemon->address) /* otherwise the end of its input stops it */
+			kill(daemon->pid, SIGTERM);
+		TEMP_FAILURE_RETRY(waitpid(daemon->pid, &status, 0));
+	}
+	refused |= WIFEXITED(status) && WEXITSTATUS(status) == EXIT_USAGE;
+	daemon->pid = 0;
+	g_clear_pointer(&daemon->address, g_free);
+}
+
+void daemons_stop(void)
+{
+	stop(&agentd); /* first, or it would see its toolworker die */
+	stop(&toolworker);
+}
+
+bool daemons_refused_to_start(void)
+{
+	return refused;
+}

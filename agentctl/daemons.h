@@ -1,0 +1,13 @@
+/* Private daemons: children of this agentctl, which leave no file and do not outlive it. */
+#pragma once
+
+#include "agentctl/invocation.h"
+
+/* Each gives a new connection, and starts only what it needs and is not yet running. */
+bool daemons_connect_agent(const struct invocation *invocation, int *fd, GError **error);
+bool daemons_connect_tools(const struct invocation *invocation, int *fd, GError **error);
+
+/* Returns once they have all exited. Close every connection first. */
+void daemons_stop(void);
+/* Whether one of those stopped had exited with EXIT_USAGE, saying why on stderr. */
+bool daemons_refused_to_start(void);

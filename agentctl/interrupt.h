@@ -1,0 +1,26 @@
+/* Ctrl-C, and the signals that end agentctl. They are only noted, so that the daemons are stopped
+ * and the terminal is put back on the way out. Both make a blocking call fail with EINTR. */
+#pragma once
+
+#include <poll.h>
+#include <stdbool.h>
+
+enum {
+	FOREVER = -1
+};
+
+void interrupt_catch(void);
+
+/* How often the user has pressed Ctrl-C. A signal that ends agentctl counts as many times. */
+int interrupt_count(void);
+/* Sets the count back to 0, unless agentctl must end; returns whether it may go on. */
+bool interrupt_forgive(void);
+/* Acts as if this signal had come. */
+void interrupt_note(int signal);
+/* Dies of the signal that asked for that, if one did. */
+void interrupt_pass_on(void);
+
+/* poll(), but false at once if the count is above `tolerated`, or rises while it waits. */
+bool interrupt_poll(struct pollfd *fds, int count, int timeout_ms, int tolerated);
+/* Whether `fd` became readable before the timeout and before any interrupt. */
+bool wait_readable(int fd, int timeout_ms);

@@ -1,0 +1,34 @@
+/* What the user asked for on the command line, apart from the command's own flags. */
+#pragma once
+
+#include "common/config.h"
+
+/* The domain of errors that end agentctl with EXIT_USAGE. */
+#define MISUSE g_quark_from_static_string("agentctl-misuse")
+#define misuse(error, ...) (g_set_error(error, MISUSE, 0, __VA_ARGS__), failed())
+
+struct invocation {
+	struct options options; /* for private daemons */
+	Config *config;
+	char *workspace; /* absolute and resolved */
+	bool workspace_named;
+	char *socket; /* null for private daemons */
+	gboolean yes;
+	char **operands; /* the words after the command's name */
+
+	/* As typed; invocation_settle() folds these into the members above. */
+	gboolean system, read_only;
+	char *model;
+	char **hosts;
+};
+
+/* Adds the flags that every command takes to `context`, and parses. */
+bool invocation_parse(struct invocation *invocation, GOptionContext *context, int *argc,
+                      char ***argv, GError **error);
+/* Checks that the flags agree, and loads the configuration. */
+bool invocation_settle(struct invocation *invocation, GError **error);
+/* Adds a -o for the private daemons. */
+void invocation_override(struct invocation *invocation, const char *key, const char *value);
+void invocation_clear(struct invocation *invocation);
+
+#define auto_invocation __attribute__((cleanup(invocation_clear)))

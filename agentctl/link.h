@@ -1,0 +1,36 @@
+/* A JSON-RPC connection to a daemon, with waits that Ctrl-C can end. */
+#pragma once
+
+#include "common/rpc.h"
+
+typedef struct {
+	const char *peer; /* its name, for errors */
+	sd_event *loop;
+	Rpc *rpc;
+} Link;
+
+/* What to do while a request waits. Every member is optional. */
+struct waiting {
+	void *context;
+	/* Called about ten times a second. */
+	void (*tick)(void *context);
+	/* Called at the first Ctrl-C. If it returns true, the wait goes on until a second. */
+	bool (*cancel)(void *context, json_int_t request);
+};
+
+/* Takes `fd`. `service` may be null. */
+Link *link_new(const char *peer, int fd, const struct rpc_service *service, void *owner,
+               GError **error);
+void link_free(Link *link);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_free)
+
+/* Takes `params`. `waiting` may be null. */
+json_t *link_call(Link *link, const char *method, json_t *params, const struct waiting *waiting,
+                  GError **error);
+
+/* Each protocol's initialize; they return its result. */
+json_t *link_greet_agent(Link *link, GError **error);
+json_t *link_greet_tools(Link *link, bool can_approve, GError **error);
+
+/* A member of the message's `_meta`. */
+json_t *meta_get(const json_t *message, const char *key);

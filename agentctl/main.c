@@ -1,0 +1,125 @@
+/* agentctl: the client. Talks ACP to agentd and MCP to a toolworker, and starts them if need be.
+ * May touch:  whatever its user may.
+ * Distrusts:  all text from a model, a file or a command. It reaches the terminal only through
+ *             terminal/screen.c, which spells out control characters. */
+#include "agentctl/command.h"
+#include "agentctl/daemons.h"
+#include "agentctl/interrupt.h"
+#include "agentctl/terminal/screen.h"
+#include "common/text.h"
+
+static const struct command *const commands[] = {
+	&chat_command,  &ask_command,    &demo_command,   &tools_command, &call_command,
+	&audit_command, &policy_command, &doctor_command, &acp_command,   &mcp_command,
+};
+
+/* The first word that is neither a flag nor a flag's value; null if there is none. */
+static char *first_word(int argc, char **argv)
+{
+	auto_invocation struct invocation ignored = { 0 };
+	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+	g_autofree char **words = g_memdup2(argv, (argc + 1) * sizeof *argv);
+
+	g_option_context_set_help_enabled(context, false);
+	g_option_context_set_ignore_unknown_options(context, true);
+	if (invocation_parse(&ignored, context, &argc, &words, NULL))
+		for (int i = 1; i < argc; i++)
+			if (words[i][0] != '-')
+				return words[i];
+	return NULL;
+}
+
+static const struct command *find_command(const char *name, GError **error)
+{
+	const char *names[G_N_ELEMENTS(commands) + 1] = { 0 };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		if (text_equal(commands[i]->name, name))
+			return commands[i];
+		names[i] = commands[i]->name;
+	}
+	failure(error, "unknown command '%s'; the nearest is '%s', and --help lists them all", name,
+	        text_nearest(name, names));
+	return NULL;
+}
+
+static char *synopsis(const struct command *command)
+{
+	return g_strjoin(" ", command->name, command->operands, NULL);
+}
+
+static char *overview(void)
+{
+	GString *text = g_string_new("An LLM agent whose tools run in a jail.\n\nCommands:");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		g_autofree char *usage = synopsis(commands[i]);
+
+		g_string_append_printf(text, "\n  %-26s %s", usage, commands[i]->summary);
+	}
+	return g_string_free(text, false);
+}
+
+static const struct command *parse(struct invocation *invocation, int argc, char **argv,
+                                   GError **error)
+{
+	const char *name = first_word(argc, argv);
+	const struct command *command = name ? find_command(name, error) : &chat_command;
+
+	if (!command)
+		return NULL;
+
+	g_autofree char *usage = name ? synopsis(command) : g_strdup("[COMMAND]");
+	g_autofree char *summary = name ? g_strdup(command->summary) : overview();
+	g_autoptr(GOptionContext) context = g_option_context_new(usage);
+
+	g_option_context_set_summary(context, summary);
+	if (command->flags)
+		g_option_context_add_main_entries(context, command->flags, NULL);
+	if (!invocation_parse(invocation, context, &argc, &argv, error))
+		return NULL;
+
+	/* GLib leaves "--" in place when a word after it looks like a flag. */
+	g_autoptr(GStrvBuilder) operands = g_strv_builder_new();
+	bool separated = false;
+
+	for (int i = 1; i < argc; i++)
+		if (!separated && text_equal(argv[i], "--"))
+			separated = true;
+		else if (argv[i] != name)
+			g_strv_builder_add(operands, argv[i]);
+	invocation->operands = g_strv_builder_end(operands);
+	if (*invocation->operands && !command->operands) {
+		failure(error, "%s does not take '%s'", command->name, *invocation->operands);
+		return NULL;
+	}
+	return invocation_settle(invocation, error) ? command : NULL;
+}
+
+int main(int argc, char **argv)
+{
+	auto_invocation struct invocation invocation = { 0 };
+	g_autoptr(GError) error = NULL;
+	const struct command *command = parse(&invocation, argc, argv, &error);
+
+	if (!command) {
+		report("%s", error->message);
+		return EXIT_USAGE;
+	}
+	interrupt_catch();
+
+	bool done = command->run(&invocation, &error);
+
+	daemons_stop();
+	interrupt_pass_on();
+	if (interrupt_count() > 0)
+		return EXIT_INTERRUPTED;
+	/* The daemon has said what is wrong, and our own error is only its echo. */
+	if (daemons_refused_to_start())
+		return EXIT_USAGE;
+	if (done && screen_all_written(&error))
+		return EXIT_DONE;
+	if (error)
+		report("%s", error->message);
+	return error && error->domain == MISUSE ? EXIT_USAGE : EXIT_FAILED;
+}

@@ -1,0 +1,124 @@
+#include "agentctl/reach.h"
+
+#include "agentctl/daemons.h"
+#include "agentctl/meta_acp.h"
+#include "common/files.h"
+#include "common/meta.h"
+#include "common/socket.h"
+
+static Link *open_link(const char *address, GError **error)
+{
+	int fd = -1;
+
+	return socket_connect(address, &fd, error) ? link_new(address, fd, NULL, NULL, error)
+	                                           : NULL;
+}
+
+static char *workspace_served_at(const char *address, GError **error)
+{
+	g_autoptr(Link) link = open_link(address, error);
+	json_auto_t *greeting = link ? link_greet_tools(link, false, error) : NULL;
+	const char *workspace = json_as_text(meta_get(greeting, META_WORKSPACE));
+
+	if (greeting && !workspace)
+		failure(error, "%s does not say which workspace it serves", address);
+	return g_strdup(workspace);
+}
+
+/* Maps each workspace that this user may use to its address. Fails if there is none. */
+static json_t *usable_workers(const json_t *greeting, GError **error)
+{
+	json_auto_t *usable = json_object();
+	g_autoptr(GError) refusal = NULL;
+	json_t *address;
+	size_t i;
+
+	json_array_foreach (meta_get(greeting, ACP_META_WORKERS), i, address) {
+		g_autofree char *workspace =
+			workspace_served_at(json_as_text(address) ?: "", refusal ? NULL : &refusal);
+
+		if (workspace)
+			json_object_set(usable, workspace, address);
+	}
+	if (json_object_size(usable) > 0)
+		return g_steal_pointer(&usable);
+	failure(error, "%s", refusal ? refusal->message : "agentd knows no workspace");
+	return NULL;
+}
+
+/* The innermost that holds ours, or else the only one, unless the user named another. */
+static const char *choose(const struct invocation *invocation, json_t *usable, GError **error)
+{
+	g_autoptr(GString) all = g_string_new(NULL);
+	const char *workspace, *chosen = NULL;
+	json_t *address;
+
+	json_object_foreach (usable, workspace, address) {
+		g_string_append_printf(all, "%s%s", all->len ? ", " : "", workspace);
+		if (path_is_within(invocation->workspace, workspace) &&
+		    (!chosen || path_is_within(workspace, chosen)))
+			chosen = workspace;
+	}
+	if (!chosen && !invocation->workspace_named && json_object_size(usable) == 1)
+		chosen = json_object_iter_key(json_object_iter(usable));
+	if (!chosen)
+		failure(error,
+		        "%s is in no workspace that you may use; give --workspace one of: %s",
+		        invocation->workspace, all->str);
+	return chosen;
+}
+
+char *reach_workspace(const struct invocation *invocation, const json_t *greeting, GError **error)
+{
+	json_auto_t *usable = usable_workers(greeting, error);
+
+	return usable ? g_strdup(choose(invocation, usable, error)) : NULL;
+}
+
+static char *toolworker_behind(Link *agent, const struct invocation *invocation, GError **error)
+{
+	json_auto_t *greeting = link_greet_agent(agent, error);
+	json_t *workers = meta_get(greeting, ACP_META_WORKERS);
+
+	if (!greeting)
+		return NULL;
+	/* Asking a toolworker for its workspace builds a jail, and `doctor` must work without. */
+	if (json_array_size(workers) == 1 && !invocation->workspace_named)
+		return g_strdup(json_as_text(json_array_get(workers, 0)) ?: "");
+
+	json_auto_t *usable = usable_workers(greeting, error);
+	const char *workspace = usable ? choose(invocation, usable, error) : NULL;
+
+	return workspace ? g_strdup(json_get_text(usable, workspace)) : NULL;
+}
+
+/* The socket is a toolworker's or agentd's, and only a toolworker answers a ping. */
+static char *toolworker_address(const struct invocation *invocation, GError **error)
+{
+	g_autoptr(GError) why = NULL;
+	g_autoptr(Link) link = open_link(invocation->socket, &why);
+	json_auto_t *pong = link ? link_call(link, "ping", NULL, NULL, &why) : NULL;
+
+	if (pong)
+		return g_strdup(invocation->socket);
+	if (g_error_matches(why, RPC_ERROR, RPC_METHOD_NOT_FOUND))
+		return toolworker_behind(link, invocation, error);
+	g_propagate_error(error, g_steal_pointer(&why));
+	return NULL;
+}
+
+bool reach_tools(const struct invocation *invocation, int *fd, GError **error)
+{
+	if (!invocation->socket)
+		return daemons_connect_tools(invocation, fd, error);
+
+	g_autofree char *address = toolworker_address(invocation, error);
+
+	return address && socket_connect(address, fd, error);
+}
+
+bool reach_agent(const struct invocation *invocation, int *fd, GError **error)
+{
+	return invocation->socket ? socket_connect(invocation->socket, fd, error)
+	                          : daemons_connect_agent(invocation, fd, error);
+}

@@ -1,0 +1,138 @@
+#include "agentctl/terminal/editor.h"
+
+#include <histedit.h>
+#include <wchar.h>
+
+#include "agentctl/interrupt.h"
+#include "agentctl/terminal/screen.h"
+#include "common/files.h"
+#include "common/scope.h"
+#include "common/text.h"
+
+/* Once asked to, a terminal brackets pasted text, so that its line feeds do not send it. */
+#define PASTE_MARKS_ON "\033[?2004h"
+#define PASTE_MARKS_OFF "\033[?2004l"
+#define PASTE_BEGINS L"\\e[200~"
+#define PASTE_ENDS "\033[201~"
+
+enum {
+	HISTORY_SIZE = 1000
+};
+
+struct Editor {
+	EditLine *line; /* null unless at a terminal */
+	History *history;
+	char *history_file;
+};
+
+static char *prompt(EditLine *line G_GNUC_UNUSED)
+{
+	return "> ";
+}
+
+static unsigned char insert_paste(EditLine *line, wint_t key G_GNUC_UNUSED)
+{
+	g_autoptr(GString) pasted = g_string_new(NULL);
+	size_t mark = strlen(PASTE_ENDS);
+	wchar_t c;
+
+	while (el_wgetc(line, &c) == 1) {
+		g_string_append_unichar(pasted, c == '\r' ? '\n' : c);
+		if (pasted->len >= mark &&
+		    text_equal(pasted->str + pasted->len - mark, PASTE_ENDS)) {
+			el_insertstr(line, g_string_truncate(pasted, pasted->len - mark)->str);
+			break;
+		}
+	}
+	return CC_REFRESH;
+}
+
+static unsigned char insert_line_feed(EditLine *line, wint_t key G_GNUC_UNUSED)
+{
+	el_insertstr(line, "\n");
+	return CC_REFRESH;
+}
+
+static const struct {
+	const wchar_t *keys, *action;
+} bindings[] = {
+	{ PASTE_BEGINS, L"paste" },        { L"\\e\\r", L"line-feed" },
+	{ L"\\e\\n", L"line-feed" },       { L"^R", L"em-inc-search-prev" },
+	{ L"^W", L"ed-delete-prev-word" }, { L"\\e[3~", L"ed-delete-next-char" },
+	{ L"\\e[1~", L"ed-move-to-beg" },  { L"\\e[4~", L"ed-move-to-end" },
+	{ L"\\e[1;5C", L"em-next-word" },  { L"\\e[1;5D", L"ed-prev-word" },
+};
+
+Editor *editor_new(const char *state_dir)
+{
+	Editor *editor = g_new0(Editor, 1);
+	HistEvent event;
+
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+		return editor;
+	make_private_folder(state_dir, NULL);
+	editor->history_file = g_build_filename(state_dir, "history", NULL);
+	editor->history = history_init();
+	history(editor->history, &event, H_SETSIZE, HISTORY_SIZE);
+	history(editor->history, &event, H_SETUNIQUE, 1);
+	history(editor->history, &event, H_LOAD, editor->history_file);
+
+	editor->line = el_init("agentctl", stdin, stdout, stderr);
+	el_set(editor->line, EL_EDITOR, "emacs");
+	el_set(editor->line, EL_PROMPT, prompt);
+	el_set(editor->line, EL_SIGNAL, 1);
+	el_set(editor->line, EL_HIST, history, editor->history);
+	el_wset(editor->line, EL_ADDFN, L"paste", L"Insert pasted text", insert_paste);
+	el_wset(editor->line, EL_ADDFN, L"line-feed", L"Begin another line", insert_line_feed);
+	for (size_t i = 0; i < G_N_ELEMENTS(bindings); i++)
+		el_wset(editor->line, EL_BIND, bindings[i].keys, bindings[i].action, NULL);
+	el_source(editor->line, NULL);
+	return editor;
+}
+
+void editor_free(Editor *editor)
+{
+	g_clear_pointer(&editor->line, el_end);
+	g_clear_pointer(&editor->history, history_end);
+	g_free(editor->history_file);
+	g_free(editor);
+}
+
+static void set_mode(const char *sequence)
+{
+	if (screen_is_live())
+		write_all(STDOUT_FILENO, sequence, strlen(sequence));
+}
+
+static char *read_plainly(void)
+{
+	g_autofree char *line = NULL;
+	size_t size = 0;
+
+	return getline(&line, &size, stdin) < 0 ? NULL : g_strchomp(g_steal_pointer(&line));
+}
+
+char *editor_read(Editor *editor)
+{
+	HistEvent event;
+	int count;
+
+	if (!editor->line)
+		return read_plainly();
+	el_resize(editor->line);
+	el_set(editor->line, EL_PREP_TERM, 1); /* before the prompt invites typing */
+	set_mode(PASTE_MARKS_ON);
+
+	char *message = g_strdup(el_gets(editor->line, &count));
+
+	set_mode(PASTE_MARKS_OFF);
+	if (!message) {
+		screen_print(stdout, "\n");
+		return interrupt_count() > 0 && interrupt_forgive() ? g_strdup("") : NULL;
+	}
+	if (*g_strchomp(message)) {
+		history(editor->history, &event, H_ENTER, message);
+		history(editor->history, &event, H_SAVE, editor->history_file);
+	}
+	return message;
+}

@@ -1,0 +1,25 @@
+/* All that agentctl writes. Below what has been printed, a terminal has a live area: rows that are
+ * redrawn in place, such as a spinner. Every text here is styled text. */
+#pragma once
+
+#include <stdio.h>
+
+#include "agentctl/terminal/styled.h"
+#include "common/error.h"
+#include "common/json.h"
+
+void screen_print(FILE *stream, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The same, as a paragraph wrapped to the window. */
+void screen_say(FILE *stream, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* One line on stdout, in ASCII. */
+void screen_print_json(const json_t *value);
+/* Fails if some of stdout was lost. */
+bool screen_all_written(GError **error);
+
+/* UNLIMITED unless the stream is a terminal. */
+int screen_columns(FILE *stream);
+
+bool screen_is_live(void);
+/* Replaces the live area, if there is one. Typing is not echoed until screen_release(). */
+void screen_show(const char *rows);
+void screen_release(void);

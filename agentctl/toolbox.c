@@ -1,0 +1,138 @@
+#include "agentctl/toolbox.h"
+
+#include "agentctl/reach.h"
+#include "agentctl/terminal/approval.h"
+#include "agentctl/terminal/progress.h"
+#include "agentctl/terminal/screen.h"
+#include "common/meta.h"
+
+struct Toolbox {
+	Link *link;
+	bool yes;
+	json_t *greeting;   /* null until the jail is first needed */
+	Progress *progress; /* of the call under way */
+};
+
+static void on_progress(void *owner, json_t *params)
+{
+	Toolbox *toolbox = owner;
+
+	if (toolbox->progress)
+		progress_add(toolbox->progress, json_get_text(params, "message") ?: "");
+}
+
+static void on_elicitation(void *owner, json_t *id, json_t *params)
+{
+	Toolbox *toolbox = owner;
+	json_t *result;
+
+	if (toolbox->yes)
+		result = json_pack("{s:s, s:{}, s:{s:s}}", "action", "accept", "content", "_meta",
+		                   META_APPROVAL, "--yes");
+	else if (approval_ask(json_get_text(params, "message") ?: "", NULL, NULL, false) ==
+	         ANSWER_ONCE)
+		result = json_pack("{s:s, s:{}}", "action", "accept", "content");
+	else
+		result = json_pack("{s:s}", "action", "decline");
+	rpc_reply(toolbox->link->rpc, id, result);
+}
+
+static const struct rpc_method methods[] = {
+	{ "notifications/progress", .notification = on_progress },
+	{ "elicitation/create", .request = on_elicitation },
+	{ 0 },
+};
+
+Toolbox *toolbox_open(const struct invocation *invocation, GError **error)
+{
+	static const struct rpc_service service = { methods };
+	g_autoptr(Toolbox) toolbox = g_new0(Toolbox, 1);
+	auto_fd int fd = -1;
+
+	toolbox->yes = invocation->yes;
+	if (reach_tools(invocation, &fd, error))
+		toolbox->link = link_new("toolworker", g_steal_fd(&fd), &service, toolbox, error);
+	return toolbox->link ? g_steal_pointer(&toolbox) : NULL;
+}
+
+void toolbox_free(Toolbox *toolbox)
+{
+	g_clear_pointer(&toolbox->link, link_free);
+	json_decref(toolbox->greeting);
+	g_free(toolbox);
+}
+
+json_t *toolbox_request(Toolbox *toolbox, const char *method, json_t *params, GError **error)
+{
+	return link_call(toolbox->link, method, params, NULL, error);
+}
+
+static bool greet(Toolbox *toolbox, GError **error)
+{
+	if (!toolbox->greeting)
+		toolbox->greeting =
+			link_greet_tools(toolbox->link, toolbox->yes || approval_possible(), error);
+	return toolbox->greeting;
+}
+
+json_t *toolbox_list(Toolbox *toolbox, GError **error)
+{
+	json_auto_t *result =
+		greet(toolbox, error) ? toolbox_request(toolbox, "tools/list", NULL, error) : NULL;
+
+	return result ? json_incref(json_object_get(result, "tools")) ?: json_array() : NULL;
+}
+
+static void draw(void *context)
+{
+	Toolbox *toolbox = context;
+	g_autoptr(GString) rows = g_string_new(NULL);
+
+	progress_draw(toolbox->progress, rows);
+	screen_show(rows->str);
+}
+
+static bool cancel(void *context, json_int_t request)
+{
+	Toolbox *toolbox = context;
+
+	rpc_notify(toolbox->link->rpc, "notifications/cancelled",
+	           json_pack("{s:I}", "requestId", request));
+	return false; /* MCP sends no reply to a cancelled request */
+}
+
+json_t *toolbox_call(Toolbox *toolbox, const char *tool, json_t *arguments, GError **error)
+{
+	if (!greet(toolbox, error))
+		return NULL;
+
+	json_t *params = json_pack("{s:o, s:O, s:{s:o*}}", "name", json_from_text(tool),
+	                           "arguments", arguments, "_meta", "progressToken",
+	                           screen_is_live() ? json_integer(1) : NULL);
+
+	toolbox->progress = progress_new(tool);
+
+	json_t *result = link_call(toolbox->link, "tools/call", params,
+	                           &(struct waiting){ toolbox, draw, cancel }, error);
+
+	screen_release();
+	g_clear_pointer(&toolbox->progress, progress_free);
+	return result;
+}
+
+void toolbox_print(const json_t *result)
+{
+	json_t *block;
+	size_t i;
+
+	json_array_foreach (json_object_get(result, "content"), i, block) {
+		const char *text = json_get_text(block, "text");
+
+		if (text)
+			screen_print(stdout, "%s%s", text,
+			             g_str_has_suffix(text, "\n") ? "" : "\n");
+		else
+			screen_print(stdout, "[%s; --json prints it]\n",
+			             json_get_text(block, "mimeType") ?: "not text");
+	}
+}

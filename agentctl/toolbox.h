@@ -1,0 +1,21 @@
+/* The MCP client: a connection to a toolworker, with no model. */
+#pragma once
+
+#include "agentctl/invocation.h"
+#include "common/json.h"
+
+typedef struct Toolbox Toolbox;
+
+Toolbox *toolbox_open(const struct invocation *invocation, GError **error);
+void toolbox_free(Toolbox *toolbox);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Toolbox, toolbox_free)
+
+/* One of our own methods, which need no jail. Takes `params`. */
+json_t *toolbox_request(Toolbox *toolbox, const char *method, json_t *params, GError **error);
+
+/* The array of definitions. */
+json_t *toolbox_list(Toolbox *toolbox, GError **error);
+/* Shows the call's progress, and asks for any approval. Returns MCP's result. */
+json_t *toolbox_call(Toolbox *toolbox, const char *tool, json_t *arguments, GError **error);
+/* Writes a result's text to stdout. */
+void toolbox_print(const json_t *result);
