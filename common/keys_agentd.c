@@ -1,10 +1,25 @@
 #include "common/keys.h"
 
 const struct key agentd_keys[] = {
-	{ "model.provider", KEY_CHOICE, "anthropic", "anthropic|script" },
+	{ "model.provider", KEY_CHOICE, "anthropic", "anthropic|openai|script" },
 	{ "model.name", KEY_TEXT, "claude-sonnet-4-6" },
 	{ "model.max_tokens", KEY_NUMBER, "8000" },
+	{ "model.context_tokens", KEY_NUMBER, "200000" },
+	{ "model.effort", KEY_TEXT },
 	{ "model.base_url", KEY_TEXT },
 	{ "model.key_file", KEY_PATH },
+	{ "model.ca_file", KEY_PATH },
+	{ "model.retries", KEY_NUMBER, "6" },
+	{ "model.timeout", KEY_NUMBER, "300" },
+	{ "model.script", KEY_PATH },
+	{ "anthropic.version", KEY_CHOICE, "2023-06-01", "2023-06-01|2026-10-21" },
+	{ "anthropic.thinking", KEY_CHOICE, "default", "default|adaptive" },
+	{ "openai.max_tokens_field", KEY_CHOICE, "auto", "auto|max_tokens|max_completion_tokens" },
+	{ "agent.max_steps", KEY_NUMBER, "200" },
+	{ "agent.max_turn_tokens", KEY_NUMBER, "5000000" },
+	{ "agent.workers", KEY_LIST },
+	{ "agent.shared", KEY_FLAG, "false" },
+	{ "agent.connections_per_user", KEY_NUMBER, "256" },
+	{ "agent.conversations_per_user", KEY_NUMBER, "256" },
 	{ 0 },
 };
