@@ -1,0 +1,209 @@
+/* Folders wait on a stack by path, and each is opened afresh from the top. So a walk holds a few
+ * descriptors however deep the tree is, and a folder that is moved away cannot lead it outside. */
+#include "toolworker/search/walk.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "common/scope.h"
+#include "common/text.h"
+#include "toolworker/search/beneath.h"
+
+enum {
+	BATCH_SIZE = 32 << 10
+};
+
+typedef struct {
+	char *path;
+	int fd;         /* -1 until a thread takes it up */
+	Ignore *ignore; /* until then, its parent's rules */
+} Folder;
+
+struct walker {
+	const struct walk *walk;
+	atomic_bool stopped;
+	atomic_uint threads;
+
+	GMutex lock; /* over the rest */
+	GCond changed;
+	GQueue waiting;
+	unsigned busy; /* threads that may yet add a folder */
+};
+
+static Folder *folder_new(const char *path, int fd, Ignore *ignore)
+{
+	Folder *folder = g_atomic_rc_box_new(Folder);
+
+	*folder = (Folder){ g_strdup(path), fd, ignore };
+	return folder;
+}
+
+static void folder_clear(void *data)
+{
+	Folder *folder = data;
+
+	g_free(folder->path);
+	release_fd(&folder->fd);
+	ignore_unref(folder->ignore);
+}
+
+static void push(struct walker *walker, Folder *folder)
+{
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&walker->lock);
+
+	g_queue_push_head(&walker->waiting, folder);
+	g_cond_signal(&walker->changed);
+}
+
+/* Null once no folder is left and none can come. */
+static Folder *take(struct walker *walker)
+{
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&walker->lock);
+
+	while (walker->waiting.length == 0 && walker->busy > 0)
+		g_cond_wait(&walker->changed, &walker->lock);
+	if (walker->waiting.length > 0)
+		walker->busy++;
+	return g_queue_pop_head(&walker->waiting);
+}
+
+static void finish(struct walker *walker, Folder *folder)
+{
+	g_atomic_rc_box_release_full(folder, folder_clear);
+
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&walker->lock);
+
+	if (--walker->busy == 0)
+		g_cond_broadcast(&walker->changed);
+}
+
+/* What has been deleted meanwhile is not missed. */
+static bool unreadable(const struct walk *walk, const char *path)
+{
+	if (walk->unreadable && errno != ENOENT)
+		walk->unreadable(*path ? path : ".", errno, walk->data);
+	return false;
+}
+
+/* Some file systems leave the type out of a listing. */
+static bool learn_type(const struct walk *walk, struct walk_entry *entry)
+{
+	struct stat status;
+
+	if (fstatat(entry->folder, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return unreadable(walk, entry->path);
+	entry->type = IFTODT(status.st_mode);
+	return true;
+}
+
+static void visit(struct walker *walker, const Folder *folder, struct walk_entry *entry)
+{
+	const struct walk *walk = walker->walk;
+
+	if (entry->type == DT_UNKNOWN && !learn_type(walk, entry))
+		return;
+	entry->ignored = ignore_check(folder->ignore, entry->path, entry->type == DT_DIR);
+	entry->is_git = strcmp(entry->name, ".git") == 0;
+
+	enum walk_step step = walk->visit(entry, walk->data);
+	bool enter = step == WALK_ENTER || (step == WALK_ON && !entry->ignored && !entry->is_git);
+
+	if (step == WALK_STOP)
+		walker->stopped = true;
+	if (enter && entry->type == DT_DIR)
+		push(walker, folder_new(entry->path, -1, ignore_ref(folder->ignore)));
+}
+
+static void visit_batch(struct walker *walker, const Folder *folder, const char *batch,
+                        const char *end, unsigned thread)
+{
+	g_autoptr(GString) path = g_string_new(folder->path);
+	size_t prefix = path->len > 0 ? g_string_append_c(path, '/')->len : 0;
+
+	while (batch < end && !walker->stopped) {
+		const struct dirent64 *listed = (const void *)batch;
+		struct walk_entry entry = {
+			.folder = folder->fd,
+			.name = listed->d_name,
+			.path = g_string_append(g_string_truncate(path, prefix), listed->d_name)
+			                ->str,
+			.type = listed->d_type,
+			.thread = thread,
+		};
+
+		if (strcmp(entry.name, ".") != 0 && strcmp(entry.name, "..") != 0)
+			visit(walker, folder, &entry);
+		batch += listed->d_reclen;
+	}
+}
+
+static bool open_folder(const struct walk *walk, Folder *folder)
+{
+	folder->fd = open_below(walk->top, folder->path, O_DIRECTORY);
+	if (folder->fd < 0)
+		return unreadable(walk, folder->path);
+
+	g_autoptr(Ignore) parent = folder->ignore;
+
+	folder->ignore = ignore_enter(parent, folder->fd, folder->path);
+	return true;
+}
+
+static void list_folder(struct walker *walker, Folder *folder, unsigned thread)
+{
+	alignas(struct dirent64) char batch[BATCH_SIZE];
+	ssize_t length = 0;
+
+	while (!walker->stopped && (length = getdents64(folder->fd, batch, sizeof batch)) > 0) {
+		/* Offer the rest of a big folder to others: the kernel hands out each batch once.
+		 */
+		if (walker->walk->threads > 1 && length > BATCH_SIZE / 2)
+			push(walker, g_atomic_rc_box_acquire(folder));
+		visit_batch(walker, folder, batch, batch + length, thread);
+	}
+	if (length < 0)
+		unreadable(walker->walk, folder->path);
+}
+
+static void *work(void *data)
+{
+	struct walker *walker = data;
+	unsigned thread = walker->threads++;
+
+	for (Folder *folder; (folder = take(walker)); finish(walker, folder))
+		if (!walker->stopped && (folder->fd >= 0 || open_folder(walker->walk, folder)))
+			list_folder(walker, folder, thread);
+	return NULL;
+}
+
+/* The caller works too, so a limit on processes can slow a walk but not fail it. */
+static void work_together(struct walker *walker)
+{
+	GSList *helpers = NULL;
+	GThread *helper;
+
+	for (unsigned i = 1; i < walker->walk->threads; i++)
+		if ((helper = g_thread_try_new("walk", work, walker, NULL)))
+			helpers = g_slist_prepend(helpers, helper);
+	work(walker);
+	for (; helpers; helpers = g_slist_delete_link(helpers, helpers))
+		g_thread_join(helpers->data);
+}
+
+bool walk_tree(const struct walk *walk, GError **error)
+{
+	const char *start = !walk->start || text_equal(walk->start, ".") ? "" : walk->start;
+	int fd = open_below(walk->top, start, O_DIRECTORY);
+	struct walker walker = { .walk = walk };
+
+	if (fd < 0)
+		return failure_errno(error, "cannot open the folder %s", *start ? start : ".");
+	g_mutex_init(&walker.lock);
+	g_cond_init(&walker.changed);
+	push(&walker, folder_new(start, fd, ignore_load(walk->top, start)));
+	work_together(&walker);
+	g_cond_clear(&walker.changed);
+	g_mutex_clear(&walker.lock);
+	return true;
+}
