@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/files.h"
+
 const char *json_as_text(const json_t *value)
 {
 	const char *text = json_string_value(value);
@@ -40,4 +42,14 @@ static int append_piece(const char *piece, size_t length, void *out)
 void json_append(GString *out, const json_t *value)
 {
 	json_dump_callback(value, append_piece, out, JSON_COMPACT | JSON_ENCODE_ANY);
+}
+
+bool json_write_line(int fd, json_t *value)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+
+	json_append(line, value);
+	json_decref(value);
+	g_string_append_c(line, '\n');
+	return write_all(fd, line->str, line->len);
 }

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <jansson.h>
+#include <stdbool.h>
 
 /* The value as a C string; null unless it is a string without NUL. */
 const char *json_as_text(const json_t *value);
@@ -18,3 +19,5 @@ json_t *json_from_text(const char *text);
 
 /* Appends the value as compact JSON, which never holds a line feed. */
 void json_append(GString *out, const json_t *value);
+/* Takes over the value, and writes it as one line, blocking. Leaves the cause in errno. */
+bool json_write_line(int fd, json_t *value);

@@ -29,5 +29,6 @@
 #define META_APPROVAL "agentd/approval"
 
 #define METHOD_AUDIT "agentd/audit"
+#define METHOD_AUDIT_VERIFY "agentd/audit_verify"
 #define METHOD_POLICY_CHECK "agentd/policy_check"
 #define METHOD_DOCTOR "agentd/doctor"

@@ -1,5 +1,7 @@
 #include "common/rpc.h"
 
+#include <fcntl.h>
+
 #include "common/channel.h"
 #include "common/text.h"
 
@@ -118,24 +120,35 @@ static void settle(Rpc *rpc, json_int_t id, json_t *result, int code, const char
 	pending->handler(pending->context, result, error);
 }
 
+static void release(void *rpc)
+{
+	g_hash_table_unref(((Rpc *)rpc)->pending);
+}
+
 static void fail_all_pending(Rpc *rpc, int code, const char *why)
 {
 	json_int_t *id;
 	GHashTableIter iter;
 
+	g_rc_box_acquire(rpc); /* a handler may free it */
 	/* Afresh each time, since a handler may forget other requests. */
 	while (g_hash_table_iter_init(&iter, rpc->pending),
 	       g_hash_table_iter_next(&iter, (void **)&id, NULL))
 		settle(rpc, *id, NULL, code, why);
+	g_rc_box_release_full(rpc, release);
 }
 
 static void take_reply(Rpc *rpc, json_t *message)
 {
 	json_t *error = json_object_get(message, "error");
+	const char *why = json_get_text(error, "message") ?: "no reason given";
 
-	settle(rpc, json_get_integer(message, "id"), json_object_get(message, "result"),
-	       json_get_integer(error, "code"),
-	       json_get_text(error, "message") ?: "no reason given");
+	/* An error without an id is about the connection, as when a server turns it away. */
+	if (error && json_is_null(json_object_get(message, "id")))
+		fail_all_pending(rpc, json_get_integer(error, "code"), why);
+	else
+		settle(rpc, json_get_integer(message, "id"), json_object_get(message, "result"),
+		       json_get_integer(error, "code"), why);
 }
 
 static json_t *valid_id(json_t *message)
@@ -211,11 +224,6 @@ static void on_overlong_line(void *rpc, const struct envelope *envelope)
 	take_unreadable(rpc, envelope, why);
 }
 
-static void release(void *rpc)
-{
-	g_hash_table_unref(((Rpc *)rpc)->pending);
-}
-
 static void end_input(Rpc *rpc, const char *why, bool closed)
 {
 	g_rc_box_acquire(rpc); /* a handler may free it */
@@ -277,4 +285,11 @@ void rpc_flush(Rpc *rpc)
 {
 	if (rpc->channel)
 		channel_flush(rpc->channel, FLUSH_PATIENCE_MS);
+}
+
+void rpc_turn_away(int fd, const char *why)
+{
+	fcntl(fd, F_SETFL, O_NONBLOCK);
+	json_write_line(fd, json_pack("{s:s, s:n, s:{s:i, s:o}}", "jsonrpc", "2.0", "id", "error",
+	                              "code", RPC_REFUSED, "message", json_from_text(why)));
 }

@@ -66,3 +66,6 @@ json_t *rpc_call(Rpc *rpc, const char *method, json_t *params, GError **error);
 size_t rpc_backlog(const Rpc *rpc);
 /* Blocks until they are sent, or the peer stalls. For use before exit. */
 void rpc_flush(Rpc *rpc);
+
+/* Tells a connection that will not be served why not, without waiting for it. */
+void rpc_turn_away(int fd, const char *why);

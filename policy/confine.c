@@ -41,6 +41,7 @@ bool confine(const struct confinement *confinement, GError **error)
 	if (landlock_begin(confinement->syscalls & SYSCALLS_UNIX, &ruleset, error) &&
 	    grant_all(ruleset, confinement->read, GRANT_READ, error) &&
 	    grant_all(ruleset, confinement->write, GRANT_READ | GRANT_WRITE, error) &&
+	    grant_all(ruleset, confinement->sockets, GRANT_CONNECT, error) &&
 	    drop_capabilities(error) && forbid_new_privileges(error) &&
 	    landlock_enforce(ruleset, error) && syscalls_allow_only(confinement->syscalls, error))
 		return true;

@@ -6,6 +6,7 @@
 struct confinement {
 	const char *const *read; /* files and folders; missing ones are passed over */
 	const char *const *write;
+	const char *const *sockets; /* that it may send to, without SYSCALLS_UNIX */
 	enum syscalls syscalls;
 };
 

@@ -42,10 +42,10 @@ static const struct {
 	  "inotify_init inotify_init1 inotify_add_watch inotify_rm_watch" },
 	{ SYSCALLS_OPENAT2, "openat2" },
 	{ SYSCALLS_FORK,
-	  "fork vfork wait4 waitid kill pidfd_open pidfd_send_signal setsid setpgid" },
+	  "fork vfork wait4 waitid kill pidfd_open pidfd_send_signal setsid setpgid getpgid" },
 	{ SYSCALLS_PROGRAMS,
 	  "execve execveat arch_prctl personality ptrace process_vm_readv process_vm_writev "
-	  "getpgid getpgrp getsid getresuid getresgid capget capset setuid setgid setreuid setregid "
+	  "getpgrp getsid getresuid getresgid capget capset setuid setgid setreuid setregid "
 	  "setresuid setresgid setfsuid setfsgid setgroups setrlimit getpriority ioprio_get times "
 	  "sched_getparam sched_getscheduler sched_getattr sched_get_priority_max "
 	  "sched_get_priority_min sched_rr_get_interval "
