@@ -1,0 +1,193 @@
+/* Most patterns need some plain text, which can be sought through a whole buffer on vector
+ * instructions. The pattern itself then runs only on the lines that have it. */
+#include "toolworker/search/matcher.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <string.h>
+
+#include "toolworker/search/literals.h"
+
+enum {
+	MOST_STEPS = 10 * 1000 * 1000, /* from one starting point */
+	MOST_MEMORY = 32 << 20,        /* for backtracking, in each thread */
+	FIRST_STACK = 32 << 10,
+};
+
+#define UNICODE (PCRE2_UTF | PCRE2_UCP | PCRE2_MATCH_INVALID_UTF | PCRE2_NEVER_BACKSLASH_C)
+
+struct Regex {
+	pcre2_code *code;
+	GPtrArray *literals; /* compiled too; empty if every line must be tried */
+	bool sees_returns;
+};
+
+struct Matcher {
+	const Regex *regex;
+	pcre2_match_data *data;
+	pcre2_match_context *context;
+	pcre2_jit_stack *stack;
+	const char *at, *end;
+	const char *sightings[]; /* each literal's next, or `end`; null until it has been sought */
+};
+
+static bool pcre2_failure(GError **error, int code)
+{
+	unsigned char text[256];
+
+	pcre2_get_error_message(code, text, sizeof text);
+	return failure(error, "%s", text);
+}
+
+static pcre2_code *compile(const char *pattern, uint32_t options, GError **error)
+{
+	int cause;
+	size_t offset;
+	pcre2_code *code =
+		pcre2_compile((PCRE2_SPTR)pattern, strlen(pattern), options, &cause, &offset, NULL);
+
+	if (!code) {
+		pcre2_failure(error, cause);
+		failure_within(error,
+		               "the pattern is not a valid regular expression (to match any of "
+		               "\\^$.|?*+()[{ itself, put a backslash before it): at offset %zu",
+		               offset);
+		return NULL;
+	}
+	/* Where executable memory is forbidden this fails, and PCRE2 interprets the pattern. */
+	pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+	return code;
+}
+
+static void compile_literals(GPtrArray *codes, const char *pattern, bool caseless)
+{
+	g_autoptr(GPtrArray) literals = required_literals(pattern, &caseless);
+	uint32_t options = caseless ? UNICODE | PCRE2_CASELESS : 0;
+
+	for (size_t i = 0; literals && i < literals->len; i++) {
+		g_autofree char *escaped = g_regex_escape_string(literals->pdata[i], -1);
+		pcre2_code *code = compile(escaped, options, NULL);
+
+		g_assert(code);
+		g_ptr_array_add(codes, code);
+	}
+}
+
+Regex *regex_new(const char *pattern, bool ignore_case, GError **error)
+{
+	pcre2_code *code = compile(pattern, UNICODE | (ignore_case ? PCRE2_CASELESS : 0), error);
+
+	if (!code)
+		return NULL;
+
+	Regex *regex = g_new(Regex, 1);
+
+	regex->code = code;
+	regex->literals = g_ptr_array_new_with_free_func((GDestroyNotify)pcre2_code_free);
+	regex->sees_returns = strstr(pattern, "\\r") || strchr(pattern, '\r');
+	compile_literals(regex->literals, pattern, ignore_case);
+	return regex;
+}
+
+void regex_free(Regex *regex)
+{
+	pcre2_code_free(regex->code);
+	g_ptr_array_unref(regex->literals);
+	g_free(regex);
+}
+
+Matcher *matcher_new(const Regex *regex)
+{
+	Matcher *matcher = g_malloc0(sizeof *matcher + regex->literals->len * sizeof(char *));
+
+	matcher->regex = regex;
+	matcher->data = pcre2_match_data_create(1, NULL);
+	matcher->context = pcre2_match_context_create(NULL);
+	matcher->stack = pcre2_jit_stack_create(FIRST_STACK, MOST_MEMORY, NULL);
+	g_assert(matcher->data && matcher->context);
+	pcre2_set_match_limit(matcher->context, MOST_STEPS);
+	pcre2_set_heap_limit(matcher->context, MOST_MEMORY >> 10);
+	pcre2_jit_stack_assign(matcher->context, NULL, matcher->stack);
+	return matcher;
+}
+
+void matcher_free(Matcher *matcher)
+{
+	pcre2_match_data_free(matcher->data);
+	pcre2_match_context_free(matcher->context);
+	pcre2_jit_stack_free(matcher->stack);
+	g_free(matcher);
+}
+
+void matcher_start(Matcher *matcher, const char *text, const char *end)
+{
+	matcher->at = text;
+	matcher->end = end;
+	memset(matcher->sightings, 0, matcher->regex->literals->len * sizeof(char *));
+}
+
+/* Returns what pcre2_match() does, and sets `*match` if there is one. */
+static int run(Matcher *matcher, const pcre2_code *code, const char *text, const char *end,
+               const char **match)
+{
+	int outcome = pcre2_match(code, (PCRE2_SPTR)text, end - text, 0, 0, matcher->data,
+	                          matcher->context);
+
+	if (outcome >= 0)
+		*match = text + pcre2_get_ovector_pointer(matcher->data)[0];
+	return outcome;
+}
+
+/* The start of the next line that could match, or the end. */
+static const char *next_candidate(Matcher *matcher)
+{
+	const GPtrArray *literals = matcher->regex->literals;
+	const char *at = matcher->at, *end = matcher->end, *nearest = end;
+
+	if (literals->len == 0)
+		return at;
+	for (size_t i = 0; i < literals->len; i++) {
+		const char **sighting = &matcher->sightings[i];
+
+		if (!*sighting || *sighting < at) {
+			*sighting = at; /* if the search fails, the pattern decides */
+			if (run(matcher, literals->pdata[i], at, end, sighting) ==
+			    PCRE2_ERROR_NOMATCH)
+				*sighting = end;
+		}
+		nearest = MIN(nearest, *sighting);
+	}
+	if (nearest == end)
+		return end;
+
+	const char *newline = memrchr(at, '\n', nearest - at);
+
+	return newline ? newline + 1 : at;
+}
+
+bool matcher_next(Matcher *matcher, struct hit *hit, GError **error)
+{
+	const char *end = matcher->end;
+
+	while ((hit->line = next_candidate(matcher)) < end) {
+		const char *stop = memchr(hit->line, '\n', end - hit->line) ?: end;
+
+		matcher->at = hit->next_line = stop + (stop < end);
+		if (stop > hit->line && stop[-1] == '\r' && !matcher->regex->sees_returns)
+			stop--;
+
+		int outcome = run(matcher, matcher->regex->code, hit->line, stop, &hit->match);
+
+		if (outcome >= 0)
+			return true;
+		if (outcome != PCRE2_ERROR_NOMATCH) {
+			pcre2_failure(error, outcome);
+			return failure_within(
+				error, "the pattern backtracks too much on this line. Avoid "
+				       "repeats within repeats, such as (a+)+, or leave this "
+				       "file out");
+		}
+	}
+	hit->line = NULL;
+	return true;
+}
