@@ -8,12 +8,13 @@ struct command {
 	const char *operands; /* for the help; null if it takes none */
 	const char *summary;
 	const GOptionEntry *flags; /* its own, if any */
+	bool resumes;              /* it takes --continue and --resume */
 	/* It may return false and set no error, when its output has already said why. */
 	bool (*run)(struct invocation *invocation, GError **error);
 };
 
 extern const struct command acp_command, ask_command, audit_command, call_command, chat_command,
-	demo_command, doctor_command, mcp_command, policy_command, tools_command;
+	demo_command, doctor_command, mcp_command, policy_command, sessions_command, tools_command;
 
 /* The flags of a command whose only one is --json. */
 #define JSON_FLAG(variable, help) \

@@ -1,12 +1,13 @@
 #include "agentctl/conversation.h"
 
-#include "agentctl/meta_acp.h"
+#include "agentctl/events.h"
 #include "agentctl/reach.h"
+#include "agentctl/stored.h"
 #include "agentctl/terminal/approval.h"
 #include "agentctl/terminal/screen.h"
 #include "agentctl/terminal/transcript.h"
-#include "common/files.h"
 #include "common/meta.h"
+#include "common/meta_acp.h"
 #include "common/text.h"
 
 struct Conversation {
@@ -28,104 +29,25 @@ static const struct {
 	{ "refusal", "the model refused to go on" },
 };
 
-/* Takes `details`. */
-static void emit(Conversation *conversation, const char *type, json_t *details)
+/* Takes `event`, which may be null. */
+static void emit(Conversation *conversation, json_t *event)
 {
-	json_auto_t *event = json_pack("{s:s}", "type", type);
-
-	json_object_update_new(event, details);
-	if (conversation->transcript)
+	if (event && conversation->transcript)
 		transcript_add(conversation->transcript, event);
-	else
+	else if (event)
 		screen_print_json(event);
+	json_decref(event);
 }
-
-static json_t *chunk_details(json_t *update)
-{
-	return json_pack("{s:O*}", "text",
-	                 json_object_get(json_object_get(update, "content"), "text"));
-}
-
-static void on_text(Conversation *conversation, json_t *update)
-{
-	emit(conversation, "text", chunk_details(update));
-}
-
-static void on_thought(Conversation *conversation, json_t *update)
-{
-	emit(conversation, "thought", chunk_details(update));
-}
-
-static void on_call(Conversation *conversation, json_t *update)
-{
-	emit(conversation, "call",
-	     json_pack("{s:O*, s:O*, s:O*, s:O*, s:O*}", "id",
-	               json_object_get(update, "toolCallId"), "tool",
-	               meta_get(update, ACP_META_TOOL), "title", json_object_get(update, "title"),
-	               "kind", json_object_get(update, "kind"), "arguments",
-	               json_object_get(update, "rawInput")));
-}
-
-static json_t *result_details(json_t *update, const char *usual_outcome)
-{
-	g_autoptr(GString) text = g_string_new(NULL);
-	json_t *diffs = json_array(), *item;
-	size_t i;
-
-	json_array_foreach (json_object_get(update, "content"), i, item)
-		if (text_equal(json_get_text(item, "type"), "diff"))
-			json_array_append_new(diffs,
-			                      json_pack("{s:s?, s:s?, s:s?}", "path",
-			                                json_get_text(item, "path"), "old_text",
-			                                json_get_text(item, "oldText"), "new_text",
-			                                json_get_text(item, "newText")));
-		else
-			g_string_append(text,
-			                json_get_text(json_object_get(item, "content"), "text")
-			                        ?: "");
-	return json_pack("{s:O*, s:s, s:O*, s:s, s:o}", "id", json_object_get(update, "toolCallId"),
-	                 "outcome", json_as_text(meta_get(update, META_OUTCOME)) ?: usual_outcome,
-	                 "call", meta_get(update, META_CALL), "text", text->str, "diffs", diffs);
-}
-
-static void on_call_update(Conversation *conversation, json_t *update)
-{
-	const char *status = json_get_text(update, "status");
-	json_t *id = json_object_get(update, "toolCallId");
-	json_t *output = meta_get(update, ACP_META_OUTPUT);
-
-	if (text_equal(status, "completed"))
-		emit(conversation, "result", result_details(update, "ok"));
-	else if (text_equal(status, "failed"))
-		emit(conversation, "result", result_details(update, "error"));
-	else if (output)
-		emit(conversation, "output", json_pack("{s:O*, s:O}", "id", id, "text", output));
-	else if (text_equal(status, "in_progress"))
-		emit(conversation, "start", json_pack("{s:O*}", "id", id));
-}
-
-static const struct {
-	const char *kind;
-	void (*handle)(Conversation *conversation, json_t *update);
-} updates[] = {
-	{ "agent_message_chunk", on_text },
-	{ "agent_thought_chunk", on_thought },
-	{ "tool_call", on_call },
-	{ "tool_call_update", on_call_update },
-};
 
 static void on_update(void *conversation, json_t *params)
 {
-	json_t *update = json_object_get(params, "update");
-
-	for (size_t i = 0; i < G_N_ELEMENTS(updates); i++)
-		if (text_equal(updates[i].kind, json_get_text(update, "sessionUpdate")))
-			updates[i].handle(conversation, update);
+	emit(conversation, event_from_update(json_object_get(params, "update")));
 }
 
 static void on_notice(void *conversation, json_t *params)
 {
-	emit(conversation, "notice", json_pack("{s:O*}", "text", json_object_get(params, "text")));
+	emit(conversation,
+	     json_pack("{s:s, s:O*}", "type", "notice", "text", json_object_get(params, "text")));
 }
 
 /* A title is only a summary, so whatever it does not show whole goes below it. */
@@ -175,8 +97,8 @@ static void on_permission(void *owner, json_t *id, json_t *params)
 	          json_pack("{s:{s:s, s:s*}, s:{s:s*}}", "outcome", "outcome",
 	                    option ? "selected" : "cancelled", "optionId", option, "_meta",
 	                    META_APPROVAL, conversation->yes ? "--yes" : NULL));
-	emit(conversation, "approval",
-	     json_pack("{s:O*, s:O*, s:s}", "id",
+	emit(conversation,
+	     json_pack("{s:s, s:O*, s:O*, s:s}", "type", "approval", "id",
 	               json_object_get(json_object_get(params, "toolCall"), "toolCallId"), "rule",
 	               meta_get(params, META_RULE), "answer", option ?: "none"));
 }
@@ -188,40 +110,45 @@ static const struct rpc_method methods[] = {
 	{ 0 },
 };
 
-static bool new_session(Conversation *conversation, const char *workspace, GError **error)
+/* `id` is null for a new conversation. */
+static bool enter(Conversation *conversation, const char *method, json_t *id, GError **error)
 {
-	json_auto_t *result =
-		link_call(conversation->link, "session/new",
-	                  json_pack("{s:o, s:[]}", "cwd", json_from_text(workspace), "mcpServers"),
-	                  NULL, error);
+	json_t *params = json_pack("{s:O*, s:o, s:[]}", "sessionId", id, "cwd",
+	                           json_from_text(conversation->workspace), "mcpServers");
+	json_auto_t *result = link_call(conversation->link, method, params, NULL, error);
 
 	if (!result)
 		return false;
-	conversation->workspace = g_strdup(workspace);
-	conversation->session = json_incref(json_object_get(result, "sessionId"));
+	conversation->session = json_incref(id ?: json_object_get(result, "sessionId"));
 	return conversation->session || failure(error, "agentd gave the conversation no id");
 }
 
-static bool begin(Conversation *conversation, const struct invocation *invocation, GError **error)
+static json_t *latest(Conversation *conversation, GError **error)
 {
-	g_autoptr(GError) refusal = NULL;
-	json_auto_t *greeting = link_greet_agent(conversation->link, error);
+	json_auto_t *all = stored_list(conversation->link, conversation->workspace, error);
 
-	if (!greeting)
+	if (all && json_array_size(all) == 0)
+		failure(error, "no conversation is stored for %s", conversation->workspace);
+	return json_incref(json_array_get(all, 0));
+}
+
+static bool resume(Conversation *conversation, const char *id, bool replay, GError **error)
+{
+	json_auto_t *stored =
+		id ? stored_find(conversation->link, id, error) : latest(conversation, error);
+	const char *home = json_get_text(stored, "cwd") ?: "";
+
+	if (!stored)
 		return false;
-	if (!json_object_get(greeting, "agentCapabilities"))
-		return misuse(error, "a conversation needs agentd's socket, not a toolworker's");
-	if (new_session(conversation, invocation->workspace, &refusal))
-		return true;
-	if (!invocation->socket)
-		return failure(error, "%s", refusal->message);
-
-	/* A service has its own workspaces, and the user may be standing in none of them. */
-	g_autofree char *served = reach_workspace(invocation, greeting, error);
-
-	if (served && path_is_within(invocation->workspace, served))
-		return failure(error, "%s", refusal->message);
-	return served && new_session(conversation, served, error);
+	/* Going there unasked would hand the model a folder that the user is not looking at. */
+	if (!text_equal(home, conversation->workspace))
+		return failure(error, "that conversation needs --workspace %s", home);
+	if (!enter(conversation, replay ? "session/load" : "session/resume",
+	           json_object_get(stored, "sessionId"), error))
+		return false;
+	if (replay)
+		emit(conversation, json_pack("{s:s}", "type", "end"));
+	return true;
 }
 
 Conversation *conversation_open(const struct invocation *invocation, enum audience audience,
@@ -229,16 +156,19 @@ Conversation *conversation_open(const struct invocation *invocation, enum audien
 {
 	static const struct rpc_service service = { methods };
 	g_autoptr(Conversation) conversation = g_new0(Conversation, 1);
-	auto_fd int fd = -1;
 
 	conversation->yes = invocation->yes;
-	conversation->transcript = audience == FOR_A_PERSON ? transcript_new() : NULL;
-	if (!reach_agent(invocation, &fd, error))
+	conversation->transcript = audience == FOR_A_SCRIPT ? NULL : transcript_new();
+	if (!(conversation->link = reach_agent_link(invocation, &service, conversation, error)) ||
+	    !(conversation->workspace = reach_workspace(invocation, conversation->link, error)))
 		return NULL;
-	conversation->link = link_new("agentd", g_steal_fd(&fd), &service, conversation, error);
-	if (!conversation->link || !begin(conversation, invocation, error))
-		return NULL;
-	return g_steal_pointer(&conversation);
+
+	bool entered =
+		invocation->resume_latest || invocation->resume
+			? resume(conversation, invocation->resume, audience == FOR_A_CHAT, error)
+			: enter(conversation, "session/new", NULL, error);
+
+	return entered ? g_steal_pointer(&conversation) : NULL;
 }
 
 void conversation_free(Conversation *conversation)
@@ -286,28 +216,40 @@ static bool check_stop_reason(const char *reason, GError **error)
 	return text_equal(reason, "end_turn") || failure(error, "the turn ended early: %s", reason);
 }
 
-bool conversation_prompt(Conversation *conversation, const char *prompt, size_t length,
-                         GError **error)
+/* Takes `prompt`, which may be null. */
+static bool run_turn(Conversation *conversation, const char *method, json_t *prompt, GError **error)
 {
 	g_autoptr(GError) why = NULL;
 	json_t *params =
-		json_pack("{s:O, s:[{s:s, s:o}]}", "sessionId", conversation->session, "prompt",
-	                  "type", "text", "text", json_from_bytes(prompt, length));
+		json_pack("{s:O, s:o*}", "sessionId", conversation->session, "prompt", prompt);
 
 	conversation->cancelling = false;
-	emit(conversation, "begin",
-	     json_pack("{s:O, s:o}", "conversation", conversation->session, "workspace",
-	               json_from_text(conversation->workspace)));
+	emit(conversation,
+	     json_pack("{s:s, s:O, s:o}", "type", "begin", "conversation", conversation->session,
+	               "workspace", json_from_text(conversation->workspace)));
 
-	json_auto_t *result = link_call(conversation->link, "session/prompt", params,
+	json_auto_t *result = link_call(conversation->link, method, params,
 	                                &(struct waiting){ conversation, tick, cancel }, &why);
 	const char *reason = json_get_text(result, "stopReason") ?: "error";
 
-	emit(conversation, "end",
-	     json_pack("{s:s, s:O*}", "stop_reason", reason, "usage",
-	               meta_get(result, ACP_META_USAGE)));
+	emit(conversation, json_pack("{s:s, s:s, s:O*}", "type", "end", "stop_reason", reason,
+	                             "usage", meta_get(result, ACP_META_USAGE)));
 	if (result)
 		return check_stop_reason(reason, error);
 	conversation->lost = why->domain != RPC_ERROR || why->code == RPC_DISCONNECTED;
 	return failure(error, "%s", why->message);
+}
+
+bool conversation_prompt(Conversation *conversation, const char *prompt, size_t length,
+                         GError **error)
+{
+	return run_turn(
+		conversation, "session/prompt",
+		json_pack("[{s:s, s:o}]", "type", "text", "text", json_from_bytes(prompt, length)),
+		error);
+}
+
+bool conversation_compact(Conversation *conversation, GError **error)
+{
+	return run_turn(conversation, ACP_COMPACT, NULL, error);
 }

@@ -1,5 +1,4 @@
-/* The ACP client: one conversation with agentd, on a connection of its own. What happens in a turn
- * becomes events, which docs/agentctl.md lists. */
+/* The ACP client: one conversation with agentd, on a connection of its own. */
 #pragma once
 
 #include "agentctl/invocation.h"
@@ -7,10 +6,12 @@
 typedef struct Conversation Conversation;
 
 enum audience {
-	FOR_A_PERSON, /* a transcript */
 	FOR_A_SCRIPT, /* one event a line, as JSON */
+	FOR_A_PERSON, /* a transcript */
+	FOR_A_CHAT,   /* the same, starting with what a resumed conversation already holds */
 };
 
+/* A new conversation, unless the invocation names one to resume. */
 Conversation *conversation_open(const struct invocation *invocation, enum audience audience,
                                 GError **error);
 void conversation_free(Conversation *conversation);
@@ -22,5 +23,7 @@ const char *conversation_workspace(const Conversation *conversation);
  * stops waiting for that. */
 bool conversation_prompt(Conversation *conversation, const char *prompt, size_t length,
                          GError **error);
+/* The same for a turn in which the model summarises the conversation. */
+bool conversation_compact(Conversation *conversation, GError **error);
 /* False once agentd has gone, or a turn was left unfinished. */
 bool conversation_can_go_on(const Conversation *conversation);

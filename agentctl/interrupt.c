@@ -62,6 +62,12 @@ bool interrupt_poll(struct pollfd *fds, int count, int timeout_ms, int tolerated
 	return ready;
 }
 
+bool interrupt_sleep(int ms)
+{
+	interrupt_poll(NULL, 0, ms, 0);
+	return interrupt_count() == 0;
+}
+
 bool wait_readable(int fd, int timeout_ms)
 {
 	return interrupt_poll(&(struct pollfd){ fd, POLLIN }, 1, timeout_ms, 0);

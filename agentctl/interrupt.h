@@ -22,5 +22,7 @@ void interrupt_pass_on(void);
 
 /* poll(), but false at once if the count is above `tolerated`, or rises while it waits. */
 bool interrupt_poll(struct pollfd *fds, int count, int timeout_ms, int tolerated);
+/* Returns false if an interrupt cut the sleep short. */
+bool interrupt_sleep(int ms);
 /* Whether `fd` became readable before the timeout and before any interrupt. */
 bool wait_readable(int fd, int timeout_ms);

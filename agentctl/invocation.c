@@ -5,6 +5,19 @@
 
 #define SYSTEM_SOCKET "/run/agentd/agentd.sock"
 
+void invocation_offer_resuming(struct invocation *invocation, GOptionContext *context)
+{
+	const GOptionEntry entries[] = {
+		{ "continue", 'c', 0, G_OPTION_ARG_NONE, &invocation->resume_latest,
+		  "Go on with this workspace's latest conversation" },
+		{ "resume", 0, 0, G_OPTION_ARG_STRING, &invocation->resume,
+		  "Go on with this conversation", "ID" },
+		{ 0 },
+	};
+
+	g_option_context_add_main_entries(context, entries, NULL);
+}
+
 bool invocation_parse(struct invocation *invocation, GOptionContext *context, int *argc,
                       char ***argv, GError **error)
 {
@@ -58,6 +71,8 @@ bool invocation_settle(struct invocation *invocation, GError **error)
 	invocation->workspace = path_resolve(named ?: ".");
 	if (invocation->system && invocation->socket)
 		return failure(error, "give --socket or --system, not both");
+	if (invocation->resume_latest && invocation->resume)
+		return failure(error, "give --continue or --resume, not both");
 	if (invocation->system)
 		invocation->socket = g_strdup(SYSTEM_SOCKET);
 	if (invocation->model)
@@ -81,6 +96,7 @@ void invocation_clear(struct invocation *invocation)
 	g_clear_pointer(&invocation->config, config_free);
 	g_free(invocation->workspace);
 	g_free(invocation->socket);
+	g_free(invocation->resume);
 	g_free(invocation->model);
 	g_strfreev(invocation->hosts);
 	g_strfreev(invocation->operands);

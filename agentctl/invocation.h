@@ -14,6 +14,8 @@ struct invocation {
 	bool workspace_named;
 	char *socket; /* null for private daemons */
 	gboolean yes;
+	gboolean resume_latest;
+	char *resume;    /* the start of a conversation's id */
 	char **operands; /* the words after the command's name */
 
 	/* As typed; invocation_settle() folds these into the members above. */
@@ -22,6 +24,8 @@ struct invocation {
 	char **hosts;
 };
 
+/* Adds --continue and --resume to `context`. */
+void invocation_offer_resuming(struct invocation *invocation, GOptionContext *context);
 /* Adds the flags that every command takes to `context`, and parses. */
 bool invocation_parse(struct invocation *invocation, GOptionContext *context, int *argc,
                       char ***argv, GError **error);

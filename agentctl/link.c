@@ -31,6 +31,7 @@ void link_free(Link *link)
 {
 	g_clear_pointer(&link->rpc, rpc_free);
 	sd_event_unref(link->loop);
+	json_decref(link->greeting);
 	g_free(link);
 }
 
@@ -86,24 +87,24 @@ static json_t *client_info(void)
 	return json_pack("{s:s, s:s}", "name", "agentctl", "version", AGENTD_VERSION);
 }
 
-json_t *link_greet_agent(Link *link, GError **error)
+bool link_greet_agent(Link *link, GError **error)
 {
-	return link_call(link, "initialize",
-	                 json_pack("{s:i, s:{}, s:o}", "protocolVersion", 1, "clientCapabilities",
-	                           "clientInfo", client_info()),
-	                 NULL, error);
+	json_t *params = json_pack("{s:i, s:{}, s:o}", "protocolVersion", 1, "clientCapabilities",
+	                           "clientInfo", client_info());
+
+	return (link->greeting = link_call(link, "initialize", params, NULL, error));
 }
 
-json_t *link_greet_tools(Link *link, bool can_approve, GError **error)
+bool link_greet_tools(Link *link, bool can_approve, GError **error)
 {
 	json_t *params = json_pack("{s:s, s:{s:o*}, s:o}", "protocolVersion", "2025-11-25",
 	                           "capabilities", "elicitation",
 	                           can_approve ? json_object() : NULL, "clientInfo", client_info());
-	json_t *result = link_call(link, "initialize", params, NULL, error);
 
-	if (result)
-		rpc_notify(link->rpc, "notifications/initialized", NULL);
-	return result;
+	if (!(link->greeting = link_call(link, "initialize", params, NULL, error)))
+		return false;
+	rpc_notify(link->rpc, "notifications/initialized", NULL);
+	return true;
 }
 
 json_t *meta_get(const json_t *message, const char *key)

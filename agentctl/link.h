@@ -7,6 +7,7 @@ typedef struct {
 	const char *peer; /* its name, for errors */
 	sd_event *loop;
 	Rpc *rpc;
+	json_t *greeting; /* the result of initialize, once it has been sent */
 } Link;
 
 /* What to do while a request waits. Every member is optional. */
@@ -28,9 +29,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_free)
 json_t *link_call(Link *link, const char *method, json_t *params, const struct waiting *waiting,
                   GError **error);
 
-/* Each protocol's initialize; they return its result. */
-json_t *link_greet_agent(Link *link, GError **error);
-json_t *link_greet_tools(Link *link, bool can_approve, GError **error);
+/* Each protocol's initialize. */
+bool link_greet_agent(Link *link, GError **error);
+bool link_greet_tools(Link *link, bool can_approve, GError **error);
 
 /* A member of the message's `_meta`. */
 json_t *meta_get(const json_t *message, const char *key);

@@ -9,8 +9,9 @@
 #include "common/text.h"
 
 static const struct command *const commands[] = {
-	&chat_command,  &ask_command,    &demo_command,   &tools_command, &call_command,
-	&audit_command, &policy_command, &doctor_command, &acp_command,   &mcp_command,
+	&chat_command,   &ask_command,  &sessions_command, &demo_command,
+	&tools_command,  &call_command, &audit_command,    &policy_command,
+	&doctor_command, &acp_command,  &mcp_command,
 };
 
 /* The first word that is neither a flag nor a flag's value; null if there is none. */
@@ -22,6 +23,7 @@ static char *first_word(int argc, char **argv)
 
 	g_option_context_set_help_enabled(context, false);
 	g_option_context_set_ignore_unknown_options(context, true);
+	invocation_offer_resuming(&ignored, context);
 	if (invocation_parse(&ignored, context, &argc, &words, NULL))
 		for (int i = 1; i < argc; i++)
 			if (words[i][0] != '-')
@@ -38,8 +40,13 @@ static const struct command *find_command(const char *name, GError **error)
 			return commands[i];
 		names[i] = commands[i]->name;
 	}
-	failure(error, "unknown command '%s'; the nearest is '%s', and --help lists them all", name,
-	        text_nearest(name, names));
+	if (strchr(name, ' '))
+		failure(error, "unknown command '%s'; to send it to the agent, put `ask` first",
+		        name);
+	else
+		failure(error,
+		        "unknown command '%s'; the nearest is '%s', and --help lists them all",
+		        name, text_nearest(name, names));
 	return NULL;
 }
 
@@ -76,6 +83,8 @@ static const struct command *parse(struct invocation *invocation, int argc, char
 	g_option_context_set_summary(context, summary);
 	if (command->flags)
 		g_option_context_add_main_entries(context, command->flags, NULL);
+	if (command->resumes)
+		invocation_offer_resuming(invocation, context);
 	if (!invocation_parse(invocation, context, &argc, &argv, error))
 		return NULL;
 

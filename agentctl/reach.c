@@ -1,9 +1,9 @@
 #include "agentctl/reach.h"
 
 #include "agentctl/daemons.h"
-#include "agentctl/meta_acp.h"
 #include "common/files.h"
 #include "common/meta.h"
+#include "common/meta_acp.h"
 #include "common/socket.h"
 
 static Link *open_link(const char *address, GError **error)
@@ -17,10 +17,13 @@ static Link *open_link(const char *address, GError **error)
 static char *workspace_served_at(const char *address, GError **error)
 {
 	g_autoptr(Link) link = open_link(address, error);
-	json_auto_t *greeting = link ? link_greet_tools(link, false, error) : NULL;
-	const char *workspace = json_as_text(meta_get(greeting, META_WORKSPACE));
 
-	if (greeting && !workspace)
+	if (!link || !link_greet_tools(link, false, error))
+		return NULL;
+
+	const char *workspace = json_as_text(meta_get(link->greeting, META_WORKSPACE));
+
+	if (!workspace)
 		failure(error, "%s does not say which workspace it serves", address);
 	return g_strdup(workspace);
 }
@@ -68,25 +71,28 @@ static const char *choose(const struct invocation *invocation, json_t *usable, G
 	return chosen;
 }
 
-char *reach_workspace(const struct invocation *invocation, const json_t *greeting, GError **error)
+char *reach_workspace(const struct invocation *invocation, const Link *agent, GError **error)
 {
-	json_auto_t *usable = usable_workers(greeting, error);
+	if (!invocation->socket)
+		return g_strdup(invocation->workspace);
+
+	json_auto_t *usable = usable_workers(agent->greeting, error);
 
 	return usable ? g_strdup(choose(invocation, usable, error)) : NULL;
 }
 
 static char *toolworker_behind(Link *agent, const struct invocation *invocation, GError **error)
 {
-	json_auto_t *greeting = link_greet_agent(agent, error);
-	json_t *workers = meta_get(greeting, ACP_META_WORKERS);
-
-	if (!greeting)
+	if (!link_greet_agent(agent, error))
 		return NULL;
+
+	json_t *workers = meta_get(agent->greeting, ACP_META_WORKERS);
+
 	/* Asking a toolworker for its workspace builds a jail, and `doctor` must work without. */
 	if (json_array_size(workers) == 1 && !invocation->workspace_named)
 		return g_strdup(json_as_text(json_array_get(workers, 0)) ?: "");
 
-	json_auto_t *usable = usable_workers(greeting, error);
+	json_auto_t *usable = usable_workers(agent->greeting, error);
 	const char *workspace = usable ? choose(invocation, usable, error) : NULL;
 
 	return workspace ? g_strdup(json_get_text(usable, workspace)) : NULL;
@@ -121,4 +127,22 @@ bool reach_agent(const struct invocation *invocation, int *fd, GError **error)
 {
 	return invocation->socket ? socket_connect(invocation->socket, fd, error)
 	                          : daemons_connect_agent(invocation, fd, error);
+}
+
+Link *reach_agent_link(const struct invocation *invocation, const struct rpc_service *service,
+                       void *owner, GError **error)
+{
+	auto_fd int fd = -1;
+
+	if (!reach_agent(invocation, &fd, error))
+		return NULL;
+
+	g_autoptr(Link) link = link_new("agentd", g_steal_fd(&fd), service, owner, error);
+
+	if (!link || !link_greet_agent(link, error))
+		return NULL;
+	if (json_object_get(link->greeting, "agentCapabilities"))
+		return g_steal_pointer(&link);
+	misuse(error, "a conversation needs agentd's socket, not a toolworker's");
+	return NULL;
 }

@@ -9,7 +9,6 @@
 struct Toolbox {
 	Link *link;
 	bool yes;
-	json_t *greeting;   /* null until the jail is first needed */
 	Progress *progress; /* of the call under way */
 };
 
@@ -58,7 +57,6 @@ Toolbox *toolbox_open(const struct invocation *invocation, GError **error)
 void toolbox_free(Toolbox *toolbox)
 {
 	g_clear_pointer(&toolbox->link, link_free);
-	json_decref(toolbox->greeting);
 	g_free(toolbox);
 }
 
@@ -69,10 +67,8 @@ json_t *toolbox_request(Toolbox *toolbox, const char *method, json_t *params, GE
 
 static bool greet(Toolbox *toolbox, GError **error)
 {
-	if (!toolbox->greeting)
-		toolbox->greeting =
-			link_greet_tools(toolbox->link, toolbox->yes || approval_possible(), error);
-	return toolbox->greeting;
+	return toolbox->link->greeting ||
+	       link_greet_tools(toolbox->link, toolbox->yes || approval_possible(), error);
 }
 
 json_t *toolbox_list(Toolbox *toolbox, GError **error)

@@ -69,5 +69,6 @@ const struct command ask_command = {
 	.operands = "PROMPT",
 	.summary = "Run one turn; piped input joins the prompt",
 	.flags = JSON_FLAG(&json, "Print one event a line, as JSON"),
+	.resumes = true,
 	.run = run,
 };

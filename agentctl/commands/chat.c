@@ -9,7 +9,7 @@
 #include "common/text.h"
 
 struct chat {
-	const struct invocation *invocation;
+	struct invocation *invocation;
 	Conversation *conversation;
 	bool over;
 };
@@ -18,7 +18,10 @@ static bool show_help(struct chat *chat, GError **error);
 
 static bool start_afresh(struct chat *chat, GError **error)
 {
-	Conversation *fresh = conversation_open(chat->invocation, FOR_A_PERSON, error);
+	chat->invocation->resume_latest = false;
+	g_clear_pointer(&chat->invocation->resume, g_free);
+
+	Conversation *fresh = conversation_open(chat->invocation, FOR_A_CHAT, error);
 
 	if (!fresh)
 		return false;
@@ -26,6 +29,11 @@ static bool start_afresh(struct chat *chat, GError **error)
 	chat->conversation = fresh;
 	screen_say(stderr, DIM "This is a new conversation.");
 	return true;
+}
+
+static bool compact(struct chat *chat, GError **error)
+{
+	return conversation_compact(chat->conversation, error);
 }
 
 static bool show_tasks(struct chat *chat, GError **error)
@@ -50,6 +58,7 @@ static const struct {
 } controls[] = {
 	{ "/help", "Show this list", show_help },
 	{ "/new", "Start a new conversation, in a new jail", start_afresh },
+	{ "/compact", "Have the model summarise the conversation, to free its context", compact },
 	{ "/tasks", "List the workspace's tasks", show_tasks },
 	{ "/quit", "Leave; so does Ctrl-D", quit },
 	{ "Ctrl-C", "Stop the turn and keep the conversation" },
@@ -96,8 +105,7 @@ static void greet(const struct chat *chat)
 	           conversation_workspace(chat->conversation));
 }
 
-/* A person can try again after a failure. A script's later lines may depend on the one that failed.
- */
+/* A person can try again after a failure, but a script's later lines may depend on this one. */
 static bool converse(struct chat *chat, bool interactive, GError **error)
 {
 	g_autoptr(Editor) editor = editor_new(config_state_dir(chat->invocation->config));
@@ -125,8 +133,10 @@ static bool converse(struct chat *chat, bool interactive, GError **error)
 
 static bool run(struct invocation *invocation, GError **error)
 {
-	struct chat chat = { invocation, conversation_open(invocation, FOR_A_PERSON, error) };
 	bool interactive = isatty(STDIN_FILENO);
+	struct chat chat = { invocation,
+		             conversation_open(invocation, interactive ? FOR_A_CHAT : FOR_A_PERSON,
+		                               error) };
 
 	if (!chat.conversation)
 		return false;
@@ -142,5 +152,6 @@ static bool run(struct invocation *invocation, GError **error)
 const struct command chat_command = {
 	.name = "chat",
 	.summary = "Talk with the agent; this is the default",
+	.resumes = true,
 	.run = run,
 };

@@ -1,6 +1,8 @@
 #include <ftw.h>
 
-#include "agentctl/audit_log.h"
+#include "agentctl/audit/entries.h"
+#include "agentctl/audit/listing.h"
+#include "agentctl/audit/log.h"
 #include "agentctl/command.h"
 #include "agentctl/conversation.h"
 #include "agentctl/daemons.h"
@@ -11,10 +13,6 @@
 #define PROMPT "The tests fail. Fix the bug, then install the library."
 /* As in demo/script.jsonl. */
 #define TEST_COMMAND "cc -o test test.c calendar.c && ./test"
-
-enum {
-	WIDEST = 88
-};
 
 /* Declares `name` as the text of a file in demo/. */
 #define EMBED(name, file) \
@@ -82,13 +80,35 @@ static bool check_repair(const json_t *calls, GError **error)
 	size_t i;
 
 	json_array_foreach (calls, i, call)
-		if (text_equal(json_get_text(call, "subject"), TEST_COMMAND)) {
-			last = json_get_text(call, "outcome");
+		if (text_equal(entry_text(call, "subject"), TEST_COMMAND)) {
+			last = entry_outcome(call);
 			first = first ?: last;
 		}
 	return (text_equal(first, "error") && text_equal(last, "ok")) ||
-	       failure(error,
-	               "the demo failed: the project's tests did not go from failing to passing");
+	       failure(error, "the demo's tests did not go from failing to passing");
+}
+
+static void keep_record(void *entries, json_t *record)
+{
+	entries_add(entries, record);
+}
+
+static bool review(Toolbox *toolbox, GError **error)
+{
+	auto_reader struct audit_reader reader = { toolbox };
+	g_autoptr(Entries) entries = entries_new();
+	g_autoptr(Listing) listing = listing_new();
+
+	if (!audit_read(&reader, keep_record, entries, error))
+		return false;
+
+	json_auto_t *calls = entries_take_all(entries);
+
+	for (size_t i = 0; i < json_array_size(calls); i++)
+		listing_add(listing, json_array_get(calls, i));
+	screen_say(stdout, "\n" BOLD "$ agentctl audit");
+	listing_print(listing, screen_columns(stdout));
+	return check_repair(calls, error);
 }
 
 static bool perform(struct invocation *invocation, GError **error)
@@ -105,13 +125,8 @@ static bool perform(struct invocation *invocation, GError **error)
 		return false;
 
 	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
-	json_auto_t *calls = toolbox ? audit_log_calls(toolbox, error) : NULL;
 
-	if (!calls)
-		return false;
-	screen_say(stdout, "\n" BOLD "$ agentctl audit");
-	audit_log_print(calls, MIN(screen_columns(stdout), WIDEST));
-	return check_repair(calls, error);
+	return toolbox && review(toolbox, error);
 }
 
 static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,

@@ -26,6 +26,7 @@ struct renderer {
 	GString *lead;   /* the same for its first row, which may have a bullet */
 	GArray *containers;
 	Table *table;
+	size_t link_start; /* in `text`, of the link that opened last */
 	bool gap_due;
 };
 
@@ -207,10 +208,21 @@ static int leave_block(MD_BLOCKTYPE type, void *detail G_GNUC_UNUSED, void *rend
 	return 0;
 }
 
-static int enter_span(MD_SPANTYPE type, void *detail G_GNUC_UNUSED, void *renderer)
+static const MD_ATTRIBUTE *link_target(MD_SPANTYPE type, const void *detail)
 {
+	if (type == MD_SPAN_IMG)
+		return &((const MD_SPAN_IMG_DETAIL *)detail)->src;
+	return type == MD_SPAN_A ? &((const MD_SPAN_A_DETAIL *)detail)->href : NULL;
+}
+
+static int enter_span(MD_SPANTYPE type, void *detail, void *renderer)
+{
+	struct renderer *r = renderer;
+
 	g_assert(type < G_N_ELEMENTS(span_styles)); /* the parser's flags allow no other */
-	push_style(renderer, span_styles[type]);
+	push_style(r, span_styles[type]);
+	if (link_target(type, detail))
+		r->link_start = r->text->len;
 	return 0;
 }
 
@@ -218,11 +230,9 @@ static int enter_span(MD_SPANTYPE type, void *detail G_GNUC_UNUSED, void *render
 static int leave_span(MD_SPANTYPE type, void *detail, void *renderer)
 {
 	struct renderer *r = renderer;
-	const MD_ATTRIBUTE *target = type == MD_SPAN_A     ? &((MD_SPAN_A_DETAIL *)detail)->href
-	                             : type == MD_SPAN_IMG ? &((MD_SPAN_IMG_DETAIL *)detail)->src
-	                                                   : NULL;
+	const MD_ATTRIBUTE *target = link_target(type, detail);
 	g_autofree char *address = target ? g_strndup(target->text, target->size) : NULL;
-	bool hidden = address && !g_str_has_suffix(r->text->str, address);
+	bool hidden = address && !text_equal(r->text->str + r->link_start, address);
 
 	pop_style(r);
 	if (hidden)

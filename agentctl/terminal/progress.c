@@ -80,6 +80,14 @@ char *duration_text(int64_t ms)
 	return g_strdup_printf("%dm%02ds", (int)(ms / 60000), (int)(ms / 1000 % 60));
 }
 
+char *local_time_text(const char *time)
+{
+	g_autoptr(GDateTime) parsed = g_date_time_new_from_iso8601(time ?: "", NULL);
+	g_autoptr(GDateTime) local = parsed ? g_date_time_to_local(parsed) : NULL;
+
+	return local ? g_date_time_format(local, "%F %T") : g_strdup(time ?: "");
+}
+
 const char *outcome_style(const char *outcome)
 {
 	if (text_equal(outcome, "ok"))

@@ -19,6 +19,8 @@ int64_t progress_ms(const Progress *progress);
 void progress_draw(const Progress *progress, GString *rows);
 
 char *duration_text(int64_t ms);
+/* An ISO 8601 time, or null, in the user's time zone. */
+char *local_time_text(const char *time);
 const char *outcome_style(const char *outcome);
 /* Where the last `count` lines of the text begin. */
 const char *last_lines(const char *text, int count);

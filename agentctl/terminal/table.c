@@ -47,6 +47,11 @@ void table_cell(Table *table, const char *format, ...)
 	*width = MAX(*width, styled_width(cell));
 }
 
+void table_drop_rows(Table *table)
+{
+	g_ptr_array_set_size(table->rows, 0);
+}
+
 /* Takes from the widest column until they all fit. */
 static void narrow(int *widths, unsigned count, int columns)
 {

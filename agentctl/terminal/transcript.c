@@ -24,6 +24,7 @@ struct Transcript {
 	GString *unprinted; /* Markdown that may yet change its shape */
 	bool spoke;         /* the model's words were the last thing printed */
 	bool line_open;     /* and they did not end their line */
+	bool in_turn;       /* otherwise the events are history, and took no time */
 	Progress *waiting;  /* for the model */
 	GPtrArray *calls;   /* under way */
 };
@@ -95,7 +96,18 @@ static void wait_afresh(Transcript *transcript, const char *title)
 
 static void on_begin(Transcript *transcript, const json_t *event G_GNUC_UNUSED)
 {
+	transcript->in_turn = true;
 	wait_afresh(transcript, "waiting for the model");
+}
+
+static void on_prompt(Transcript *transcript, const json_t *event)
+{
+	g_autoptr(GString) rows = g_string_new(NULL);
+
+	finish_words(transcript);
+	styled_wrap(rows, text_of(event),
+	            (struct margin){ BOLD "> ", BOLD "  ", screen_columns(stderr) }, BETWEEN_WORDS);
+	screen_print(stderr, "\n%s", rows->str);
 }
 
 /* A pipe gets the Markdown itself, as it comes. */
@@ -161,14 +173,14 @@ static void on_output(Transcript *transcript, const json_t *event)
 		progress_add(call->progress, text_of(event));
 }
 
-static void append_summary(GString *rows, const Progress *progress, const char *outcome,
+static void append_summary(GString *rows, const Progress *progress, const char *outcome, bool timed,
                            int columns)
 {
 	bool ok = text_equal(outcome, "ok");
 	g_autofree char *time = duration_text(progress_ms(progress));
-	g_autofree char *ending =
-		g_strdup_printf("  %s%s%s" PLAIN DIM "%s" PLAIN, outcome_style(outcome),
-	                        ok ? "" : outcome, ok ? "" : " ", time);
+	g_autofree char *ending = g_strdup_printf("%s%s%s" PLAIN DIM "%s%s" PLAIN, ok ? "" : "  ",
+	                                          outcome_style(outcome), ok ? "" : outcome,
+	                                          timed ? "  " : "", timed ? time : "");
 	g_autofree char *safe_ending = styled_line(ending);
 	int tool = strcspn(progress->title, " ");
 	g_autofree char *title =
@@ -208,7 +220,7 @@ static void on_result(Transcript *transcript, const json_t *event)
 
 	if (!call)
 		return;
-	append_summary(rows, call->progress, outcome, columns);
+	append_summary(rows, call->progress, outcome, transcript->in_turn, columns);
 	if (!text_equal(outcome, "cancelled") && (call->is_command || !text_equal(outcome, "ok")))
 		append_excerpt(rows, text_of(event), columns);
 	json_array_foreach (json_object_get(event, "diffs"), i, diff)
@@ -233,6 +245,7 @@ static void on_end(Transcript *transcript, const json_t *event)
 
 	finish_words(transcript);
 	screen_release();
+	transcript->in_turn = false;
 	g_ptr_array_set_size(transcript->calls, 0);
 	if (text_equal(json_get_text(event, "stop_reason"), "cancelled"))
 		screen_say(stderr, YELLOW "Stopped.");
@@ -245,10 +258,10 @@ static const struct {
 	const char *type;
 	void (*handle)(Transcript *transcript, const json_t *event);
 } handlers[] = {
-	{ "begin", on_begin },   { "text", on_text },     { "thought", on_thought },
-	{ "call", on_call },     { "start", on_start },   { "approval", on_start },
-	{ "output", on_output }, { "result", on_result }, { "notice", on_notice },
-	{ "end", on_end },
+	{ "begin", on_begin },     { "prompt", on_prompt }, { "text", on_text },
+	{ "thought", on_thought }, { "call", on_call },     { "start", on_start },
+	{ "approval", on_start },  { "output", on_output }, { "result", on_result },
+	{ "notice", on_notice },   { "end", on_end },
 };
 
 void transcript_add(Transcript *transcript, const json_t *event)

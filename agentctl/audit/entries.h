@@ -1,0 +1,23 @@
+/* Pairs the log's records up. An entry is an array: a call's begin and end, or one other record. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/json.h"
+
+typedef struct Entries Entries;
+
+Entries *entries_new(void);
+void entries_free(Entries *entries);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Entries, entries_free)
+
+void entries_add(Entries *entries, json_t *record);
+/* Removes the entries that are complete, and returns them in the order they began. */
+json_t *entries_take_ended(Entries *entries);
+/* The same, but calls that have no end yet are returned too, and stay. */
+json_t *entries_take_all(Entries *entries);
+
+/* The member from the first record that has it. */
+const char *entry_text(const json_t *entry, const char *key);
+/* "interrupted" for a call that has no end; null for an event that has no outcome. */
+const char *entry_outcome(const json_t *entry);
