@@ -29,7 +29,8 @@ static bool is_event(const json_t *record, const char *event)
 
 static bool is_unended(const json_t *entry)
 {
-	return json_array_size(entry) == 1 && is_event(json_array_get(entry, 0), "begin");
+	return is_event(json_array_get(entry, 0), "begin") &&
+	       !is_event(json_array_get(entry, json_array_size(entry) - 1), "end");
 }
 
 void entries_add(Entries *entries, json_t *record)
@@ -37,9 +38,10 @@ void entries_add(Entries *entries, json_t *record)
 	const char *call = json_get_text(record, "call") ?: "";
 	json_t *entry = json_object_get(entries->unended, call);
 
-	if (entry && is_event(record, "end")) {
+	if (entry && (is_event(record, "approval") || is_event(record, "end"))) {
 		json_array_append(entry, record);
-		json_object_del(entries->unended, call);
+		if (!is_unended(entry))
+			json_object_del(entries->unended, call);
 		return;
 	}
 	/* An end stands alone too, once its begin has been rotated away. */
@@ -69,10 +71,18 @@ json_t *entries_take_all(Entries *entries)
 	return all;
 }
 
+json_t *entry_get(const json_t *entry, const char *key)
+{
+	json_t *value = NULL;
+
+	for (size_t i = 0; !value && i < json_array_size(entry); i++)
+		value = json_object_get(json_array_get(entry, i), key);
+	return value;
+}
+
 const char *entry_text(const json_t *entry, const char *key)
 {
-	return json_get_text(json_array_get(entry, 0), key)
-	               ?: json_get_text(json_array_get(entry, 1), key);
+	return json_as_text(entry_get(entry, key));
 }
 
 const char *entry_outcome(const json_t *entry)

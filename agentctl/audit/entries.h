@@ -1,4 +1,4 @@
-/* Pairs the log's records up. An entry is an array: a call's begin and end, or one other record. */
+/* Groups the log's records. An entry is an array: all the records of one call, or one other. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,6 +18,7 @@ json_t *entries_take_ended(Entries *entries);
 json_t *entries_take_all(Entries *entries);
 
 /* The member from the first record that has it. */
+json_t *entry_get(const json_t *entry, const char *key);
 const char *entry_text(const json_t *entry, const char *key);
 /* "interrupted" for a call that has no end; null for an event that has no outcome. */
 const char *entry_outcome(const json_t *entry);

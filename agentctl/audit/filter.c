@@ -1,6 +1,5 @@
 #include "agentctl/audit/filter.h"
 
-#include <pwd.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -58,17 +57,6 @@ static bool parse_time(const char *text, time_t *when, GError **error)
 	              text);
 }
 
-static bool parse_user(const char *text, uid_t *uid, GError **error)
-{
-	const struct passwd *user = getpwnam(text);
-	uint64_t number = 0;
-
-	if (!user && !g_ascii_string_to_unsigned(text, 10, 0, UINT32_MAX, &number, NULL))
-		return misuse(error, "there is no user '%s'", text);
-	*uid = user ? user->pw_uid : number;
-	return true;
-}
-
 bool filter_settle(struct filter *filter, GError **error)
 {
 	g_autofree char *known = g_strjoinv(", ", (char **)outcomes);
@@ -76,8 +64,7 @@ bool filter_settle(struct filter *filter, GError **error)
 	if (filter->outcome && !g_strv_contains(outcomes, filter->outcome))
 		return misuse(error, "'%s' is not one of the outcomes: %s", filter->outcome, known);
 	return (!filter->since || parse_time(filter->since, &filter->from, error)) &&
-	       (!filter->until || parse_time(filter->until, &filter->to, error)) &&
-	       (!filter->user || parse_user(filter->user, &filter->uid, error));
+	       (!filter->until || parse_time(filter->until, &filter->to, error));
 }
 
 bool filter_is_set(const struct filter *filter)
@@ -86,15 +73,22 @@ bool filter_is_set(const struct filter *filter)
 	       filter->conversation;
 }
 
+/* By the log's own names, which outlast accounts. */
+static bool is_by(const json_t *entry, const char *user)
+{
+	g_autofree char *uid = g_strdup_printf("%lld", json_integer_value(entry_get(entry, "uid")));
+
+	return text_equal(user, uid) || text_equal(user, entry_text(entry, "user"));
+}
+
 bool filter_passes(const struct filter *filter, const json_t *entry)
 {
-	const json_t *first = json_array_get(entry, 0);
 	g_autoptr(GDateTime) time =
 		g_date_time_new_from_iso8601(entry_text(entry, "time") ?: "", NULL);
 	time_t when = time ? g_date_time_to_unix(time) : 0;
 
 	return (!filter->since || when >= filter->from) && (!filter->until || when <= filter->to) &&
-	       (!filter->user || json_get_integer(first, "uid") == filter->uid) &&
+	       (!filter->user || is_by(entry, filter->user)) &&
 	       (!filter->tool || text_equal(entry_text(entry, "tool"), filter->tool)) &&
 	       (!filter->outcome || text_equal(entry_outcome(entry), filter->outcome)) &&
 	       (!filter->conversation ||

@@ -12,7 +12,6 @@ struct filter {
 
 	/* Set by filter_settle(). */
 	time_t from, to;
-	uid_t uid;
 };
 
 bool filter_settle(struct filter *filter, GError **error);

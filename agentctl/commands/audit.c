@@ -2,10 +2,10 @@
 #include "agentctl/audit/filter.h"
 #include "agentctl/audit/listing.h"
 #include "agentctl/audit/log.h"
+#include "agentctl/audit/verify.h"
 #include "agentctl/command.h"
 #include "agentctl/interrupt.h"
 #include "agentctl/terminal/screen.h"
-#include "common/meta.h"
 
 enum {
 	FOLLOW_MS = 200
@@ -41,7 +41,7 @@ static void take(void *entries, json_t *record)
 }
 
 /* Takes `entries`. Returns how many it printed. */
-static size_t print(Listing *listing, json_t *entries)
+static size_t print(Table *listing, json_t *entries)
 {
 	size_t printed = 0, i, j;
 	json_t *entry, *record;
@@ -57,7 +57,7 @@ static size_t print(Listing *listing, json_t *entries)
 				screen_print_json(record);
 	}
 	if (printed > 0 && !json)
-		listing_print(listing, screen_columns(stdout));
+		table_print(listing, CUT_CELLS);
 	json_decref(entries);
 	return printed;
 }
@@ -66,7 +66,7 @@ static bool show(Toolbox *toolbox, GError **error)
 {
 	auto_reader struct audit_reader reader = { toolbox };
 	g_autoptr(Entries) entries = entries_new();
-	g_autoptr(Listing) listing = listing_new();
+	g_autoptr(Table) listing = listing_new();
 
 	if (!audit_read(&reader, take, entries, error))
 		return false;
@@ -82,27 +82,6 @@ static bool show(Toolbox *toolbox, GError **error)
 	return true;
 }
 
-static bool check_chain(Toolbox *toolbox, GError **error)
-{
-	json_auto_t *result = toolbox_request(toolbox, METHOD_AUDIT_VERIFY, NULL, error);
-	bool intact = json_is_true(json_object_get(result, "intact"));
-	json_t *problem;
-	size_t i;
-
-	if (!result)
-		return false;
-	if (json) {
-		screen_print_json(result);
-		return intact;
-	}
-	screen_say(stdout, "%s" PLAIN ": %lld records", intact ? GREEN "intact" : RED "altered",
-	           json_get_integer(result, "records"));
-	json_array_foreach (json_object_get(result, "problems"), i, problem)
-		screen_say(stdout, "%s", json_as_text(problem) ?: "");
-	screen_print(stdout, "head: %s\n", json_get_text(result, "head") ?: "none");
-	return intact;
-}
-
 static bool run(struct invocation *invocation, GError **error)
 {
 	if (verify && (follow || filter_is_set(&filter)))
@@ -112,7 +91,7 @@ static bool run(struct invocation *invocation, GError **error)
 
 	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
 
-	return toolbox && (verify ? check_chain : show)(toolbox, error);
+	return toolbox && (verify ? audit_verify(toolbox, json, error) : show(toolbox, error));
 }
 
 const struct command audit_command = {

@@ -75,10 +75,7 @@ static bool show_help(struct chat *chat G_GNUC_UNUSED, GError **error G_GNUC_UNU
 		table_cell(table, BOLD "%s", controls[i].name);
 		table_cell(table, "%s", controls[i].help);
 	}
-
-	g_autofree char *text = table_render(table, screen_columns(stdout), WRAP_CELLS);
-
-	screen_print(stdout, "%s", text);
+	table_print(table, WRAP_CELLS);
 	return true;
 }
 

@@ -97,7 +97,7 @@ static bool review(Toolbox *toolbox, GError **error)
 {
 	auto_reader struct audit_reader reader = { toolbox };
 	g_autoptr(Entries) entries = entries_new();
-	g_autoptr(Listing) listing = listing_new();
+	g_autoptr(Table) listing = listing_new();
 
 	if (!audit_read(&reader, keep_record, entries, error))
 		return false;
@@ -107,7 +107,7 @@ static bool review(Toolbox *toolbox, GError **error)
 	for (size_t i = 0; i < json_array_size(calls); i++)
 		listing_add(listing, json_array_get(calls, i));
 	screen_say(stdout, "\n" BOLD "$ agentctl audit");
-	listing_print(listing, screen_columns(stdout));
+	table_print(listing, CUT_CELLS);
 	return check_repair(calls, error);
 }
 

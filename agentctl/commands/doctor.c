@@ -82,10 +82,7 @@ static bool run(struct invocation *invocation, GError **error)
 		add_rows(table, check, state);
 		healthy &= !text_equal(state, "missing");
 	}
-
-	g_autofree char *text = table_render(table, screen_columns(stdout), WRAP_CELLS);
-
-	screen_print(stdout, "%s", text);
+	table_print(table, WRAP_CELLS);
 	return healthy;
 }
 

@@ -38,10 +38,7 @@ static void print_table(const json_t *sessions)
 			table_cell(table, "%s", json_get_text(session, "cwd") ?: "");
 		table_cell(table, "%s", json_get_text(session, "title") ?: "");
 	}
-
-	g_autofree char *text = table_render(table, screen_columns(stdout), CUT_CELLS);
-
-	screen_print(stdout, "%s", text);
+	table_print(table, CUT_CELLS);
 }
 
 static bool list(Link *agent, const char *workspace, GError **error)

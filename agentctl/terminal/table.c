@@ -1,5 +1,6 @@
 #include "agentctl/terminal/table.h"
 
+#include "agentctl/terminal/screen.h"
 #include "common/text.h"
 
 enum {
@@ -45,11 +46,6 @@ void table_cell(Table *table, const char *format, ...)
 	int *width = &g_array_index(table->widths, int, row->len - 1);
 
 	*width = MAX(*width, styled_width(cell));
-}
-
-void table_drop_rows(Table *table)
-{
-	g_ptr_array_set_size(table->rows, 0);
 }
 
 /* Takes from the widest column until they all fit. */
@@ -117,4 +113,12 @@ char *table_render(const Table *table, int columns, enum overflow overflow)
 	for (unsigned i = 0; i < table->rows->len; i++)
 		append_row(out, table->rows->pdata[i], widths, overflow);
 	return g_string_free(out, false);
+}
+
+void table_print(Table *table, enum overflow overflow)
+{
+	g_autofree char *text = table_render(table, screen_columns(stdout), overflow);
+
+	screen_print(stdout, "%s", text);
+	g_ptr_array_set_size(table->rows, 0);
 }

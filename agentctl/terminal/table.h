@@ -18,6 +18,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 void table_row(Table *table);
 /* Adds a cell to the last row. It is one line: line feeds in it are spelled out. */
 void table_cell(Table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* Later rows get columns at least as wide as these had. */
-void table_drop_rows(Table *table);
 char *table_render(const Table *table, int columns, enum overflow overflow);
+/* Moves the rows to stdout. Rows added later get columns at least as wide as these had. */
+void table_print(Table *table, enum overflow overflow);

@@ -1,0 +1,38 @@
+#include "agentctl/audit/witness.h"
+
+#include <systemd/sd-journal.h>
+
+#include "common/text.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sd_journal, sd_journal_close)
+
+static char *field(sd_journal *journal, const char *name)
+{
+	size_t skipped = strlen(name) + 1, length;
+	const void *data;
+
+	if (sd_journal_get_data(journal, name, &data, &length) < 0)
+		return NULL;
+	return g_strndup((const char *)data + skipped, length - skipped);
+}
+
+json_t *witness_find(const char *log, uid_t writer)
+{
+	g_autofree char *printable = text_printable(log);
+	g_autofree char *about = g_strconcat("AGENTD_LOG=", printable, NULL);
+	/* Anyone can log those fields, but the journal itself fills in _UID. */
+	g_autofree char *from = g_strdup_printf("_UID=%u", writer);
+	g_autoptr(sd_journal) journal = NULL;
+
+	if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY) < 0 ||
+	    sd_journal_add_match(journal, about, 0) < 0 ||
+	    sd_journal_add_match(journal, from, 0) < 0 || sd_journal_seek_tail(journal) < 0 ||
+	    sd_journal_previous(journal) <= 0)
+		return NULL;
+
+	g_autofree char *seq = field(journal, "AGENTD_SEQ"), *hash = field(journal, "AGENTD_HASH");
+
+	return seq ? json_pack("{s:I, s:s}", "seq", (json_int_t)g_ascii_strtoll(seq, NULL, 10),
+	                       "hash", hash)
+	           : NULL;
+}
