@@ -1,0 +1,98 @@
+#include "policy/paths.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+
+#include "common/files.h"
+#include "common/text.h"
+
+bool glob_matches(const char *pattern, const char *text, int flags)
+{
+	for (size_t i = 0; !strchr("*?[\\", pattern[i]) || !pattern[i]; i++)
+		if (pattern[i] != text[i] || !pattern[i])
+			return pattern[i] == text[i];
+	return fnmatch(pattern, text, flags) == 0;
+}
+
+/* To name all that a folder holds is to name the folder. The workspace is the exception: its
+ * hidden .git is left, and undo can bring back the rest. */
+static char *without_final_stars(const char *path, const char *workspace)
+{
+	char *folder = g_strdup(path);
+
+	for (char *slash;
+	     (slash = strrchr(folder, '/')) && slash[1] && !slash[1 + strspn(slash + 1, "*")];) {
+		*slash = '\0';
+		if (text_equal(folder, workspace)) {
+			*slash = '/';
+			break;
+		}
+	}
+	return folder;
+}
+
+static bool is_above_workspace(const char *path, const char *workspace)
+{
+	return !*path || path_is_within(workspace, path) ||
+	       fnmatch(path, workspace, FNM_PATHNAME | FNM_PERIOD | FNM_LEADING_DIR) == 0;
+}
+
+/* Either may be the pattern: /usr/lib is in /usr/[a-z]*, and /u* takes in /usr. */
+static bool overlap(const char *entry, const char *path)
+{
+	return glob_matches(entry, path, FNM_PATHNAME) ||
+	       glob_matches(path, entry, FNM_PATHNAME | FNM_PERIOD);
+}
+
+/* What follows `folder` in `path`; null if it is not within it. */
+static const char *below(const char *path, const char *folder)
+{
+	return path_is_within(path, folder) ? path + (folder[1] ? strlen(folder) : 0) : NULL;
+}
+
+/* The root is "" here, so that it is to "/usr" as any folder is to what it holds. */
+static bool entry_includes(const char *entry, const char *path, const struct place *place)
+{
+	if (text_equal(entry, ".."))
+		return is_above_workspace(path, place->workspace);
+	if (*entry == '.')
+		return false;
+	if (*entry == '~')
+		return below(path, place->home) && overlap(entry + 1, below(path, place->home));
+	return entry[1] ? overlap(entry, path) : !*path;
+}
+
+bool paths_include(const struct section *paths, const char *path, const struct place *place)
+{
+	if (strlen(path) >= PATH_MAX)
+		return false; /* the kernel would refuse it */
+
+	g_autofree char *target = without_final_stars(path[1] ? path : "", place->workspace);
+	/* A workspace in /usr/src is not part of the system. */
+	const char *inside = below(target, place->workspace);
+
+	for_each_value (entry, paths, FIELD_PATHS) {
+		const char *text = entry->text;
+
+		if (inside ? *text == '.' && overlap(text + 1, inside)
+		           : entry_includes(text, target, place))
+			return true;
+	}
+	return false;
+}
+
+bool paths_check(const struct section *paths, GError **error)
+{
+	for_each_value (entry, paths, FIELD_PATHS) {
+		const char *text = entry->text;
+		const char *rest = text + (*text == '~' || *text == '.');
+
+		if (text_equal(text, "..") || text_equal(text, "/") || !*rest)
+			continue;
+		if (*rest != '/' || g_str_has_suffix(rest, "/"))
+			return failure_at(
+				error, entry,
+				"'%s' must begin with /, ~/ or ./ and not end with a slash", text);
+	}
+	return true;
+}

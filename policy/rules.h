@@ -1,0 +1,18 @@
+/* The inside of a Policy, for the files that implement it. */
+#pragma once
+
+#include "policy/pattern.h"
+
+/* One `match` line of a rule. */
+struct matcher {
+	const struct section *rule;
+	Pattern *pattern;
+};
+
+struct Policy {
+	struct sections sections;
+	GArray *matchers; /* of struct matcher: the rules that are on, in order */
+};
+
+/* A [tool NAME] section rules under the name "tool:NAME". */
+#define TOOL_PREFIX "tool:"
