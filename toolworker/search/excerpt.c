@@ -77,8 +77,11 @@ static const char *show(struct excerpt *excerpt, size_t number, const char *line
 void excerpt_pass(struct excerpt *excerpt, const char *lines, const char *end)
 {
 	while (lines < end && excerpt->last_match > 0 &&
-	       excerpt->line < excerpt->last_match + excerpt->context && !excerpt_is_full(excerpt))
-		lines = show(excerpt, ++excerpt->line, lines, end, NULL);
+	       excerpt->line < excerpt->last_match + excerpt->context &&
+	       !excerpt_is_full(excerpt)) {
+		lines = show(excerpt, excerpt->line + 1, lines, end, NULL);
+		excerpt->line += lines[-1] == '\n';
+	}
 	excerpt->line += count_newlines(lines, end);
 }
 

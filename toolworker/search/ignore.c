@@ -14,6 +14,7 @@ enum {
 
 struct rule {
 	Wildcard *wildcard;
+	struct ends ends; /* these rule out most names at a glance */
 	bool negated, folders_only;
 	bool anchored; /* matches the path from the rule's folder, and not just the last name */
 };
@@ -87,6 +88,7 @@ static void add_rule(GArray *rules, GString *line)
 
 	rule.anchored = strchr(pattern, '/');
 	rule.wildcard = wildcard_new(pattern + (pattern[0] == '/'), DIALECT_GIT);
+	rule.ends = wildcard_ends(rule.wildcard);
 	g_array_append_val(rules, rule);
 }
 
@@ -173,6 +175,13 @@ Ignore *ignore_load(int top, const char *folder)
 	return ignore;
 }
 
+static bool could_match(const struct rule *rule, struct ends name, bool is_folder)
+{
+	return (!rule->ends.last || rule->ends.last == name.last) &&
+	       (!rule->ends.first || rule->ends.first == name.first) &&
+	       (is_folder || !rule->folders_only);
+}
+
 static enum ignored verdict(const struct rule *rule)
 {
 	if (rule->negated)
@@ -184,6 +193,7 @@ static enum ignored verdict(const struct rule *rule)
 enum ignored ignore_check(const Ignore *ignore, const char *path, bool is_folder)
 {
 	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+	struct ends ends = { name[0], path[strlen(path) - 1] };
 
 	if (ignore->everything)
 		return IGNORED_WITH_FOLDER;
@@ -191,7 +201,7 @@ enum ignored ignore_check(const Ignore *ignore, const char *path, bool is_folder
 		for (size_t i = ignore->rules->len; i-- > 0;) {
 			const struct rule *rule = &g_array_index(ignore->rules, struct rule, i);
 
-			if ((is_folder || !rule->folders_only) &&
+			if (could_match(rule, ends, is_folder) &&
 			    wildcard_matches(rule->wildcard,
 			                     rule->anchored ? path + ignore->prefix : name))
 				return verdict(rule);

@@ -85,6 +85,14 @@ static gunichar read_escape(struct reader *reader)
 	return 0;
 }
 
+static void skip_class_name(struct reader *reader)
+{
+	while (g_ascii_islower(*reader->at))
+		reader->at++;
+	if (!skip(reader, ":]"))
+		give_up(reader);
+}
+
 static void skip_class(struct reader *reader)
 {
 	skip(reader, "^");
@@ -92,7 +100,9 @@ static void skip_class(struct reader *reader)
 	while (!reader->lost && !skip(reader, "]")) {
 		if (skip(reader, "\\"))
 			read_escape(reader);
-		else if (!*reader->at || skip(reader, "[:"))
+		else if (skip(reader, "[:"))
+			skip_class_name(reader);
+		else if (!*reader->at)
 			give_up(reader);
 		else
 			reader->at++;

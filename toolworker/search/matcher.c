@@ -18,7 +18,8 @@ enum {
 
 struct Regex {
 	pcre2_code *code;
-	GPtrArray *literals; /* compiled too; empty if every line must be tried */
+	pcre2_code *for_ascii; /* the same without Unicode, which is much faster; may be null */
+	GPtrArray *literals;   /* compiled too; empty if every line must be tried */
 	bool sees_returns;
 };
 
@@ -73,9 +74,16 @@ static void compile_literals(GPtrArray *codes, const char *pattern, bool caseles
 	}
 }
 
+/* That is, on ASCII text. Unicode changes what some POSIX classes hold. */
+static bool means_the_same_in_bytes(const char *pattern)
+{
+	return g_str_is_ascii(pattern) && !strstr(pattern, "[:");
+}
+
 Regex *regex_new(const char *pattern, bool ignore_case, GError **error)
 {
-	pcre2_code *code = compile(pattern, UNICODE | (ignore_case ? PCRE2_CASELESS : 0), error);
+	uint32_t caseless = ignore_case ? PCRE2_CASELESS : 0;
+	pcre2_code *code = compile(pattern, UNICODE | caseless, error);
 
 	if (!code)
 		return NULL;
@@ -83,6 +91,8 @@ Regex *regex_new(const char *pattern, bool ignore_case, GError **error)
 	Regex *regex = g_new(Regex, 1);
 
 	regex->code = code;
+	regex->for_ascii =
+		means_the_same_in_bytes(pattern) ? compile(pattern, caseless, NULL) : NULL;
 	regex->literals = g_ptr_array_new_with_free_func((GDestroyNotify)pcre2_code_free);
 	regex->sees_returns = strstr(pattern, "\\r") || strchr(pattern, '\r');
 	compile_literals(regex->literals, pattern, ignore_case);
@@ -92,6 +102,7 @@ Regex *regex_new(const char *pattern, bool ignore_case, GError **error)
 void regex_free(Regex *regex)
 {
 	pcre2_code_free(regex->code);
+	pcre2_code_free(regex->for_ascii);
 	g_ptr_array_unref(regex->literals);
 	g_free(regex);
 }
@@ -165,6 +176,19 @@ static const char *next_candidate(Matcher *matcher)
 	return newline ? newline + 1 : at;
 }
 
+static const pcre2_code *code_for(const Regex *regex, const char *line, const char *end)
+{
+	uint64_t bits = 0, word;
+
+	for (; end - line >= (ptrdiff_t)sizeof word; line += sizeof word) {
+		memcpy(&word, line, sizeof word);
+		bits |= word;
+	}
+	for (; line < end; line++)
+		bits |= (unsigned char)*line;
+	return regex->for_ascii && !(bits & 0x8080808080808080) ? regex->for_ascii : regex->code;
+}
+
 bool matcher_next(Matcher *matcher, struct hit *hit, GError **error)
 {
 	const char *end = matcher->end;
@@ -176,7 +200,8 @@ bool matcher_next(Matcher *matcher, struct hit *hit, GError **error)
 		if (stop > hit->line && stop[-1] == '\r' && !matcher->regex->sees_returns)
 			stop--;
 
-		int outcome = run(matcher, matcher->regex->code, hit->line, stop, &hit->match);
+		const pcre2_code *code = code_for(matcher->regex, hit->line, stop);
+		int outcome = run(matcher, code, hit->line, stop, &hit->match);
 
 		if (outcome >= 0)
 			return true;

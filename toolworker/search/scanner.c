@@ -125,9 +125,13 @@ static void start(Scanner *scanner, struct scan *scan)
 	slide(scanner, scan);
 
 	scanner->text[scanner->length] = '\0';
-	scanner->length -= text_skip_bom(scanner->text) - scanner->text;
-	if (text_skip_bom(scanner->text) != scanner->text)
-		memmove(scanner->text, text_skip_bom(scanner->text), scanner->length);
+
+	const char *first = text_skip_bom(scanner->text);
+
+	if (first > scanner->text) {
+		scanner->length -= first - scanner->text;
+		memmove(scanner->text, first, scanner->length);
+	}
 }
 
 bool scanner_scan(Scanner *scanner, struct scan *scan, GError **error)

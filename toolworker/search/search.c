@@ -123,10 +123,11 @@ void search_explain(const struct search *search, bool found_any, GString *out)
 		                       search->unreadable, plural(search->unreadable), first);
 	}
 	if (search->ignored > 0 && !found_any)
-		g_string_append_printf(out,
-		                       "[Skipped %zu path%s that git ignores. To search an ignored "
-		                       "folder, give it as the path argument.]\n",
-		                       search->ignored, plural(search->ignored));
+		g_string_append_printf(
+			out,
+			"[Skipped %zu path%s that git ignores. Name an ignored file or "
+			"folder to search it.]\n",
+			search->ignored, plural(search->ignored));
 }
 
 const char *glob_within(const struct workspace *workspace, const char *glob)

@@ -4,6 +4,8 @@
 
 #include "common/text.h"
 
+#define SPECIAL "*?[\\"
+
 /* The part of a pattern between two slashes. */
 struct segment {
 	enum {
@@ -111,6 +113,16 @@ static bool take_item(const char **pattern, gunichar c, enum dialect dialect)
 	}
 }
 
+/* Where in the name a star could end, given the pattern that follows it. */
+static const char *next_try(const char *pattern, const char *name, const char *end)
+{
+	if (!*pattern)
+		return end;
+	if (*pattern == '.' || g_ascii_isalnum(*pattern))
+		return memchr(name, *pattern, end - name) ?: end;
+	return name;
+}
+
 /* After a mismatch only the last star needs to take more: what an earlier one could, it can too. */
 static bool wild_matches(const char *pattern, const char *name, const char *end,
                          enum dialect dialect)
@@ -120,13 +132,13 @@ static bool wild_matches(const char *pattern, const char *name, const char *end,
 	while (name < end) {
 		if (*pattern == '*') {
 			after_star = ++pattern;
-			star_end = name;
+			name = star_end = next_try(pattern, name, end);
 		} else if (!take_item(&pattern, take(&name, dialect), dialect)) {
 			if (!after_star)
 				return false;
 			take(&star_end, dialect);
 			pattern = after_star;
-			name = star_end;
+			name = star_end = next_try(pattern, star_end, end);
 		}
 	}
 	while (*pattern == '*')
@@ -220,13 +232,25 @@ bool wildcard_takes_all(const Wildcard *wildcard)
 	return wildcard->count > 0 && text_equal(wildcard->segments[wildcard->count - 1].text, "*");
 }
 
+struct ends wildcard_ends(const Wildcard *wildcard)
+{
+	const char *text = wildcard->count > 0 ? wildcard->segments[wildcard->count - 1].text : "";
+	struct ends ends = { 0 };
+
+	if (!strchr(SPECIAL, text[0]))
+		ends.first = text[0];
+	if (*text && !strchr(SPECIAL "]", text[strlen(text) - 1]))
+		ends.last = text[strlen(text) - 1];
+	return ends;
+}
+
 static void add_segment(Wildcard *wildcard, const char *text)
 {
 	struct segment segment = { PLAIN, text, strlen(text) };
 
 	if (segment.length >= 2 && strspn(text, "*") == segment.length)
 		segment.kind = ANY_FOLDERS;
-	else if (strpbrk(text, "*?[\\"))
+	else if (strpbrk(text, SPECIAL))
 		segment.kind = WILD;
 	wildcard->segments[wildcard->count++] = segment;
 }

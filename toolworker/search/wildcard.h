@@ -26,5 +26,11 @@ bool wildcard_names(const Wildcard *wildcard, const char *path);
 /* Whether the pattern takes all that a folder holds, as it does if its last name is just stars. */
 bool wildcard_takes_all(const Wildcard *wildcard);
 
+/* The first and last bytes of the last name of every path that matches; 0 where they vary. */
+struct ends {
+	char first, last;
+};
+struct ends wildcard_ends(const Wildcard *wildcard);
+
 /* For a pattern that is used once. */
 bool path_matches(const char *path, const char *pattern);
