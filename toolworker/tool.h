@@ -77,6 +77,7 @@ struct tool {
 		RUNS_COMMANDS
 	} runs;
 	const char *shell_argument; /* the argument that the policy judges as a shell command */
+	const char *time_argument;  /* the argument that says how many seconds a call may take */
 	const void *data;
 };
 

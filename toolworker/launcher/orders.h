@@ -1,0 +1,16 @@
+/* All that a monitor can ask of the launcher. An order is one byte, with a socket beside it; the
+ * launcher forks a process that answers on that socket. */
+#pragma once
+
+#include "common/error.h"
+
+enum order {
+	ORDER_JAIL = 'J',
+	/* The proxy for the next jail. */
+	ORDER_PROXY = 'P',
+	/* Reads a uid_t, and writes its struct person. */
+	ORDER_PERSON = 'W',
+};
+
+/* Gives the monitor's end of the socket. */
+bool order_place(int launcher, enum order order, int *socket, GError **error);

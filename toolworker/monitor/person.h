@@ -1,0 +1,23 @@
+/* Who a uid is, and what the access.* settings let them do. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/config.h"
+
+struct person {
+	uid_t uid;
+	char name[64];
+	bool may_use;
+	bool may_audit; /* other people's calls */
+	bool is_agentd;
+};
+
+/* Reads the user database, so it is not for a confined process... */
+struct person person_look_up(const Config *config, uid_t uid);
+/* ...which asks the launcher instead, whose child answers. */
+bool person_ask(int launcher, uid_t uid, struct person *person, GError **error);
+G_NORETURN void person_answer(const Config *config, int socket);
+
+/* Says whom to ask for what. */
+char *person_refusal(const Config *config, const struct person *person, const char *workspace);

@@ -1,0 +1,38 @@
+/* Background jobs and files of saved output. The table is in memory that the worker shares with its
+ * runners, and that no command inherits. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/error.h"
+
+enum {
+	MOST_JOBS = 64
+};
+
+struct job {
+	atomic_int runner; /* 0 once the job's last process has gone */
+	int64_t id;
+	atomic_int status;   /* of its shell, as waitpid() gives it; -1 until then */
+	_Atomic off_t shown; /* how much of its log job_output has returned */
+};
+
+struct jobs *jobs_new(const char *tmp, int64_t scratch_size);
+const char *jobs_folder(const struct jobs *jobs);
+/* The most output that one file holds. */
+uint64_t jobs_file_limit(const struct jobs *jobs);
+/* Starts a file for a command's output and drops an old one. `fd` is -1 if it cannot. */
+char *jobs_open_output(struct jobs *jobs, int *fd);
+
+/* Registers the calling runner's job, and opens its log. */
+struct job *jobs_add(struct jobs *jobs, int *log, GError **error);
+struct job *jobs_find(struct jobs *jobs, int64_t id, GError **error);
+void jobs_runner_died(struct jobs *jobs, pid_t runner);
+
+void job_log(const struct jobs *jobs, int log, const GString *piece);
+/* Waits up to `seconds` for the job to end. */
+void job_wait(const struct job *job, double seconds);
+/* Appends its state, and what it has printed since the last report. */
+void job_report(struct jobs *jobs, struct job *job, GString *out);
