@@ -37,6 +37,7 @@ static const struct {
 	[FIELD_GIT_CONFIGS] = { "git_configs", EACH_WORD, GUARD },
 	[FIELD_SETTINGS] = { "settings", EACH_WORD, GUARD },
 	[FIELD_EXCEPT] = { "except", EACH_WORD, GUARD },
+	[FIELD_HARMLESS] = { "harmless", EACH_WORD, GUARD },
 };
 
 struct reader {

@@ -1,5 +1,6 @@
 /* find, whose arguments are a language of their own. Its operands are its starting points. */
 #include "common/text.h"
+#include "policy/shell/programs.h"
 #include "policy/shell/walker.h"
 
 static const char *const leading_options[] = { "-H", "-L", "-P", NULL };
@@ -7,7 +8,7 @@ static const char *const runners[] = { "-exec", "-execdir", "-ok", "-okdir", NUL
 
 /* With nothing but these, find reaches every file below its starting points. */
 static const char *const unselective[] = {
-	"-delete", "-depth", "-follow", "-mindepth", "-mount", "-print", "-print0", "-xdev", NULL,
+	"-delete", "-depth", "-follow", "-maxdepth", "-mindepth", "-mount", "-print", "-print0", "-xdev", NULL,
 };
 
 static bool selects(const char *const *word)
@@ -50,6 +51,9 @@ static void read_arguments(struct invocation *find, GPtrArray *commands)
 		word = g_strv_contains(runners, *word) ? read_command(word + 1, commands)
 		                                       : word + 1;
 	}
+	/* Files near the top leave every folder whole. */
+	if (option_among(find, "-maxdepth") && g_strv_contains(find->words, "f"))
+		find->traits |= TRAIT_FILTERED;
 }
 
 /* A path that stands for all that is found below `start`. A search of the root or of home stands

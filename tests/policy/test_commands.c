@@ -1,4 +1,5 @@
-/* The default policy against tables of commands. The commands are only judged, never run. */
+/* The default policy against tables of commands, whose verdicts are model-labelled.
+ * The commands are only judged, never run. */
 #include "policy/policy.h"
 #include "tests/support/test.h"
 
@@ -54,6 +55,11 @@ static void everyday_commands_get_their_verdicts(void **state)
 	assert_table_is_right(*state, SOURCE_DIR "/tests/cases/commands.tsv");
 }
 
+static void other_spellings_of_them_get_the_same(void **state)
+{
+	assert_table_is_right(*state, SOURCE_DIR "/tests/cases/command_variations.tsv");
+}
+
 static void the_default_rules_agree_with_their_examples(void **state)
 {
 	g_autoptr(GError) error = NULL;
@@ -66,6 +72,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(everyday_commands_get_their_verdicts),
+		cmocka_unit_test(other_spellings_of_them_get_the_same),
 		cmocka_unit_test(the_default_rules_agree_with_their_examples),
 	};
 

@@ -1,0 +1,8 @@
+/* The syntax of git's configuration files, as git-config(1) gives it. Includes are not followed. */
+#pragma once
+
+#include <glib.h>
+
+/* Maps each key, spelled as by `git config --list`, to its values: a null-terminated GPtrArray.
+ * `text` ends in NUL. Null if it is malformed. */
+GTree *git_config_parse(const char *text, size_t length);

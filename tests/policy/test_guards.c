@@ -1,0 +1,177 @@
+#include "policy/git_config.h"
+#include "policy/guards.h"
+#include "tests/support/scratch.h"
+
+static Policy *policy_with(Scratch *scratch, const char *text)
+{
+	g_autoptr(GError) error = NULL;
+
+	put_file(scratch, "my.policy", text);
+
+	Policy *policy = policy_load(WORDS(scratch_path(scratch, "my.policy")), &error);
+
+	assert_no_error(error);
+	return policy;
+}
+
+/* The setting that is objected to, or "". */
+static const char *objection(const Policy *policy, const char *before, const char *after)
+{
+	g_autoptr(GString) old = g_string_new(before);
+	g_autoptr(GString) new = g_string_new(after);
+	char *setting = NULL;
+	struct guard guard = guard_of_git_config(policy, ".git/config", old, new, &setting);
+
+	assert_int_equal(guard.rule != NULL, setting != NULL);
+	return setting ? until_teardown(setting) : "";
+}
+
+static void files_that_run_code_are_guarded_at_any_depth(void **state)
+{
+	static const char *const cases[][2] = {
+		{ ".git/hooks/pre-commit", "git-hooks" },
+		{ ".git/hooks", "git-hooks" },
+		{ "vendor/lib/.git/hooks/post-checkout", "git-hooks" },
+		{ ".git/modules/third/party/hooks/pre-push", "git-hooks" },
+		{ ".GIT/Hooks/pre-commit", "git-hooks" },
+		{ ".git/commondir", "git-commondir" },
+		{ ".envrc", "shell-environment" },
+		{ "a/b/.envrc", "shell-environment" },
+		{ ".mcp.json", "agent-settings" },
+		{ ".claude/settings.local.json", "agent-settings" },
+		{ "web/.vscode/tasks.json", "editor-settings" },
+		{ ".git/hooks/pre-commit.sample", "" },
+		{ ".git/worktrees/topic/commondir", "" },
+		{ ".git/modules/lib/refs/heads/hooks/fix", "" },
+		{ ".git/config", "" },
+		{ "src/hooks/use_state.js", "" },
+		{ "my.envrc", "" },
+		{ ".envrc.example", "" },
+		{ ".vscode/extensions.json", "" },
+	};
+	g_autoptr(Policy) policy = policy_with(*state, "");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct guard guard = guard_of_path(policy, cases[i][0]);
+
+		assert_string_equal(guard.rule ?: "", cases[i][1]);
+		assert_int_equal(guard.reason != NULL, guard.rule != NULL);
+	}
+}
+
+static void every_repository_has_its_configuration_watched(void **state)
+{
+	g_autoptr(Policy) policy = policy_with(*state, "");
+
+	assert_true(guard_watches_git_config(policy, ".git/config"));
+	assert_true(guard_watches_git_config(policy, "vendor/lib/.git/config"));
+	assert_true(guard_watches_git_config(policy, ".git/modules/a/b/config"));
+	assert_true(guard_watches_git_config(policy, ".git/worktrees/topic/config.worktree"));
+	assert_false(guard_watches_git_config(policy, ".git/modules/a/refs/heads/config"));
+	assert_false(guard_watches_git_config(policy, "src/config"));
+}
+
+static void a_setting_that_runs_a_program_is_named_however_it_is_spelled(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "[core]\n\tfsmonitor = ./x\n", "core.fsmonitor" },
+		{ "[CORE] HooksPath=h", "core.hookspath" },
+		{ "\xef\xbb\xbf[core]\r\n\tpager = x\r\n", "core.pager" },
+		{ "[user][core]editor=x", "core.editor" },
+		{ "[filter \"a]\\\"b\"]\nclean = x", "filter.a]\"b.clean" },
+		{ "[diff.tex]\ntextconv = x", "diff.tex.textconv" },
+		{ "[includeIf \"gitdir:/\"]\npath = ../x", "includeif.gitdir:/.path" },
+		{ "[submodule \"a\"]\nupdate = \"\"\\\n!x", "submodule.a.update" },
+		{ "[user]\nname = a # \\\n[core]\npager = x", "core.pager" },
+		{ "[core\npager = x", "text that cannot be read" },
+		{ "[user]\nname = a\\\n[core] pager = x", "" },
+		{ "[core]\n# pager = x\n; editor = x\n", "" },
+		{ "[core]\nfsmonitor = false ; slow\n", "" },
+		{ "[submodule \"a\"]\nupdate = rebase", "" },
+	};
+	g_autoptr(Policy) policy = policy_with(*state, "");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		assert_string_equal(objection(policy, "", cases[i][0]), cases[i][1]);
+}
+
+static void the_users_own_settings_may_stay_or_go_but_not_change(void **state)
+{
+	g_autoptr(Policy) policy = policy_with(*state, "");
+	const char *own = "[core]\npager = less\n";
+
+	assert_string_equal(objection(policy, own, "[user]\nname=A\n[core]\nPager=\"less\""), "");
+	assert_string_equal(objection(policy, own, ""), "");
+	assert_string_equal(objection(policy, own, "[core]\npager = less; x\npager = y"), "core.pager");
+	assert_string_equal(objection(policy, "[core]\npager = x\npager = cat", "[core]\npager = x"),
+	                    "core.pager");
+}
+
+static void text_after_a_nul_is_not_overlooked(void **state)
+{
+	static const char text[] = "# \0\n[core]\npager = x\n";
+
+	assert_null(git_config_parse(text, sizeof text - 1));
+}
+
+static void ordinary_git_work_goes_through(void **state)
+{
+	need_program("git");
+
+	g_autoptr(Policy) policy = policy_with(*state, "");
+
+	host_shell(*state, "git init -q --bare hub && git init -q one && cd one &&"
+	                   "git config user.name 'A \"B\" #1' && git config user.email a@b &&"
+	                   "git commit -qm first --allow-empty && git remote add origin ../hub &&"
+	                   "git push -qu origin HEAD && git clone -q ../hub ../two &&"
+	                   "git worktree add -q ../three &&"
+	                   "git -c protocol.file.allow=always submodule -q add \"$PWD/../hub\" lib");
+
+	g_auto(GStrv) paths = g_strsplit(host_shell(*state, "find one two three ! -type d"), "\n", -1);
+	size_t configs = 0;
+
+	for (char **path = paths; *path; path++) {
+		assert_string_equal(guard_of_path(policy, *path).rule ? *path : "", "");
+		if (guard_watches_git_config(policy, *path)) {
+			assert_string_equal(objection(policy, "", file_text(*state, *path)), "");
+			configs++;
+		}
+	}
+	assert_int_equal(configs, 3);
+}
+
+static void users_extend_add_and_switch_off_guards(void **state)
+{
+	g_autofree char *off = guard_how_to_allow("shell-environment");
+	g_autoptr(Policy) policy =
+	        policy_with(*state, format("%s\n"
+	                                   "[guard editor-settings]\npaths = .lvimrc\n"
+	                                   "except = .vscode/launch.json\n"
+	                                   "[guard git-config]\nsettings = url.*\n"
+	                                   "harmless = core.hooksPath=.husky/_\n"
+	                                   "[guard ci]\nreason = CI runs it.\npaths = .github/*\n",
+	                                   off));
+
+	assert_null(guard_of_path(policy, ".envrc").rule);
+	assert_null(guard_of_path(policy, ".vscode/launch.json").rule);
+	assert_string_equal(guard_of_path(policy, ".lvimrc").rule, "editor-settings");
+	assert_string_equal(guard_of_path(policy, ".exrc").rule, "editor-settings");
+	assert_string_equal(guard_of_path(policy, ".github/workflows/a.yml").reason, "CI runs it.");
+	assert_string_equal(objection(policy, "", "[url \"a\"]\ninsteadOf = b"), "url.a.insteadof");
+	assert_string_equal(objection(policy, "", "[core]\nhooksPath = .husky/_"), "");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(files_that_run_code_are_guarded_at_any_depth),
+		scratch_test(every_repository_has_its_configuration_watched),
+		scratch_test(a_setting_that_runs_a_program_is_named_however_it_is_spelled),
+		scratch_test(the_users_own_settings_may_stay_or_go_but_not_change),
+		scratch_test(text_after_a_nul_is_not_overlooked),
+		scratch_test(ordinary_git_work_goes_through),
+		scratch_test(users_extend_add_and_switch_off_guards),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
