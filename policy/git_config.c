@@ -127,7 +127,7 @@ static int compare_keys(const void *a, const void *b, void *unused G_GNUC_UNUSED
 GTree *git_config_parse(const char *text, size_t length)
 {
 	g_autoptr(GTree) settings =
-	        g_tree_new_full(compare_keys, NULL, g_free, (GDestroyNotify)g_ptr_array_unref);
+		g_tree_new_full(compare_keys, NULL, g_free, (GDestroyNotify)g_ptr_array_unref);
 	g_autoptr(GString) section = g_string_new(NULL);
 	bool good = strlen(text) == length;
 

@@ -69,7 +69,8 @@ static bool guards_a_value(const struct section *guard, const char *key, const G
 	return false;
 }
 
-/* All of a key's values are compared, in order: to drop the last is to bring back the one before. */
+/* All of a key's values are compared, in order: to drop the last is to bring back the one before.
+ */
 static const char *changed_setting(const struct section *guard, GTree *before, GTree *after)
 {
 	for (GTreeNode *node = g_tree_node_first(after); node; node = g_tree_node_next(node)) {
@@ -97,7 +98,8 @@ struct guard guard_of_git_config(const Policy *policy, const char *path, const G
 
 	for (size_t index = 0; (guard = next_guard(policy, &index, FIELD_GIT_CONFIGS, path));) {
 		/* What we cannot read, some version of git might. */
-		const char *key = new ? changed_setting(guard, old, new) : "text that cannot be read";
+		const char *key =
+			new ? changed_setting(guard, old, new) : "text that cannot be read";
 
 		if (key) {
 			*setting = text_printable(key);

@@ -6,7 +6,7 @@
 #include "common/files.h"
 #include "common/text.h"
 
-bool glob_matches(const char *pattern, const char *text, int flags)
+bool wildcard_matches(const char *pattern, const char *text, int flags)
 {
 	for (size_t i = 0; !strchr("*?[\\", pattern[i]) || !pattern[i]; i++)
 		if (pattern[i] != text[i] || !pattern[i])
@@ -40,8 +40,8 @@ static bool is_above_workspace(const char *path, const char *workspace)
 /* Either may be the pattern: /usr/lib is in /usr/[a-z]*, and /u* takes in /usr. */
 static bool overlap(const char *entry, const char *path)
 {
-	return glob_matches(entry, path, FNM_PATHNAME) ||
-	       glob_matches(path, entry, FNM_PATHNAME | FNM_PERIOD);
+	return wildcard_matches(entry, path, FNM_PATHNAME) ||
+	       wildcard_matches(path, entry, FNM_PATHNAME | FNM_PERIOD);
 }
 
 /* What follows `folder` in `path`; null if it is not within it. */

@@ -9,4 +9,4 @@ bool paths_include(const struct section *paths, const char *path, const struct p
 bool paths_check(const struct section *paths, GError **error);
 
 /* As fnmatch(), but quick for the usual pattern that has no wildcard. */
-bool glob_matches(const char *pattern, const char *text, int flags);
+bool wildcard_matches(const char *pattern, const char *text, int flags);

@@ -131,7 +131,7 @@ struct trial {
 static bool accepts(const struct choice *choice, const char *word, const struct trial *trial)
 {
 	if (!choice->paths)
-		return glob_matches(choice->text, word, 0);
+		return wildcard_matches(choice->text, word, 0);
 	if (!g_str_has_prefix(word, choice->text))
 		return false;
 

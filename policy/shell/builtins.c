@@ -8,7 +8,7 @@ static const char *operand(const struct invocation *invocation, size_t index)
 	return index < invocation->operands->len ? invocation->operands->pdata[index] : NULL;
 }
 
-void change_folder(struct walker *walker, const char *folder)
+void walker_change_folder(struct walker *walker, const char *folder)
 {
 	const char *before = variable_get(walker, "PWD");
 	g_autofree char *after = shell_path(*folder ? folder : ".", before);
@@ -24,7 +24,7 @@ static const char *cd(struct walker *walker, const struct invocation *invocation
 
 	if (text_equal(folder, "-"))
 		folder = variable_get(walker, "OLDPWD") ?: ".";
-	change_folder(walker, folder);
+	walker_change_folder(walker, folder);
 	return NULL;
 }
 
@@ -32,13 +32,13 @@ static const char *cd(struct walker *walker, const struct invocation *invocation
 static const char *pushd(struct walker *walker, const struct invocation *invocation)
 {
 	variable_set(walker, "DIRSTACK", invocation->cwd);
-	change_folder(walker, operand(invocation, 0) ?: UNKNOWN);
+	walker_change_folder(walker, operand(invocation, 0) ?: UNKNOWN);
 	return NULL;
 }
 
 static const char *popd(struct walker *walker, const struct invocation *invocation G_GNUC_UNUSED)
 {
-	change_folder(walker, variable_get(walker, "DIRSTACK") ?: ".");
+	walker_change_folder(walker, variable_get(walker, "DIRSTACK") ?: ".");
 	variable_set(walker, "DIRSTACK", UNKNOWN);
 	return NULL;
 }
@@ -74,7 +74,7 @@ static const char *set(struct walker *walker, const struct invocation *invocatio
 	return shift(walker, invocation);
 }
 
-void assume_checked(struct walker *walker)
+void walker_assume_checked(struct walker *walker)
 {
 	if (walker->unset)
 		variable_set(walker, walker->unset, UNKNOWN);
@@ -82,7 +82,7 @@ void assume_checked(struct walker *walker)
 
 static const char *test(struct walker *walker, const struct invocation *invocation G_GNUC_UNUSED)
 {
-	assume_checked(walker);
+	walker_assume_checked(walker);
 	return NULL;
 }
 
@@ -165,7 +165,7 @@ static const struct {
 	{ "which", which },
 };
 
-const char *run_builtin(struct walker *walker, const struct invocation *invocation)
+const char *walk_builtin(struct walker *walker, const struct invocation *invocation)
 {
 	const char *name = invocation->program;
 

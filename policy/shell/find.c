@@ -8,7 +8,8 @@ static const char *const runners[] = { "-exec", "-execdir", "-ok", "-okdir", NUL
 
 /* With nothing but these, find reaches every file below its starting points. */
 static const char *const unselective[] = {
-	"-delete", "-depth", "-follow", "-maxdepth", "-mindepth", "-mount", "-print", "-print0", "-xdev", NULL,
+	"-delete", "-depth", "-follow", "-maxdepth", "-mindepth",
+	"-mount",  "-print", "-print0", "-xdev",     NULL,
 };
 
 static bool selects(const char *const *word)
@@ -69,19 +70,19 @@ static const char *found_below(struct walker *walker, const struct invocation *f
 	return walker_join(walker, WORDS(start, UNKNOWN), "/");
 }
 
-const char *run_find(struct walker *walker, struct invocation *find)
+const char *walk_find(struct walker *walker, struct invocation *find)
 {
 	g_autoptr(GPtrArray) commands = g_ptr_array_new();
 	g_autoptr(GPtrArray) found = g_ptr_array_new_null_terminated(1, NULL, true);
 
 	read_arguments(find, commands);
-	announce(walker, find);
+	walker_announce(walker, find);
 	for (size_t i = 0; i < find->operands->len; i++)
 		g_ptr_array_add(found, (void *)found_below(walker, find, find->operands->pdata[i]));
 
 	const char *const *items = (const char *const *)found->pdata;
 
 	for (size_t i = 0; i < commands->len; i += g_strv_length((char **)commands->pdata + i) + 1)
-		run_for_each(walker, (const char *const *)commands->pdata + i, "{}", items);
+		walk_for_each(walker, (const char *const *)commands->pdata + i, "{}", items);
 	return commands->len ? NULL : walker_join(walker, items, "\n");
 }

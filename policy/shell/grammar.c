@@ -46,7 +46,7 @@ static void unexpected(struct parser *parser, const char *wanted)
 
 static struct part *need_word(struct parser *parser)
 {
-	skip_blanks(parser);
+	parser_skip_blanks(parser);
 
 	struct part *word = parse_word(parser);
 
@@ -57,7 +57,7 @@ static struct part *need_word(struct parser *parser)
 
 static bool take_operator(struct parser *parser, const char *text)
 {
-	skip_blanks(parser);
+	parser_skip_blanks(parser);
 	return parser_take(parser, text);
 }
 
@@ -73,7 +73,7 @@ static bool at_keyword(const struct parser *parser, const char *keyword)
 
 static bool take_keyword(struct parser *parser, const char *keyword)
 {
-	skip_blanks(parser);
+	parser_skip_blanks(parser);
 	return at_keyword(parser, keyword) && parser_take(parser, keyword);
 }
 
@@ -114,7 +114,7 @@ static struct node *parse_if(struct parser *parser)
 
 static struct node *parse_loop_body(struct parser *parser)
 {
-	skip_lines(parser);
+	parser_skip_lines(parser);
 	if (take_keyword(parser, "{"))
 		return new_node(parser, NODE_CHOICE, parse_group(parser));
 	need(parser, "do");
@@ -132,14 +132,14 @@ static struct node *parse_for(struct parser *parser)
 {
 	struct node *loop = new_node(parser, NODE_FOR, NULL);
 
-	skip_blanks(parser);
+	parser_skip_blanks(parser);
 
 	struct word **end =
 		add_word(parser, &loop->words, parse_arithmetic(parser) ?: need_word(parser));
 
-	skip_lines(parser);
+	parser_skip_lines(parser);
 	if (take_keyword(parser, "in"))
-		for (struct part *value; skip_blanks(parser), (value = parse_word(parser));)
+		for (struct part *value; parser_skip_blanks(parser), (value = parse_word(parser));)
 			end = add_word(parser, end, value);
 	take_operator(parser, ";");
 	loop->children = parse_loop_body(parser);
@@ -152,9 +152,10 @@ static struct node *parse_case(struct parser *parser)
 	struct node *branches = NULL, **branch = &branches;
 	struct word **end = add_word(parser, &test->words, need_word(parser));
 
-	skip_lines(parser);
+	parser_skip_lines(parser);
 	need(parser, "in");
-	for (skip_lines(parser); *parser->at && !at_keyword(parser, "esac"); skip_lines(parser)) {
+	for (parser_skip_lines(parser); *parser->at && !at_keyword(parser, "esac");
+	     parser_skip_lines(parser)) {
 		parser_take(parser, "(");
 		do
 			end = add_word(parser, end, need_word(parser));
@@ -176,7 +177,8 @@ static struct node *parse_test(struct parser *parser)
 	struct node *test = new_node(parser, NODE_TEST, NULL);
 	struct word **end = &test->words;
 
-	for (skip_lines(parser); *parser->at && !at_keyword(parser, "]]"); skip_lines(parser)) {
+	for (parser_skip_lines(parser); *parser->at && !at_keyword(parser, "]]");
+	     parser_skip_lines(parser)) {
 		struct part *word = parse_word(parser);
 
 		if (word)
@@ -193,7 +195,7 @@ static struct node *parse_function_body(struct parser *parser, struct part *name
 	struct node *function = new_node(parser, NODE_FUNCTION, NULL);
 
 	add_word(parser, &function->words, name);
-	skip_lines(parser);
+	parser_skip_lines(parser);
 	function->children = parse_command(parser);
 	return function;
 }
@@ -218,7 +220,7 @@ static struct node *parse_function(struct parser *parser)
 
 static struct node *parse_coprocess(struct parser *parser)
 {
-	skip_blanks(parser);
+	parser_skip_blanks(parser);
 
 	const char *past_name = parser->at + shell_name_length(parser->at);
 
@@ -262,7 +264,8 @@ static struct node *parse_compound(struct parser *parser)
 /* Returns where the next redirection goes. */
 static struct redirect **add_redirects(struct parser *parser, struct redirect **end)
 {
-	for (skip_blanks(parser); (*end = parse_redirect(parser)); skip_blanks(parser))
+	for (parser_skip_blanks(parser); (*end = parse_redirect(parser));
+	     parser_skip_blanks(parser))
 		end = &(*end)->next;
 	return end;
 }
@@ -288,7 +291,7 @@ static struct node *parse_command(struct parser *parser)
 {
 	if (!parser_descend(parser))
 		return new_node(parser, NODE_SEQUENCE, NULL);
-	skip_blanks(parser);
+	parser_skip_blanks(parser);
 
 	struct node *command = parse_compound(parser);
 
@@ -316,7 +319,7 @@ static bool take_time(struct parser *parser)
 
 static bool take_pipe(struct parser *parser)
 {
-	skip_blanks(parser);
+	parser_skip_blanks(parser);
 	return strncmp(parser->at, "||", 2) != 0 &&
 	       (parser_take(parser, "|&") || parser_take(parser, "|"));
 }
@@ -329,7 +332,7 @@ static struct node *parse_pipeline(struct parser *parser)
 	struct node *first = parse_command(parser);
 
 	for (struct node *last = first; take_pipe(parser); last = last->next) {
-		skip_lines(parser);
+		parser_skip_lines(parser);
 		last->next = parse_command(parser);
 	}
 	return group(parser, NODE_PIPELINE, first);
@@ -341,7 +344,7 @@ static struct node *parse_and_or(struct parser *parser)
 
 	for (struct node *last = first; take_operator(parser, "&&") || take_operator(parser, "||");
 	     last = last->next) {
-		skip_lines(parser);
+		parser_skip_lines(parser);
 		last->next = parse_pipeline(parser);
 	}
 	return group(parser, NODE_AND_OR, first);
@@ -368,7 +371,8 @@ static struct node *parse_list(struct parser *parser)
 	struct node *first = NULL, **end = &first;
 	bool separated = true;
 
-	for (skip_lines(parser); separated && !at_end_of_list(parser); skip_lines(parser)) {
+	for (parser_skip_lines(parser); separated && !at_end_of_list(parser);
+	     parser_skip_lines(parser)) {
 		*end = parse_and_or(parser);
 		if (take_operator(parser, "&"))
 			*end = new_node(parser, NODE_BACKGROUND, *end);

@@ -52,7 +52,7 @@ void parser_finish(struct parser *inner, struct parser *outer)
 		parser_fail(outer, "%s", inner->problem);
 }
 
-void skip_blanks(struct parser *parser)
+void parser_skip_blanks(struct parser *parser)
 {
 	do
 		parser->at += strspn(parser->at, " \t");
@@ -61,10 +61,10 @@ void skip_blanks(struct parser *parser)
 		parser->at = strchrnul(parser->at, '\n');
 }
 
-void skip_lines(struct parser *parser)
+void parser_skip_lines(struct parser *parser)
 {
-	for (skip_blanks(parser); parser_take(parser, "\n"); skip_blanks(parser))
-		read_documents(parser);
+	for (parser_skip_blanks(parser); parser_take(parser, "\n"); parser_skip_blanks(parser))
+		parser_read_documents(parser);
 }
 
 size_t shell_name_length(const char *text)

@@ -31,9 +31,9 @@ struct node *parse_script(struct parser *parser);
 /* After "$(": the commands, and the closing parenthesis. */
 struct node *parse_substitution(struct parser *parser);
 /* Spaces, joined lines and a comment. */
-void skip_blanks(struct parser *parser);
+void parser_skip_blanks(struct parser *parser);
 /* The same, and line feeds with the here-documents that follow them. */
-void skip_lines(struct parser *parser);
+void parser_skip_lines(struct parser *parser);
 
 bool ends_word(char c);
 /* Null if no word comes next. */
@@ -45,4 +45,4 @@ struct part *parse_document(struct parser *parser, bool expands);
 
 /* Null if no redirection comes next. */
 struct redirect *parse_redirect(struct parser *parser);
-void read_documents(struct parser *parser);
+void parser_read_documents(struct parser *parser);

@@ -75,7 +75,7 @@ struct redirect *parse_redirect(struct parser *parser)
 
 	if (!redirector)
 		return NULL;
-	skip_blanks(parser);
+	parser_skip_blanks(parser);
 
 	struct redirect *redirect = parser_new(parser, struct redirect);
 	const char *word = parser->at;
@@ -111,7 +111,7 @@ static char *take_lines(struct parser *parser, const struct document *document)
 	return parser_keep(parser, g_string_free(text, false));
 }
 
-void read_documents(struct parser *parser)
+void parser_read_documents(struct parser *parser)
 {
 	for (struct document *document; (document = g_queue_pop_head(&parser->documents));) {
 		struct parser inner = parser_within(parser, take_lines(parser, document));

@@ -28,7 +28,7 @@ static void redirect(struct walker *walker, const struct redirect *each)
 		const char *target = expand_to_text(walker, each->target);
 
 		if (each->kind == REDIRECT_WRITE)
-			announce_alone(walker, WORDS(">", target), 0);
+			walker_announce_alone(walker, WORDS(">", target), 0);
 		else
 			walker->context.input =
 				(struct stream){ each->kind == REDIRECT_TEXT ? target : NULL,
@@ -48,7 +48,7 @@ static void call_function(struct walker *walker, const struct node *body, const 
 	}
 	bindings_set(&walker->functions, *words, &being_walked);
 	walker->context.arguments = words + 1;
-	walk(walker, body);
+	walk_node(walker, body);
 	walker->context.arguments = outer;
 	bindings_set(&walker->functions, *words, body);
 }
@@ -58,9 +58,9 @@ static const char *run(struct walker *walker, const char *const *words)
 	const struct node *function = bindings_get(&walker->functions, *words);
 
 	if (!function)
-		return run_program(walker, words);
+		return walk_program(walker, words);
 	if (walker->context.forked && text_equal(*words, walker->context.certainly_in))
-		announce_alone(walker, words, TRAIT_SELF_FORKING);
+		walker_announce_alone(walker, words, TRAIT_SELF_FORKING);
 	else if (function != &being_walked)
 		call_function(walker, function, words);
 	return NULL;
@@ -104,7 +104,7 @@ static const char *walk_test(struct walker *walker, const struct node *node)
 	for (const struct word *word = node->words; word; word = word->next) {
 		walker->unset = NULL;
 		expand_to_text(walker, word->parts);
-		assume_checked(walker);
+		walker_assume_checked(walker);
 	}
 	return NULL;
 }
@@ -114,7 +114,7 @@ static const char *walk_sequence(struct walker *walker, const struct node *node)
 	const char *output = NULL;
 
 	for (const struct node *child = node->children; child; child = child->next) {
-		output = walk(walker, child);
+		output = walk_node(walker, child);
 		if (node->kind == NODE_AND_OR)
 			walker->context.certainly_in = NULL;
 	}
@@ -128,7 +128,7 @@ static const char *walk_choice(struct walker *walker, const struct node *node)
 	walker->context.certainly_in = NULL;
 	for (const struct node *branch = node->children; branch; branch = branch->next) {
 		variable_set(walker, "PWD", before);
-		walk(walker, branch);
+		walk_node(walker, branch);
 		if (variable_get(walker, "PWD") != before)
 			after = variable_get(walker, "PWD");
 	}
@@ -143,7 +143,7 @@ static const char *walk_forked(struct walker *walker, const struct node *node, s
 	walker->context.input = input;
 	walker->context.forked = true;
 
-	const char *output = walk(walker, node);
+	const char *output = walk_node(walker, node);
 
 	subshell_leave(walker, &subshell);
 	return output;
@@ -184,7 +184,7 @@ static const char *walk_for(struct walker *walker, const struct node *node)
 		walk_subshell(walker, node->children);
 	}
 	variable_set(walker, name, UNKNOWN);
-	return walk(walker, node->children);
+	return walk_node(walker, node->children);
 }
 
 static const char *walk_definition(struct walker *walker, const struct node *node)
@@ -195,7 +195,7 @@ static const char *walk_definition(struct walker *walker, const struct node *nod
 	walker->context = (struct context){ .certainly_in = name, .unset_is_unknown = true };
 	variable_set(walker, "PWD", UNKNOWN);
 	bindings_set(&walker->functions, name, &being_walked);
-	walk(walker, node->children);
+	walk_node(walker, node->children);
 	subshell_leave(walker, &subshell);
 	bindings_set(&walker->functions, name, node->children);
 	return NULL;
@@ -214,7 +214,7 @@ static const char *(*const walkers[])(struct walker *walker, const struct node *
 	[NODE_FUNCTION] = walk_definition,
 };
 
-const char *walk(struct walker *walker, const struct node *node)
+const char *walk_node(struct walker *walker, const struct node *node)
 {
 	struct stream input = walker->context.input;
 
@@ -233,7 +233,7 @@ const char *walk_subshell(struct walker *walker, const struct node *node)
 {
 	struct subshell subshell = subshell_enter(walker);
 	const char *unset = walker->unset;
-	const char *output = walk(walker, node);
+	const char *output = walk_node(walker, node);
 
 	walker->unset = unset;
 	subshell_leave(walker, &subshell);
@@ -251,5 +251,5 @@ void walk_code(struct walker *walker, const char *code)
 
 	if (problem)
 		walker_doubt(walker, problem);
-	walk(walker, script);
+	walk_node(walker, script);
 }

@@ -68,7 +68,7 @@ bool variable_assign(struct walker *walker, const char *word);
 /* The functions below that return a string return the command's output, or null if unknown. */
 
 /* walk.c */
-const char *walk(struct walker *walker, const struct node *node);
+const char *walk_node(struct walker *walker, const struct node *node);
 const char *walk_subshell(struct walker *walker, const struct node *node);
 void walk_code(struct walker *walker, const char *code);
 
@@ -77,17 +77,17 @@ void expand_to_words(struct walker *walker, const struct part *parts, GPtrArray 
 /* Without splitting, as in an assignment. */
 const char *expand_to_text(struct walker *walker, const struct part *parts);
 
-/* run.c: `words` are expanded and end in null. */
-const char *run_program(struct walker *walker, const char *const *words);
+/* invoke.c: `words` are expanded and end in null. */
+const char *walk_program(struct walker *walker, const char *const *words);
 /* Once for each item, which takes the place of `placeholder` in the words. */
-void run_for_each(struct walker *walker, const char *const *words, const char *placeholder,
-                  const char *const *items);
-void announce(struct walker *walker, struct invocation *invocation);
-void announce_alone(struct walker *walker, const char *const *words, unsigned traits);
+void walk_for_each(struct walker *walker, const char *const *words, const char *placeholder,
+                   const char *const *items);
+void walker_announce(struct walker *walker, struct invocation *invocation);
+void walker_announce_alone(struct walker *walker, const char *const *words, unsigned traits);
 
 /* builtins.c and find.c */
-const char *run_builtin(struct walker *walker, const struct invocation *invocation);
-void change_folder(struct walker *walker, const char *folder);
+const char *walk_builtin(struct walker *walker, const struct invocation *invocation);
+void walker_change_folder(struct walker *walker, const char *folder);
 /* A script that tests a variable has thought about its being empty. */
-void assume_checked(struct walker *walker);
-const char *run_find(struct walker *walker, struct invocation *find);
+void walker_assume_checked(struct walker *walker);
+const char *walk_find(struct walker *walker, struct invocation *find);

@@ -262,7 +262,8 @@ static void read_array(struct parser *parser, struct parts *parts)
 {
 	struct parts inner = { 0 };
 
-	for (skip_lines(parser); *parser->at && *parser->at != ')'; skip_lines(parser))
+	for (parser_skip_lines(parser); *parser->at && *parser->at != ')';
+	     parser_skip_lines(parser))
 		read_piece(parser, &inner, " \t\n)", false);
 	close_with(parser, ")", "an array");
 	add(parser, parts, (struct part){ PART_COMPUTED, .inner = inner.first });

@@ -102,9 +102,11 @@ static void the_users_own_settings_may_stay_or_go_but_not_change(void **state)
 
 	assert_string_equal(objection(policy, own, "[user]\nname=A\n[core]\nPager=\"less\""), "");
 	assert_string_equal(objection(policy, own, ""), "");
-	assert_string_equal(objection(policy, own, "[core]\npager = less; x\npager = y"), "core.pager");
-	assert_string_equal(objection(policy, "[core]\npager = x\npager = cat", "[core]\npager = x"),
+	assert_string_equal(objection(policy, own, "[core]\npager = less; x\npager = y"),
 	                    "core.pager");
+	assert_string_equal(
+		objection(policy, "[core]\npager = x\npager = cat", "[core]\npager = x"),
+		"core.pager");
 }
 
 static void text_after_a_nul_is_not_overlooked(void **state)
@@ -120,14 +122,16 @@ static void ordinary_git_work_goes_through(void **state)
 
 	g_autoptr(Policy) policy = policy_with(*state, "");
 
-	host_shell(*state, "git init -q --bare hub && git init -q one && cd one &&"
-	                   "git config user.name 'A \"B\" #1' && git config user.email a@b &&"
-	                   "git commit -qm first --allow-empty && git remote add origin ../hub &&"
-	                   "git push -qu origin HEAD && git clone -q ../hub ../two &&"
-	                   "git worktree add -q ../three &&"
-	                   "git -c protocol.file.allow=always submodule -q add \"$PWD/../hub\" lib");
+	host_shell(*state,
+	           "git init -q --bare hub && git init -q one && cd one &&"
+	           "git config user.name 'A \"B\" #1' && git config user.email a@b &&"
+	           "git commit -qm first --allow-empty && git remote add origin ../hub &&"
+	           "git push -qu origin HEAD && git clone -q ../hub ../two &&"
+	           "git worktree add -q ../three &&"
+	           "git -c protocol.file.allow=always submodule -q add \"$PWD/../hub\" lib");
 
-	g_auto(GStrv) paths = g_strsplit(host_shell(*state, "find one two three ! -type d"), "\n", -1);
+	g_auto(GStrv) paths =
+		g_strsplit(host_shell(*state, "find one two three ! -type d"), "\n", -1);
 	size_t configs = 0;
 
 	for (char **path = paths; *path; path++) {
@@ -144,7 +148,7 @@ static void users_extend_add_and_switch_off_guards(void **state)
 {
 	g_autofree char *off = guard_how_to_allow("shell-environment");
 	g_autoptr(Policy) policy =
-	        policy_with(*state, format("%s\n"
+		policy_with(*state, format("%s\n"
 	                                   "[guard editor-settings]\npaths = .lvimrc\n"
 	                                   "except = .vscode/launch.json\n"
 	                                   "[guard git-config]\nsettings = url.*\n"

@@ -46,20 +46,20 @@ static const char *const *operands_of(const struct invocation *invocation)
 	return (const char *const *)invocation->operands->pdata;
 }
 
-void announce(struct walker *walker, struct invocation *invocation)
+void walker_announce(struct walker *walker, struct invocation *invocation)
 {
 	walker->visit->each(invocation, walker->visit->data);
 	g_ptr_array_add(walker->started, (void *)invocation->program);
 }
 
-void announce_alone(struct walker *walker, const char *const *words, unsigned traits)
+void walker_announce_alone(struct walker *walker, const char *const *words, unsigned traits)
 {
 	auto_invocation struct invocation invocation = invocation_new(walker, words);
 
 	invocation.traits = traits;
 	while (*++words)
 		g_ptr_array_add(invocation.operands, (void *)*words);
-	announce(walker, &invocation);
+	walker_announce(walker, &invocation);
 }
 
 /* The code that a command would run; its text is null if it runs none, or a file. */
@@ -118,17 +118,17 @@ static const char *run_wrapped(struct walker *walker, const struct program *prog
 
 	if (g_strv_contains(WORDS("builtin", "command"),
 	                    program->name)) /* these stay in the shell */
-		return run_program(walker, words);
+		return walk_program(walker, words);
 
 	struct subshell subshell = subshell_enter(walker);
 	const struct flag *folder = option_among(wrapper, program->folder);
 
 	if (folder && folder->value)
-		change_folder(walker, folder->value);
+		walker_change_folder(walker, folder->value);
 	while (*words && (text_equal(*words, "-") || variable_assign(walker, *words)))
 		words++;
 
-	const char *output = *words ? run_program(walker, words) : NULL;
+	const char *output = *words ? walk_program(walker, words) : NULL;
 
 	subshell_leave(walker, &subshell);
 	return output;
@@ -145,15 +145,15 @@ static void run_xargs(struct walker *walker, const struct invocation *xargs)
 	if (!xargs->operands->len)
 		return;
 	if (replace) {
-		run_for_each(walker, operands_of(xargs), replace->value ?: "{}",
-		             (const char *const *)items);
+		walk_for_each(walker, operands_of(xargs), replace->value ?: "{}",
+		              (const char *const *)items);
 		return;
 	}
 	g_ptr_array_extend(words, xargs->operands, NULL, NULL);
 	for (char **item = items; *item; item++)
 		if (**item)
 			g_ptr_array_add(words, (void *)walker_keep(walker, *item));
-	run_program(walker, (const char *const *)words->pdata);
+	walk_program(walker, (const char *const *)words->pdata);
 }
 
 static const char *replaced(struct walker *walker, const char *word, const char *placeholder,
@@ -168,8 +168,8 @@ static const char *replaced(struct walker *walker, const char *word, const char 
 	return walker_keep(walker, g_string_append(result, word)->str);
 }
 
-void run_for_each(struct walker *walker, const char *const *words, const char *placeholder,
-                  const char *const *items)
+void walk_for_each(struct walker *walker, const char *const *words, const char *placeholder,
+                   const char *const *items)
 {
 	for (; *words && *items && walker_spend(walker, 1); items++) {
 		g_autoptr(GPtrArray) filled = g_ptr_array_new_null_terminated(8, NULL, true);
@@ -179,7 +179,7 @@ void run_for_each(struct walker *walker, const char *const *words, const char *p
 		for (const char *const *word = words; *word; word++)
 			g_ptr_array_add(filled,
 			                (void *)replaced(walker, *word, placeholder, *items));
-		run_program(walker, (const char *const *)filled->pdata);
+		walk_program(walker, (const char *const *)filled->pdata);
 	}
 }
 
@@ -188,10 +188,10 @@ static const char *run_invocation(struct walker *walker, struct invocation *invo
 	const struct program *program = program_find(invocation->program);
 
 	if (program->role == ROLE_FIND)
-		return run_find(walker, invocation);
+		return walk_find(walker, invocation);
 	program_read_arguments(program, invocation, walker->text);
 	if (option_among(invocation, program->inert)) {
-		announce(walker, invocation);
+		walker_announce(walker, invocation);
 		return NULL;
 	}
 
@@ -203,7 +203,7 @@ static const char *run_invocation(struct walker *walker, struct invocation *invo
 			(const char *const *)walker->started->pdata + code.writers.from;
 		invocation->source_count = sources;
 	}
-	announce(walker, invocation);
+	walker_announce(walker, invocation);
 
 	if (code.text && program->role != ROLE_INTERPRETER)
 		run_code(walker, program, invocation, code.text);
@@ -212,11 +212,11 @@ static const char *run_invocation(struct walker *walker, struct invocation *invo
 	else if (program->role == ROLE_XARGS)
 		run_xargs(walker, invocation);
 	else
-		return run_builtin(walker, invocation);
+		return walk_builtin(walker, invocation);
 	return NULL;
 }
 
-const char *run_program(struct walker *walker, const char *const *words)
+const char *walk_program(struct walker *walker, const char *const *words)
 {
 	size_t size = 0;
 
