@@ -12,15 +12,18 @@ enum {
 };
 
 static const char *const pattern_parts[] = {
-	"a", "a", "b", "b", "k", "K", "ab", "é", " ", "1", ",", ":", ".", "^", "$", "|", "|", "(", "(",
-	")", ")", "(?:", "(?i)", "(?i:", "(?x)", "(?=", "(?!", "(?<=", "(?#", "(a|b)", "[", "[^", "]",
-	"[ab]", "[[:upper:]]", "*", "+", "?", "{", "}", "{0}", "{2}", "{0,1}", "{,2}", "\\", "\\.",
-	"\\w", "\\W", "\\s", "\\b", "\\d", "\\A", "\\z", "\\1", "\\Q", "\\E", "\\x61", "\\x{e9}",
-	"\\p{Lu}", "\\K", "(*ACCEPT)",
+	"a",    "a",   "b",     "b",       "k",       "K",    "ab",        "é",           " ",
+	"1",    ",",   ":",     ".",       "^",       "$",    "|",         "|",           "(",
+	"(",    ")",   ")",     "(?:",     "(?i)",    "(?i:", "(?x)",      "(?=",         "(?!",
+	"(?<=", "(?#", "(a|b)", "[",       "[^",      "]",    "[ab]",      "[[:upper:]]", "*",
+	"+",    "?",   "{",     "}",       "{0}",     "{2}",  "{0,1}",     "{,2}",        "\\",
+	"\\.",  "\\w", "\\W",   "\\s",     "\\b",     "\\d",  "\\A",       "\\z",         "\\1",
+	"\\Q",  "\\E", "\\x61", "\\x{e9}", "\\p{Lu}", "\\K",  "(*ACCEPT)",
 };
 
 static const char *const text_parts[] = {
-	"a", "a", "b", "b", "A", "k", "K", "\u212a", "é", "É", " ", "1", ",", ".", "{", "}", "]", "\xff",
+	"a", "a", "b", "b", "A", "k", "K", "\u212a", "é",
+	"É", " ", "1", ",", ".", "{", "}", "]",      "\xff",
 };
 
 #define jumble(random, parts, most) jumble_of(random, parts, G_N_ELEMENTS(parts), most)
@@ -45,7 +48,8 @@ static uint64_t lines_by_pcre2(const char *pattern, bool ignore_case, char **lin
 
 	pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
 	for (int i = 0; i < LINES; i++)
-		if (pcre2_match(code, (PCRE2_SPTR)lines[i], strlen(lines[i]), 0, 0, data, NULL) >= 0)
+		if (pcre2_match(code, (PCRE2_SPTR)lines[i], strlen(lines[i]), 0, 0, data, NULL) >=
+		    0)
 			matching |= UINT64_C(1) << i;
 	pcre2_match_data_free(data);
 	pcre2_code_free(code);

@@ -45,8 +45,8 @@ static void rules_mean_what_they_mean_to_git(void **state)
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		put_file(*state, ".gitignore", cases[i].rules);
 		if (!ignored(*state, cases[i].ignores) || ignored(*state, cases[i].keeps))
-			fail_msg("%s should ignore %s and keep %s", cases[i].rules, cases[i].ignores,
-			         cases[i].keeps);
+			fail_msg("%s should ignore %s and keep %s", cases[i].rules,
+			         cases[i].ignores, cases[i].keeps);
 	}
 }
 

@@ -13,12 +13,13 @@ enum {
 static const char *const folders[] = { "a", "b", "ab", "out", ".d" };
 static const char *const files[] = { "x.c", "y.c", "x.o", "a.h", ".e", "x y", "[x]", "ba" };
 static const char *const rule_names[] = {
-	"a", "b", "out", "x.c", "*", "*.c", "*.[ho]", "x*", "*b*", "?", "a?", "[!a]", "[a-c]*", ".*",
-	"x y", "\\[x\\]", "**",
+	"a", "b",  "out",  "x.c",    "*",  "*.c", "*.[ho]",  "x*", "*b*",
+	"?", "a?", "[!a]", "[a-c]*", ".*", "x y", "\\[x\\]", "**",
 };
 static const char *const words[] = { "foo", "Foo", "bar", "foo_bar", "é", "42", " ", "\t", "(" };
 static const char *const patterns[] = {
-	"foo", "^bar", "foo$", "\\bfoo\\b", "foo|42", "[a-z]+_bar", "\\w\\s+\\(", "^$", "(foo){2}", "é.",
+	"foo",        "^bar",       "foo$", "\\bfoo\\b", "foo|42",
+	"[a-z]+_bar", "\\w\\s+\\(", "^$",   "(foo){2}",  "é.",
 };
 
 static const char *random_rules(GRand *random)
@@ -74,16 +75,19 @@ static void the_same_paths_are_ignored_as_by_git(void **state)
 		g_autoptr(GString) ours = g_string_new(NULL);
 
 		generate(scratch, random);
-		host_shell(scratch, "find . -mindepth 1 -name .git -prune -o -printf '%P\\n' >../paths");
+		host_shell(scratch,
+		           "find . -mindepth 1 -name .git -prune -o -printf '%P\\n' >../paths");
 
 		g_auto(GStrv) paths = g_strsplit(file_text(scratch, "../paths"), "\n", -1);
 
 		for (char **path = paths; **path; path++)
-			if (path_is_ignored(top, *path,
-			                    g_file_test(scratch_path(scratch, *path), G_FILE_TEST_IS_DIR)))
+			if (path_is_ignored(
+				    top, *path,
+				    g_file_test(scratch_path(scratch, *path), G_FILE_TEST_IS_DIR)))
 				g_string_append_printf(ours, "%s\n", *path);
-		assert_string_equal(ours->str,
-		                    host_shell(scratch, "git check-ignore --stdin <../paths || (($? == 1))"));
+		assert_string_equal(
+			ours->str,
+			host_shell(scratch, "git check-ignore --stdin <../paths || (($? == 1))"));
 	}
 }
 
@@ -91,7 +95,8 @@ static void the_same_paths_are_ignored_as_by_git(void **state)
 static const char *sorted(Scratch *scratch, const char *text)
 {
 	put_file(scratch, "../lines", text);
-	return host_shell(scratch, "sed '/^No /d; /^\\[Skipped/d; /^--$/d; /^$/d; /\\/$/d' ../lines | sort");
+	return host_shell(scratch,
+	                  "sed '/^No /d; /^\\[Skipped/d; /^--$/d; /^$/d; /\\/$/d' ../lines | sort");
 }
 
 static const char *ripgrep(Scratch *scratch, const char *arguments)
@@ -112,8 +117,8 @@ static void glob_and_grep_find_what_ripgrep_finds(void **state)
 		g_autoptr(Client) client = client_start(*state, NULL);
 		const char *pattern = pick(random, patterns);
 		Result *listed = call_tool(client, "glob", "{s:s}", "pattern", "**");
-		Result *found = call_tool(client, "grep", "{s:s, s:i, s:b}", "pattern", pattern, "context",
-		                          seed % 3, "ignore_case", seed % 2);
+		Result *found = call_tool(client, "grep", "{s:s, s:i, s:b}", "pattern", pattern,
+		                          "context", seed % 3, "ignore_case", seed % 2);
 
 		assert_string_equal(sorted(*state, listed->text), ripgrep(*state, "--files"));
 		assert_string_equal(sorted(*state, found->text),

@@ -78,8 +78,10 @@ static void links_are_never_followed(void **state)
 	host_shell(*state, "ln -s ../outside out; ln -s . loop");
 
 	assert_string_equal(walked(*state, NULL, 1, WALK_ENTER), "loop out");
-	assert_contains(walked(*state, "out/inner", 1, WALK_ON), "cannot open the folder out/inner");
-	assert_contains(walked(*state, "../outside", 1, WALK_ON), "cannot open the folder ../outside");
+	assert_contains(walked(*state, "out/inner", 1, WALK_ON),
+	                "cannot open the folder out/inner");
+	assert_contains(walked(*state, "../outside", 1, WALK_ON),
+	                "cannot open the folder ../outside");
 }
 
 static void a_walk_from_below_the_top_obeys_the_rules_above_it(void **state)
