@@ -110,6 +110,7 @@ void put_bytes(Scratch *scratch, const char *path, const char *bytes, size_t len
 	assert_int_equal(g_mkdir_with_parents(until_teardown(g_path_get_dirname(full)), 0755), 0);
 	assert_true(g_file_set_contents_full(full, bytes, length, G_FILE_SET_CONTENTS_NONE, 0644,
 	                                     NULL));
+	assert_int_equal(truncate(full, length), 0); /* GLib 2.74 leaves a longer file's end */
 }
 
 void put_file(Scratch *scratch, const char *path, const char *text)
