@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	globs_any(globs, wildcard_names, parts[1]);
 	for (size_t i = 0; i < globs->len; i++)
-		if (wildcard_matches(globs->pdata[i], parts[1]))
+		if (wildcard_fits(globs->pdata[i], parts[1]))
 			check_shortcuts(globs->pdata[i], parts[1]);
 	return 0;
 }

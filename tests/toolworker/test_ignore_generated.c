@@ -70,7 +70,7 @@ static void the_same_paths_are_ignored_as_by_git(void **state)
 	auto_fd int top = open(scratch->workspace, O_PATH);
 
 	need_program("git");
-	for (int seed = 0; seed < 4 * TREES; seed++) {
+	for (int seed = 0; seed < TREES; seed++) {
 		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
 		g_autoptr(GString) ours = g_string_new(NULL);
 

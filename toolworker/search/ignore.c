@@ -202,8 +202,8 @@ enum ignored ignore_check(const Ignore *ignore, const char *path, bool is_folder
 			const struct rule *rule = &g_array_index(ignore->rules, struct rule, i);
 
 			if (could_match(rule, ends, is_folder) &&
-			    wildcard_matches(rule->wildcard,
-			                     rule->anchored ? path + ignore->prefix : name))
+			    wildcard_fits(rule->wildcard,
+			                  rule->anchored ? path + ignore->prefix : name))
 				return verdict(rule);
 		}
 	}

@@ -52,14 +52,14 @@ static enum walk_step visit(const struct walk_entry *entry, void *data)
 {
 	struct search *search = data;
 	const Globs *wanted = search->wanted, *unwanted = search->unwanted;
-	bool matches = !wanted || globs_any(wanted, wildcard_matches, entry->path);
+	bool matches = !wanted || globs_any(wanted, wildcard_fits, entry->path);
 	bool leads_on = entry->type == DT_DIR &&
 	                (!wanted || globs_any(wanted, wildcard_reaches_below, entry->path));
 	GError *error = NULL;
 
 	if (!matches && !leads_on)
 		return WALK_SKIP;
-	if (unwanted && globs_any(unwanted, wildcard_matches, entry->path))
+	if (unwanted && globs_any(unwanted, wildcard_fits, entry->path))
 		return WALK_SKIP;
 	if (is_hidden(search, entry)) {
 		search->ignored += !entry->is_git;

@@ -194,7 +194,7 @@ static bool first_segments_match(const Wildcard *wildcard, size_t count, const c
 	return segment == last;
 }
 
-bool wildcard_matches(const Wildcard *wildcard, const char *path)
+bool wildcard_fits(const Wildcard *wildcard, const char *path)
 {
 	return first_segments_match(wildcard, wildcard->count, path);
 }
@@ -282,5 +282,5 @@ bool path_matches(const char *path, const char *pattern)
 {
 	g_autoptr(Wildcard) wildcard = wildcard_new(pattern, DIALECT_GLOB);
 
-	return wildcard_matches(wildcard, path);
+	return wildcard_fits(wildcard, path);
 }

@@ -18,7 +18,7 @@ Wildcard *wildcard_new(const char *pattern, enum dialect dialect);
 void wildcard_free(Wildcard *wildcard);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Wildcard, wildcard_free)
 
-bool wildcard_matches(const Wildcard *wildcard, const char *path);
+bool wildcard_fits(const Wildcard *wildcard, const char *path);
 /* Whether a path below the folder could match. */
 bool wildcard_reaches_below(const Wildcard *wildcard, const char *folder);
 /* Whether the pattern spells out the last name of `path`, in a place that `path` can reach. */
