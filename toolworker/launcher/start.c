@@ -41,7 +41,7 @@ static bool parse(struct command_line *line, int argc, char **argv, bool activat
 		return failure(error, "unexpected argument '%s'; see --help", argv[1]);
 	if (line->check)
 		return true;
-	if (!invocation->workspace)
+	if (!invocation->workspace && !line->stdio) /* then it serves only the audit log */
 		return failure(error, "--workspace is required; see --help");
 	if (line->stdio + (invocation->socket != NULL) + activated != 1)
 		return failure(error, "give one of --stdio and --listen, or neither with socket "
@@ -53,7 +53,8 @@ static bool serve(const struct command_line *line, Settings *settings, int liste
 {
 	const char *socket = line->invocation.socket;
 
-	if (!settings->plan->namespaces && geteuid() == 0 && settings->plan->owner == 0)
+	if (settings->plan && !settings->plan->namespaces && geteuid() == 0 &&
+	    settings->plan->owner == 0)
 		report("with jail.isolation=landlock, tools in root's workspace run as uid 0, without "
 		       "capabilities");
 	if (socket && !socket_listen(socket, &listener, error))

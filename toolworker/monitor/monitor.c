@@ -47,6 +47,11 @@ bool session_admits(struct session *session, json_t *id)
 {
 	const Settings *settings = session->settings;
 
+	if (!settings->plan) {
+		rpc_refuse(session->client, id, RPC_REFUSED,
+		           "without --workspace, toolworker serves only the audit log");
+		return false;
+	}
 	if (session->person.may_use)
 		return true;
 
