@@ -156,7 +156,9 @@ bool daemons_connect_tools(const struct invocation *invocation, int *fd, GError 
 	*fd = pair[0];
 	g_assert(!toolworker.pid);
 	return start(&toolworker, invocation,
-	             WORDS("--stdio", "--workspace", invocation->workspace), theirs, error);
+	             invocation->workspace ? WORDS("--stdio", "--workspace", invocation->workspace)
+	                                   : WORDS("--stdio"),
+	             theirs, error);
 }
 
 static void stop(struct daemon *daemon)

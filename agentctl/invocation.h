@@ -10,7 +10,7 @@
 struct invocation {
 	struct options options; /* for private daemons */
 	Config *config;
-	char *workspace; /* absolute and resolved */
+	char *workspace; /* absolute and resolved; null for a command that needs none */
 	bool workspace_named;
 	char *socket; /* null for private daemons */
 	gboolean yes;

@@ -88,6 +88,8 @@ static bool run(struct invocation *invocation, GError **error)
 		return misuse(error, "--verify checks the whole log once: it takes only --json");
 	if (!filter_settle(&filter, error))
 		return false;
+	if (!invocation->socket) /* one log serves all of a user's workspaces */
+		g_clear_pointer(&invocation->workspace, g_free);
 
 	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
 
