@@ -1,0 +1,12 @@
+/* Puts a summary in place of a conversation's messages. What they said stays in the store. */
+#pragma once
+
+#include "agentd/conversation/conversation.h"
+
+enum occasion {
+	BETWEEN_TURNS,
+	DURING_TURN, /* so the model must also be told what it is working on */
+};
+
+bool compaction_is_due(const Conversation *conversation);
+bool compact(Conversation *conversation, enum occasion occasion, GError **error);

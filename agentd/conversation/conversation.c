@@ -1,0 +1,71 @@
+#include "agentd/conversation/conversation.h"
+
+#include "common/text.h"
+
+static Conversation *connect_parts(const Settings *settings, struct caller *caller, const char *cwd,
+                                   GError **error)
+{
+	g_autoptr(Conversation) conversation = g_new(Conversation, 1);
+
+	*conversation = (Conversation){ settings, caller, model_new(settings, caller, error) };
+	if (conversation->model)
+		conversation->toolbox = toolbox_open(settings->workers, cwd, caller, error);
+	return conversation->toolbox ? g_steal_pointer(&conversation) : NULL;
+}
+
+Conversation *conversation_create(const Settings *settings, Store *store, struct caller *caller,
+                                  const char *cwd, GError **error)
+{
+	g_autoptr(Conversation) conversation = connect_parts(settings, caller, cwd, error);
+
+	if (!conversation)
+		return NULL;
+
+	Record *record = record_create(store, caller->session, caller->uid, cwd,
+	                               conversation->toolbox->workspace, error);
+
+	conversation->history = record ? history_open(record, error) : NULL;
+	return conversation->history ? g_steal_pointer(&conversation) : NULL;
+}
+
+Conversation *conversation_resume(const Settings *settings, Record *taken, struct caller *caller,
+                                  GError **error)
+{
+	g_autoptr(Record) record = taken;
+	const char *workspace = record_workspace(record);
+	g_autoptr(Conversation) conversation = connect_parts(settings, caller, workspace, error);
+
+	if (!conversation)
+		return NULL;
+	if (!text_equal(conversation->toolbox->workspace, workspace)) {
+		failure(error, "that conversation belongs to the workspace %s", workspace);
+		return NULL;
+	}
+	conversation->history = history_open(g_steal_pointer(&record), error);
+	return conversation->history ? g_steal_pointer(&conversation) : NULL;
+}
+
+void conversation_free(Conversation *conversation)
+{
+	g_clear_pointer(&conversation->history, history_free);
+	g_clear_pointer(&conversation->toolbox, toolbox_free);
+	g_clear_pointer(&conversation->model, model_free);
+	g_free(conversation);
+}
+
+Reply *conversation_ask(Conversation *conversation, const struct request *request, GError **error)
+{
+	Reply *reply = model_ask(conversation->model, request, error);
+
+	if (reply) {
+		conversation->spent.input += reply->usage.input;
+		conversation->spent.cached += reply->usage.cached;
+		conversation->spent.output += reply->usage.output;
+	}
+	return reply;
+}
+
+int64_t conversation_setting(const Conversation *conversation, const char *key)
+{
+	return config_number(conversation->settings->config, key);
+}

@@ -1,0 +1,28 @@
+/* An open conversation: its history, its model and its tools. It belongs to one thread. */
+#pragma once
+
+#include "agentd/conversation/history.h"
+#include "agentd/conversation/toolbox.h"
+#include "agentd/model/model.h"
+
+typedef struct {
+	const Settings *settings;
+	struct caller *caller;
+	Model *model;
+	Toolbox *toolbox;
+	History *history;
+	struct usage spent; /* on the request being served */
+} Conversation;
+
+/* Its id and its owner are the caller's. */
+Conversation *conversation_create(const Settings *settings, Store *store, struct caller *caller,
+                                  const char *cwd, GError **error);
+/* Takes `record`, even when it fails. */
+Conversation *conversation_resume(const Settings *settings, Record *record, struct caller *caller,
+                                  GError **error);
+void conversation_free(Conversation *conversation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Conversation, conversation_free)
+
+/* Asks the model, and counts the cost. */
+Reply *conversation_ask(Conversation *conversation, const struct request *request, GError **error);
+int64_t conversation_setting(const Conversation *conversation, const char *key);

@@ -1,0 +1,173 @@
+#include "agentd/conversation/loop.h"
+
+#include "agentd/conversation/briefing.h"
+#include "agentd/conversation/calls.h"
+#include "agentd/conversation/compaction.h"
+#include "agentd/conversation/prompt.h"
+
+static bool begin_turn(Conversation *conversation, json_t *prompt, GError **error)
+{
+	History *history = conversation->history;
+	g_autofree char *title = prompt_title(prompt);
+
+	return toolbox_revive(conversation->toolbox, error) &&
+	       (history->briefing || briefing_add(conversation, error)) &&
+	       record_entitle(history->record, title, error) &&
+	       history_add(history, json_pack("{s:s, s:O}", "kind", "prompt", "content", prompt),
+	                   error);
+}
+
+static bool within_budget(Conversation *conversation, int64_t steps)
+{
+	const struct usage *spent = &conversation->spent;
+	const struct {
+		const char *key;
+		int64_t used;
+	} budgets[] = {
+		{ "agent.max_steps", steps },
+		{ "agent.max_turn_tokens", spent->input - spent->cached + spent->output },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(budgets); i++) {
+		int64_t limit = conversation_setting(conversation, budgets[i].key);
+
+		if (budgets[i].used < limit)
+			continue;
+		caller_notice(conversation->caller,
+		              "This turn has reached %s, which is %" PRId64
+		              ". A new prompt goes on.",
+		              budgets[i].key, limit);
+		return false;
+	}
+	return true;
+}
+
+static Reply *ask_once(Conversation *conversation, GError **error)
+{
+	const History *history = conversation->history;
+	const struct request request = {
+		.system = json_get_text(history->briefing, "system"),
+		.tools = json_object_get(history->briefing, "tools"),
+		.messages = history->messages,
+	};
+	g_autoptr(Reply) reply = conversation_ask(conversation, &request, error);
+
+	if (!reply || reply->stop != STOP_CONTEXT_FULL)
+		return g_steal_pointer(&reply);
+	model_failure(error, MODEL_TOO_LONG, "the model's context window is full");
+	return NULL;
+}
+
+static bool make_plain(Conversation *conversation, const GError *why, GError **error)
+{
+	caller_notice(conversation->caller, "Trying again without images and thinking: %s",
+	              why->message);
+	return history_add(conversation->history, json_pack("{s:s}", "kind", "plain"), error);
+}
+
+/* A history that the API rejects would be rejected for good, so it is mended where it can be. */
+static Reply *ask(Conversation *conversation, GError **error)
+{
+	for (bool compacted = false;;) {
+		g_autoptr(GError) why = NULL;
+		Reply *reply = ask_once(conversation, &why);
+		bool mended = false;
+
+		if (reply)
+			return reply;
+		if (g_error_matches(why, MODEL_ERROR, MODEL_TOO_LONG) && !compacted)
+			mended = compacted = compact(conversation, DURING_TURN, error);
+		else if (g_error_matches(why, MODEL_ERROR, MODEL_WANTS_PLAIN) &&
+		         history_has_frills(conversation->history))
+			mended = make_plain(conversation, why, error);
+		else
+			g_propagate_error(error, g_steal_pointer(&why));
+		if (!mended)
+			return NULL;
+	}
+}
+
+static bool keep(Conversation *conversation, const Reply *reply, GError **error)
+{
+	History *history = conversation->history;
+	json_int_t tokens = reply->usage.input ? reply->usage.input + reply->usage.output : 0;
+
+	if (reply->stop != STOP_OTHER &&
+	    !history_reply(history, reply->content, reply->stop == STOP_CALLS, tokens, error))
+		return false;
+	caller_update(
+		conversation->caller, "usage_update",
+		json_pack("{s:I, s:I}", "used", history->tokens, "size",
+	                  (json_int_t)conversation_setting(conversation, "model.context_tokens")));
+	return true;
+}
+
+/* After a reply that calls nothing. */
+static const char *end_turn(Conversation *conversation, const Reply *reply, GError **error)
+{
+	History *history = conversation->history;
+
+	switch (reply->stop) {
+	case STOP_CUT_OFF:
+		if (!history_note(history,
+		                  "Your last reply was cut off at its token limit, and none of its "
+		                  "calls was run. Do the work in smaller pieces.",
+		                  error))
+			return NULL;
+		return "max_tokens";
+	case STOP_REFUSED:
+		if (reply->stop_detail)
+			caller_notice(conversation->caller, "The model refused: %s",
+			              reply->stop_detail);
+		if (!history_add(history, json_pack("{s:s}", "kind", "retraction"), error))
+			return NULL;
+		return "refusal";
+	case STOP_OTHER:
+		failure(error, "the model stopped early, and its reply was dropped: %s",
+		        reply->stop_detail);
+		return NULL;
+	default:
+		return "end_turn";
+	}
+}
+
+static const char *take_steps(Conversation *conversation, GError **error)
+{
+	const History *history = conversation->history;
+
+	for (int64_t steps = 0; !conversation->caller->halt; steps++) {
+		if (!within_budget(conversation, steps))
+			return "max_turn_requests";
+		if (compaction_is_due(conversation) && !compact(conversation, DURING_TURN, error))
+			return NULL;
+
+		g_autoptr(Reply) reply = ask(conversation, error);
+
+		if (!reply || !keep(conversation, reply, error))
+			return NULL;
+		if (json_object_size(history->unanswered) == 0 && reply->stop != STOP_PAUSED)
+			return end_turn(conversation, reply, error);
+		if (!calls_run(conversation, error))
+			return NULL;
+	}
+	return NULL;
+}
+
+const char *loop_run(Conversation *conversation, json_t *prompt, GError **error)
+{
+	if (conversation->caller->halt)
+		return "cancelled";
+	if (!begin_turn(conversation, prompt, error))
+		return NULL;
+
+	const char *reason = take_steps(conversation, error);
+
+	if (reason || !conversation->caller->halt)
+		return reason;
+	/* Without this, the model would take the prompt up again along with the next one. */
+	g_clear_error(error);
+	return history_note(conversation->history, "This turn was stopped before it was done.",
+	                    error)
+	               ? "cancelled"
+	               : NULL;
+}

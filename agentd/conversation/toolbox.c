@@ -1,0 +1,269 @@
+#include "agentd/conversation/toolbox.h"
+
+#include "agentd/conversation/approval.h"
+#include "agentd/conversation/history.h"
+#include "common/files.h"
+#include "common/meta.h"
+#include "common/meta_acp.h"
+#include "common/socket.h"
+#include "common/text.h"
+
+enum {
+	/* Live output is dropped while this much is still on its way to the client. */
+	OUTPUT_BACKLOG_LIMIT = 1 << 20
+};
+
+static void on_progress(void *owner, json_t *params)
+{
+	Toolbox *toolbox = owner;
+	json_t *id = json_object_get(params, "progressToken");
+	json_t *output = json_object_get(params, "message");
+
+	if (!json_is_string(output) || rpc_backlog(toolbox->caller->rpc) > OUTPUT_BACKLOG_LIMIT)
+		return;
+	for (unsigned i = 0; i < toolbox->running->len; i++) {
+		const struct call *call = toolbox->running->pdata[i];
+
+		if (json_equal(id, json_object_get(call->view, "toolCallId")))
+			caller_update(toolbox->caller, "tool_call_update",
+			              json_pack("{s:O, s:{s:O}}", "toolCallId", id, "_meta",
+			                        ACP_META_OUTPUT, output));
+	}
+}
+
+static void on_elicitation(void *owner, json_t *id, json_t *params)
+{
+	Toolbox *toolbox = owner;
+	json_int_t request = json_get_integer(json_object_get(params, "_meta"), META_REQUEST);
+	struct call *asking = NULL;
+
+	for (unsigned i = 0; i < toolbox->running->len; i++)
+		if (((struct call *)toolbox->running->pdata[i])->request == request)
+			asking = toolbox->running->pdata[i];
+	approval_seek(toolbox, asking, id, params);
+}
+
+static void on_ping(void *toolbox, json_t *id, json_t *params G_GNUC_UNUSED)
+{
+	rpc_reply(((Toolbox *)toolbox)->rpc, id, json_object());
+}
+
+static void on_closed(void *toolbox, const char *why)
+{
+	g_free(((Toolbox *)toolbox)->lost);
+	((Toolbox *)toolbox)->lost = g_strdup(why);
+}
+
+static const struct rpc_method methods[] = {
+	{ "notifications/progress", .notification = on_progress },
+	{ "elicitation/create", .request = on_elicitation },
+	{ "ping", .request = on_ping },
+	{ 0 },
+};
+
+struct outcome {
+	json_t *result;
+	GError *error;
+};
+
+static void keep_outcome(void *outcome, json_t *result, const GError *error)
+{
+	*(struct outcome *)outcome =
+		(struct outcome){ json_incref(result), error ? g_error_copy(error) : NULL };
+}
+
+/* Like rpc_call(), but the caller can halt it. */
+static json_t *request(Toolbox *toolbox, const char *method, json_t *params, GError **error)
+{
+	struct outcome outcome = { 0 };
+	json_int_t id = rpc_request(toolbox->rpc, method, params, keep_outcome, &outcome);
+
+	while (id && !outcome.result && !outcome.error && !toolbox->caller->halt)
+		caller_wait(toolbox->caller);
+	rpc_forget(toolbox->rpc, id);
+	if (toolbox->lost && (!outcome.error || outcome.error->code == RPC_DISCONNECTED))
+		failure(error, "lost the toolworker at %s: %s", toolbox->address, toolbox->lost);
+	else if (!outcome.result)
+		failure(error, "%s", outcome.error ? outcome.error->message : "cancelled");
+	g_clear_error(&outcome.error);
+	return outcome.result;
+}
+
+static bool dial(Toolbox *toolbox, GError **error)
+{
+	static const struct rpc_service service = { methods, .closed = on_closed };
+	auto_fd int fd = -1;
+	struct ucred peer;
+
+	if (!socket_connect(toolbox->address, &fd, error) || !socket_peer(fd, &peer, error))
+		return failure_within(error, "the toolworker is not running");
+	/* No file's mode guards an abstract address: anyone may take it once its owner has gone. */
+	if (toolbox->address[0] == '@' && peer.uid != getuid() && peer.uid != 0)
+		return failure(error, "another user is listening at %s", toolbox->address);
+
+	int taken = g_steal_fd(&fd);
+
+	g_clear_pointer(&toolbox->rpc, rpc_free);
+	toolbox->rpc = rpc_new(toolbox->caller->loop, taken, taken, &service, toolbox, error);
+	if (toolbox->rpc)
+		g_clear_pointer(&toolbox->lost, g_free);
+	return toolbox->rpc;
+}
+
+static bool greet(Toolbox *toolbox, GError **error)
+{
+	json_auto_t *greeting =
+		request(toolbox, "initialize",
+	                json_pack("{s:s, s:{s:{}}, s:{s:s, s:s}, s:{s:I, s:s}}", "protocolVersion",
+	                          "2025-11-25", "capabilities", "elicitation", "clientInfo", "name",
+	                          "agentd", "version", AGENTD_VERSION, "_meta", META_UID,
+	                          (json_int_t)toolbox->caller->uid, META_CONVERSATION,
+	                          toolbox->caller->session),
+	                error);
+	const char *workspace = json_get_text(json_object_get(greeting, "_meta"), META_WORKSPACE);
+
+	if (!greeting)
+		return false;
+	if (!workspace)
+		return failure(error, "%s is not a toolworker's socket", toolbox->address);
+	if (!toolbox->workspace)
+		toolbox->workspace = g_strdup(workspace);
+	if (!text_equal(workspace, toolbox->workspace))
+		return failure(error, "the toolworker at %s now serves %s, not %s",
+		               toolbox->address, workspace, toolbox->workspace);
+	rpc_notify(toolbox->rpc, "notifications/initialized", NULL);
+	return true;
+}
+
+static bool list_tools(Toolbox *toolbox, GError **error)
+{
+	json_auto_t *list = request(toolbox, "tools/list", NULL, error);
+
+	if (!list)
+		return false;
+	json_decref(toolbox->tools);
+	toolbox->tools = json_incref(json_object_get(list, "tools"));
+	return true;
+}
+
+bool toolbox_revive(Toolbox *toolbox, GError **error)
+{
+	if (toolbox->rpc && !toolbox->lost)
+		return true;
+	if (dial(toolbox, error) && greet(toolbox, error) && list_tools(toolbox, error))
+		return true;
+	g_clear_pointer(&toolbox->rpc, rpc_free);
+	return false;
+}
+
+static Toolbox *connect_to(const char *address, struct caller *caller, GError **error)
+{
+	g_autoptr(Toolbox) toolbox = g_new(Toolbox, 1);
+
+	*toolbox = (Toolbox){
+		.caller = caller,
+		.address = g_strdup(address),
+		.running = g_ptr_array_new(),
+		.approved = json_array(),
+	};
+	return toolbox_revive(toolbox, error) ? g_steal_pointer(&toolbox) : NULL;
+}
+
+Toolbox *toolbox_open(char **addresses, const char *cwd, struct caller *caller, GError **error)
+{
+	g_autofree char *resolved = path_resolve(cwd);
+	g_autoptr(GPtrArray) findings = g_ptr_array_new_null_terminated(1, g_free, true);
+	Toolbox *nearest = NULL;
+
+	for (char **address = addresses; *address; address++) {
+		g_autoptr(GError) why = NULL;
+		g_autoptr(Toolbox) toolbox = connect_to(*address, caller, &why);
+
+		if (!toolbox) {
+			g_ptr_array_add(findings, g_strdup(why->message));
+		} else if (!path_is_within(resolved, toolbox->workspace)) {
+			g_ptr_array_add(findings, g_strdup_printf("%s is outside the workspace %s",
+			                                          cwd, toolbox->workspace));
+		} else if (!nearest || strlen(toolbox->workspace) > strlen(nearest->workspace)) {
+			g_clear_pointer(&nearest, toolbox_free);
+			nearest = g_steal_pointer(&toolbox);
+		}
+		if (nearest && text_equal(nearest->workspace, resolved))
+			break;
+	}
+
+	g_autofree char *all = g_strjoinv("; ", (char **)findings->pdata);
+
+	if (!nearest)
+		failure(error, "%s", *all ? all : "agentd knows no toolworker; see agent.workers");
+	return nearest;
+}
+
+void toolbox_free(Toolbox *toolbox)
+{
+	g_clear_pointer(&toolbox->rpc, rpc_free);
+	g_free(toolbox->address);
+	g_free(toolbox->workspace);
+	g_free(toolbox->lost);
+	json_decref(toolbox->tools);
+	g_ptr_array_unref(toolbox->running);
+	json_decref(toolbox->approved);
+	g_free(toolbox);
+}
+
+json_t *toolbox_find(const Toolbox *toolbox, const char *name)
+{
+	json_t *tool;
+	size_t i;
+
+	json_array_foreach (toolbox->tools, i, tool)
+		if (text_equal(json_get_text(tool, "name"), name))
+			return tool;
+	return NULL;
+}
+
+static void on_result(void *context, json_t *result, const GError *error)
+{
+	struct call *call = context;
+
+	call->request = 0;
+	if (result)
+		call->result = json_incref(result);
+	else if (error->code == RPC_DISCONNECTED)
+		call->result = interrupted_result("the connection to the toolworker was lost");
+	else if (g_str_has_prefix(error->message, "Error: "))
+		call->result = failed_result("error", "%s", error->message);
+	else
+		call->result = failed_result("error", "Error: Tool '%s' failed: %s", call->name,
+		                             error->message);
+}
+
+void toolbox_start(Toolbox *toolbox, struct call *call, const char *turn)
+{
+	call->request =
+		rpc_request(toolbox->rpc, "tools/call",
+	                    json_pack("{s:s, s:O, s:{s:O*, s:s*}}", "name", call->name, "arguments",
+	                              call->arguments, "_meta", "progressToken",
+	                              json_object_get(call->view, "toolCallId"), META_TURN, turn),
+	                    on_result, call);
+	if (call->request)
+		g_ptr_array_add(toolbox->running, call);
+	else
+		call->result = failed_result("error", "Error: Not run: the toolworker has gone.");
+}
+
+void toolbox_await(Toolbox *toolbox, struct call *call)
+{
+	while (!call->result && toolbox->caller->halt != HALT_NOW)
+		caller_wait(toolbox->caller);
+	if (!call->result) {
+		rpc_forget(toolbox->rpc, call->request);
+		rpc_notify(toolbox->rpc, "notifications/cancelled",
+		           json_pack("{s:I}", "requestId", call->request));
+		call->result = failed_result("cancelled",
+		                             "Error: This call was interrupted: the turn was "
+		                             "cancelled. It may have run, wholly or in part.");
+	}
+	approval_withdraw(call);
+	g_ptr_array_remove(toolbox->running, call);
+}

@@ -1,0 +1,9 @@
+/* Turns an API's errors into one sentence and a `model_code`. Both functions return false. */
+#pragma once
+
+#include "agentd/model/http.h"
+
+/* For a status other than 200. */
+bool complaint_in_response(const Http *http, const Settings *settings, GError **error);
+/* For an error event. */
+bool complaint_in_stream(const GString *data, GError **error);

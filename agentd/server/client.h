@@ -1,0 +1,22 @@
+/* One connection to agentd's socket, speaking ACP. */
+#pragma once
+
+#include "agentd/server/server.h"
+
+typedef struct {
+	Server *server;
+	Settings *settings; /* as they were when it connected */
+	uid_t uid;
+	Rpc *rpc;
+	char *refusal;           /* why it is not served, if it is not */
+	sd_event_source *linger; /* set once it has no more to say */
+} Client;
+
+/* Takes `fd`. */
+bool client_admit(Server *server, int fd, GError **error);
+/* Ends its sessions, and lets go of it. */
+void client_dismiss(Client *client);
+
+/* A dismissed client lasts as long as its routes do. */
+Client *client_ref(Client *client);
+void client_unref(Client *client);

@@ -1,0 +1,259 @@
+#include "agentd/server/route.h"
+
+#include "agentd/server/session.h"
+#include "common/meta_acp.h"
+#include "common/text.h"
+
+enum {
+	WAITING_LIMIT = 32, /* requests to one session */
+	ID_LIMIT = 128,
+};
+
+struct Route {
+	Client *client;
+	char *session; /* its id */
+	GThread *thread;
+	Rpc *rpc;
+	unsigned waiting;     /* requests that the session has yet to answer */
+	GPtrArray *questions; /* errands that the client has yet to answer */
+	bool opened;  /* the session has answered its first request, and not with an error */
+	bool closing; /* so it takes no more requests */
+};
+
+/* A request that was passed on, either way. */
+struct errand {
+	Route *route;
+	json_t *id;         /* its sender's */
+	json_int_t request; /* ours */
+	bool is_last;
+};
+
+static struct errand *errand_new(Route *route, json_t *id)
+{
+	return g_memdup2(&(struct errand){ route, json_incref(id) }, sizeof(struct errand));
+}
+
+static void errand_free(struct errand *errand)
+{
+	json_decref(errand->id);
+	g_free(errand);
+}
+
+static void pass_back(Rpc *to, json_t *id, json_t *result, const GError *error)
+{
+	if (result)
+		rpc_reply(to, id, json_incref(result));
+	else
+		rpc_refuse(to, id, error->code, "%s", error->message);
+}
+
+static void on_client_answer(void *context, json_t *result, const GError *error)
+{
+	struct errand *errand = context;
+
+	pass_back(errand->route->rpc, errand->id, result, error);
+	g_ptr_array_remove_fast(errand->route->questions, errand);
+}
+
+static void forget_question(void *data)
+{
+	struct errand *errand = data;
+
+	rpc_forget(errand->route->client->rpc, errand->request);
+	errand_free(errand);
+}
+
+static void on_permission(void *owner, json_t *id, json_t *params)
+{
+	Route *route = owner;
+	struct errand *errand = errand_new(route, id);
+
+	g_ptr_array_add(route->questions, errand);
+	errand->request = rpc_request(route->client->rpc, "session/request_permission",
+	                              json_incref(params), on_client_answer, errand);
+	if (!errand->request)
+		on_client_answer(
+			errand, NULL,
+			&(GError){ RPC_ERROR, RPC_DISCONNECTED, "there is nobody to ask" });
+}
+
+static void on_update(void *route, json_t *params)
+{
+	rpc_notify(((Route *)route)->client->rpc, "session/update", json_incref(params));
+}
+
+static void on_notice(void *route, json_t *params)
+{
+	rpc_notify(((Route *)route)->client->rpc, ACP_NOTICE, json_incref(params));
+}
+
+static const struct rpc_method methods[] = {
+	{ "session/update", .notification = on_update },
+	{ ACP_NOTICE, .notification = on_notice },
+	{ "session/request_permission", .request = on_permission },
+	{ 0 },
+};
+
+/* Closing its socket is the last thing that a session does, so the join does not wait. */
+static void route_free(Route *route)
+{
+	g_clear_pointer(&route->rpc, rpc_free);
+	g_clear_pointer(&route->thread, g_thread_join);
+	g_ptr_array_unref(route->questions);
+	client_unref(route->client);
+	g_free(route->session);
+	g_free(route);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Route, route_free)
+
+static void on_session_closed(void *owner, const char *why G_GNUC_UNUSED)
+{
+	Route *route = owner;
+	Server *server = route->client->server;
+
+	g_ptr_array_remove_fast(server->routes, route);
+	route_free(route);
+	server_exit_if_done(server);
+}
+
+static bool has_room(const Client *client, GError **error)
+{
+	const GPtrArray *routes = client->server->routes;
+	int64_t limit = config_number(client->settings->config, "agent.conversations_per_user");
+	int64_t count = 0;
+
+	for (unsigned i = 0; i < routes->len; i++)
+		count += ((Route *)routes->pdata[i])->client->uid == client->uid;
+	return count < limit || failure(error,
+	                                "you have %" PRId64 " conversations open already, which is "
+	                                "agent.conversations_per_user",
+	                                limit);
+}
+
+static Route *route_new(Client *client, const char *session, GError **error)
+{
+	static const struct rpc_service service = { methods, .closed = on_session_closed };
+	Server *server = client->server;
+	int fd = -1;
+
+	if (!has_room(client, error))
+		return NULL;
+
+	g_autoptr(Route) route = g_new(Route, 1);
+
+	*route = (Route){
+		.client = client_ref(client),
+		.session = session ? g_strdup(session) : g_uuid_string_random(),
+		.questions = g_ptr_array_new_with_free_func(forget_question),
+	};
+	route->thread = session_start(client->settings, server->store, route->session, client->uid,
+	                              &fd, error);
+	route->rpc = route->thread ? rpc_new(server->loop, fd, fd, &service, route, error) : NULL;
+	if (!route->rpc)
+		return NULL;
+	g_ptr_array_add(server->routes, route);
+	return g_steal_pointer(&route);
+}
+
+static Route *find_route(const Client *client, const char *session)
+{
+	for (unsigned i = 0; i < client->server->routes->len; i++) {
+		Route *route = client->server->routes->pdata[i];
+
+		if (route->client == client && !route->closing &&
+		    text_equal(route->session, session))
+			return route;
+	}
+	return NULL;
+}
+
+static Route *choose_route(Client *client, const struct routing *routing, const char *session,
+                           GError **error)
+{
+	Route *route = find_route(client, session);
+
+	if (!client->server->acceptor)
+		failure(error, "agentd is stopping");
+	else if (routing->destination == TO_NEW_SESSION)
+		return route_new(client, NULL, error);
+	else if (!session || strlen(session) > ID_LIMIT)
+		g_set_error(error, RPC_ERROR, RPC_INVALID_PARAMS, "sessionId must name a session");
+	else if (route && route->waiting >= WAITING_LIMIT)
+		failure(error, "%d requests are waiting for that session already", WAITING_LIMIT);
+	else if (route)
+		return route;
+	else if (routing->destination == TO_ANY_SESSION)
+		return route_new(client, session, error);
+	else
+		g_set_error(error, RPC_ERROR, ACP_NOT_FOUND,
+		            "session %s is not open on this connection", session);
+	return NULL;
+}
+
+static void on_session_answer(void *context, json_t *result, const GError *error)
+{
+	struct errand *errand = context;
+	Route *route = errand->route;
+
+	pass_back(route->client->rpc, errand->id, result, error);
+	route->waiting--;
+	route->opened |= result != NULL;
+	if (errand->is_last || !route->opened)
+		route_end(route, SESSION_END);
+	errand_free(errand);
+}
+
+void route_request(Client *client, const struct routing *routing, json_t *id, json_t *params)
+{
+	g_autoptr(GError) error = NULL;
+	Route *route = choose_route(client, routing, json_get_text(params, "sessionId"), &error);
+
+	if (!route)
+		return rpc_refuse(client->rpc, id,
+		                  error->domain == RPC_ERROR ? error->code : RPC_REFUSED, "%s",
+		                  error->message);
+
+	struct errand *errand = errand_new(route, id);
+
+	errand->is_last = route->closing = routing->is_last;
+	errand->request = rpc_request(route->rpc, routing->method, json_incref(params),
+	                              on_session_answer, errand);
+	g_assert(errand->request); /* a route goes when its session does */
+	route->waiting++;
+}
+
+void route_cancel(Client *client, const char *session)
+{
+	Route *route = find_route(client, session);
+
+	if (route && route->waiting > 0)
+		rpc_notify(route->rpc, "session/cancel", NULL);
+}
+
+void route_end(Route *route, const char *how)
+{
+	route->closing = true;
+	rpc_notify(route->rpc, how, NULL);
+}
+
+void routes_end(Client *client)
+{
+	for (unsigned i = 0; i < client->server->routes->len; i++) {
+		Route *route = client->server->routes->pdata[i];
+
+		if (route->client == client)
+			route_end(route, SESSION_END);
+	}
+}
+
+bool routes_are_busy(const Client *client)
+{
+	for (unsigned i = 0; i < client->server->routes->len; i++) {
+		const Route *route = client->server->routes->pdata[i];
+
+		if (route->client == client && route->waiting > 0)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,155 @@
+#include "agentd/server/server.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <systemd/sd-daemon.h>
+
+#include "agentd/server/client.h"
+#include "agentd/server/route.h"
+#include "agentd/server/session.h"
+
+#define GRACE_US (10 * G_USEC_PER_SEC)   /* for running calls to end, when stopping */
+#define BREATHER_US (G_USEC_PER_SEC / 2) /* when there is no descriptor to accept with */
+
+static int after_breather(sd_event_source *source, uint64_t now G_GNUC_UNUSED, void *data)
+{
+	Server *server = data;
+
+	if (server->acceptor)
+		sd_event_source_set_enabled(server->acceptor, SD_EVENT_ON);
+	sd_event_source_unref(source);
+	return 0;
+}
+
+static int on_connection(sd_event_source *source, int listener, uint32_t events G_GNUC_UNUSED,
+                         void *data)
+{
+	Server *server = data;
+	g_autoptr(GError) error = NULL;
+	sd_event_source *timer;
+	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+	if (fd >= 0 && !client_admit(server, fd, &error))
+		report("%s", error->message);
+	if (fd >= 0 || errno == EAGAIN || errno == EINTR || errno == ECONNABORTED)
+		return 0;
+	report("cannot accept a connection: %s", g_strerror(errno));
+	if (sd_event_add_time_relative(server->loop, &timer, CLOCK_MONOTONIC, BREATHER_US, 0,
+	                               after_breather, server) >= 0)
+		sd_event_source_set_enabled(source, SD_EVENT_OFF);
+	return 0;
+}
+
+static bool reload(Server *server, GError **error)
+{
+	g_autoptr(Settings) fresh = settings_load(server->options, server->workers, error);
+
+	if (!fresh)
+		return false;
+	if (fresh->key_problem && !server->settings->key_problem)
+		return failure(error, "%s", fresh->key_problem);
+	settings_unref(server->settings);
+	server->settings = g_steal_pointer(&fresh);
+	return true;
+}
+
+static int on_reload(sd_event_source *source G_GNUC_UNUSED,
+                     const struct signalfd_siginfo *signal G_GNUC_UNUSED, void *data)
+{
+	Server *server = data;
+	g_autoptr(GError) error = NULL;
+
+	if (!server->acceptor)
+		return 0;
+	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, g_get_monotonic_time());
+	if (reload(server, &error))
+		report("reloaded the configuration");
+	else
+		report("keeping the old configuration: %s", error->message);
+	sd_notify(false, "READY=1");
+	return 0;
+}
+
+void server_exit_if_done(Server *server)
+{
+	if (!server->acceptor && server->routes->len == 0)
+		sd_event_exit(server->loop, 0);
+}
+
+static void end_all(Server *server, const char *how)
+{
+	for (unsigned i = 0; i < server->routes->len; i++)
+		route_end(server->routes->pdata[i], how);
+}
+
+static int after_grace(sd_event_source *source G_GNUC_UNUSED, uint64_t now G_GNUC_UNUSED,
+                       void *server)
+{
+	end_all(server, SESSION_END);
+	return 0;
+}
+
+/* A second signal does not wait. */
+static int on_stop(sd_event_source *source G_GNUC_UNUSED,
+                   const struct signalfd_siginfo *signal G_GNUC_UNUSED, void *data)
+{
+	Server *server = data;
+	bool gently = server->acceptor &&
+	              sd_event_add_time_relative(server->loop, NULL, CLOCK_MONOTONIC, GRACE_US, 0,
+	                                         after_grace, server) >= 0;
+
+	sd_notify(false, "STOPPING=1");
+	server->acceptor = sd_event_source_disable_unref(server->acceptor);
+	end_all(server, gently ? SESSION_FINISH : SESSION_END);
+	server_exit_if_done(server);
+	return 0;
+}
+
+static const struct {
+	int number;
+	sd_event_signal_handler_t handle;
+} signals[] = { { SIGHUP, on_reload }, { SIGINT, on_stop }, { SIGTERM, on_stop } };
+
+void server_hold_signals(void)
+{
+	sigset_t held;
+
+	sigemptyset(&held);
+	for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+		sigaddset(&held, signals[i].number);
+	sigprocmask(SIG_BLOCK, &held, NULL);
+	signal(SIGPIPE, SIG_IGN);
+}
+
+/* Returns a negative errno. */
+static int watch(Server *server, int listener)
+{
+	int r = fcntl(listener, F_SETFL, O_NONBLOCK) < 0 ? -errno : sd_event_new(&server->loop);
+
+	for (size_t i = 0; r >= 0 && i < G_N_ELEMENTS(signals); i++)
+		r = sd_event_add_signal(server->loop, NULL, signals[i].number, signals[i].handle,
+		                        server);
+	if (r >= 0)
+		r = sd_event_set_watchdog(server->loop, true);
+	if (r >= 0)
+		r = sd_event_add_io(server->loop, &server->acceptor, listener, EPOLLIN,
+		                    on_connection, server);
+	return r;
+}
+
+bool server_run(Server *server, int listener, GError **error)
+{
+	g_autoptr(GPtrArray) clients = server->clients = g_ptr_array_new();
+	g_autoptr(GPtrArray) routes = server->routes = g_ptr_array_new();
+	int r = watch(server, listener);
+
+	if (r >= 0) {
+		sd_notify(false, "READY=1");
+		r = sd_event_loop(server->loop);
+	}
+	while (clients->len > 0)
+		client_dismiss(clients->pdata[0]);
+	sd_event_unref(server->loop);
+	return r >= 0 || failure(error, "cannot wait for events: %s", g_strerror(-r));
+}

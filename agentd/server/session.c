@@ -1,0 +1,337 @@
+#include "agentd/server/session.h"
+
+#include <sys/socket.h>
+
+#include "agentd/conversation/compaction.h"
+#include "agentd/conversation/loop.h"
+#include "agentd/conversation/prompt.h"
+#include "agentd/conversation/view.h"
+#include "common/meta_acp.h"
+#include "common/text.h"
+
+enum {
+	/* A client that has just gone may still hold its conversation for a moment. */
+	BUSY_TRIES = 40,
+	BUSY_PAUSE_MS = 25,
+};
+
+typedef struct {
+	Settings *settings;
+	Store *store;
+	char *id;
+	struct caller caller;
+	Conversation *conversation; /* null until one is opened */
+	GQueue jobs;
+	bool ending;
+} Session;
+
+typedef json_t *job_handler(Session *session, json_t *params, GError **error);
+
+/* A request that waits its turn. Handlers wait for events, so they cannot run inside one. */
+struct job {
+	job_handler *handler;
+	json_t *id, *params;
+	enum halt halt;
+};
+
+static json_t *invalid(GError **error, const char *message)
+{
+	g_set_error_literal(error, RPC_ERROR, RPC_INVALID_PARAMS, message);
+	return NULL;
+}
+
+static void decline_mcp_servers(Session *session, const json_t *params)
+{
+	static const char why[] =
+		"agentd does not start a client's MCP servers, because they would "
+		"run outside the jail.";
+	json_auto_t *text = json_sprintf("%s\n\n", why);
+
+	if (json_array_size(json_object_get(params, "mcpServers")) == 0)
+		return;
+	/* As a message, because an editor shows no notice of ours. */
+	caller_chunk(&session->caller, "agent_message_chunk", text);
+}
+
+static json_t *run_new(Session *session, json_t *params, GError **error)
+{
+	const char *given = json_get_text(params, "cwd");
+
+	if (!given || !g_path_is_absolute(given) || strlen(given) >= PATH_MAX)
+		return invalid(error, "cwd must be an absolute path");
+
+	g_autofree char *cwd = g_canonicalize_filename(given, NULL);
+
+	session->conversation = conversation_create(session->settings, session->store,
+	                                            &session->caller, cwd, error);
+	return session->conversation ? json_pack("{s:s}", "sessionId", session->id) : NULL;
+}
+
+static Record *open_record(Session *session, GError **error)
+{
+	for (int tries = 1;; tries++) {
+		Record *record =
+			record_open(session->store, session->id, session->caller.uid, error);
+
+		if (record || (*error)->code != EBUSY || tries == BUSY_TRIES ||
+		    !caller_sleep(&session->caller, BUSY_PAUSE_MS))
+			return record;
+		g_clear_error(error);
+	}
+}
+
+static json_t *run_resume(Session *session, json_t *params G_GNUC_UNUSED, GError **error)
+{
+	Record *record = session->conversation ? NULL : open_record(session, error);
+
+	if (record)
+		session->conversation =
+			conversation_resume(session->settings, record, &session->caller, error);
+	return session->conversation ? json_object() : NULL;
+}
+
+static json_t *run_load(Session *session, json_t *params, GError **error)
+{
+	json_t *result = run_resume(session, params, error);
+
+	if (result)
+		view_replay(session->conversation);
+	return result;
+}
+
+static json_t *run_list(Session *session, json_t *params, GError **error)
+{
+	const char *cwd = json_get_text(params, "cwd");
+
+	if (cwd && (!g_path_is_absolute(cwd) || strlen(cwd) >= PATH_MAX))
+		return invalid(error, "cwd must be an absolute path");
+	return store_list(session->store, session->caller.uid, cwd, json_get_text(params, "cursor"),
+	                  error);
+}
+
+static json_t *run_close(Session *session, json_t *params G_GNUC_UNUSED,
+                         GError **error G_GNUC_UNUSED)
+{
+	g_clear_pointer(&session->conversation, conversation_free);
+	return json_object();
+}
+
+static json_t *run_delete(Session *session, json_t *params G_GNUC_UNUSED, GError **error)
+{
+	g_clear_pointer(&session->conversation, conversation_free);
+
+	g_autoptr(Record) record = open_record(session, error);
+
+	return record && record_delete(record, error) ? json_object() : NULL;
+}
+
+static bool need_conversation(Session *session, GError **error)
+{
+	if (!session->conversation) {
+		set_failure(error, ENOENT, "that conversation is not open");
+		return false;
+	}
+	session->conversation->spent = (struct usage){ 0 };
+	return true;
+}
+
+/* ACP wants a cancelled turn answered as such, whatever failed on the way out. */
+static json_t *turn_result(const Session *session, const char *reason, GError **error)
+{
+	const struct usage *spent = &session->conversation->spent;
+
+	if (!reason && !session->caller.halt)
+		return NULL;
+	g_clear_error(error);
+	return json_pack("{s:s, s:{s:{s:I, s:I, s:I}}}", "stopReason", reason ?: "cancelled",
+	                 "_meta", ACP_META_USAGE, "input", spent->input, "cached", spent->cached,
+	                 "output", spent->output);
+}
+
+static json_t *run_prompt(Session *session, json_t *params, GError **error)
+{
+	g_autoptr(GError) why = NULL;
+	json_auto_t *prompt = prompt_from_acp(json_object_get(params, "prompt"), &why);
+
+	if (!prompt)
+		return invalid(error, why->message);
+	if (!need_conversation(session, error))
+		return NULL;
+	return turn_result(session, loop_run(session->conversation, prompt, error), error);
+}
+
+static json_t *run_compact(Session *session, json_t *params G_GNUC_UNUSED, GError **error)
+{
+	if (!need_conversation(session, error))
+		return NULL;
+	if (json_array_size(session->conversation->history->messages) < 2) {
+		caller_notice(&session->caller, "There is nothing to summarise.");
+		return turn_result(session, "end_turn", error);
+	}
+	return turn_result(session,
+	                   compact(session->conversation, BETWEEN_TURNS, error) ? "end_turn" : NULL,
+	                   error);
+}
+
+static json_t *run_note(Session *session, json_t *params, GError **error)
+{
+	const char *text = json_get_text(params, "text");
+
+	if (!text || text_is_blank(text))
+		return invalid(error, "a note needs a text");
+	return need_conversation(session, error) &&
+	                       history_note(session->conversation->history, text, error)
+	               ? json_object()
+	               : NULL;
+}
+
+static void halt_all(Session *session, enum halt halt)
+{
+	session->caller.halt = MAX(session->caller.halt, halt);
+	for (GList *link = session->jobs.head; link; link = link->next) {
+		struct job *job = link->data;
+
+		job->halt = MAX(job->halt, halt);
+	}
+}
+
+static void enqueue(Session *session, job_handler *handler, json_t *id, json_t *params)
+{
+	struct job job = { handler, json_incref(id), json_incref(params) };
+
+	if (handler == run_close || handler == run_delete)
+		halt_all(session, HALT_NOW);
+	g_queue_push_tail(&session->jobs, g_memdup2(&job, sizeof job));
+}
+
+#define QUEUED(name) \
+	static void on_##name(void *session, json_t *id, json_t *params) \
+	{ \
+		enqueue(session, run_##name, id, params); \
+	}
+
+QUEUED(new)
+QUEUED(load)
+QUEUED(resume)
+QUEUED(list)
+QUEUED(close)
+QUEUED(delete)
+QUEUED(prompt)
+QUEUED(compact)
+QUEUED(note)
+
+static void on_cancel(void *session, json_t *params G_GNUC_UNUSED)
+{
+	halt_all(session, HALT_NOW);
+}
+
+static void on_end(void *session, json_t *params G_GNUC_UNUSED)
+{
+	halt_all(session, HALT_NOW);
+	((Session *)session)->ending = true;
+}
+
+static void on_finish(void *session, json_t *params G_GNUC_UNUSED)
+{
+	halt_all(session, HALT_AFTER_CALLS);
+	((Session *)session)->ending = true;
+}
+
+static void on_closed(void *session, const char *why G_GNUC_UNUSED)
+{
+	on_end(session, NULL);
+}
+
+static const struct rpc_method methods[] = {
+	{ "session/new", on_new },
+	{ "session/load", on_load },
+	{ "session/resume", on_resume },
+	{ "session/list", on_list },
+	{ "session/close", on_close },
+	{ "session/delete", on_delete },
+	{ "session/prompt", on_prompt },
+	{ ACP_COMPACT, on_compact },
+	{ ACP_NOTE, on_note },
+	{ "session/cancel", .notification = on_cancel },
+	{ SESSION_END, .notification = on_end },
+	{ SESSION_FINISH, .notification = on_finish },
+	{ 0 },
+};
+
+static int code_of(const GError *error)
+{
+	if (error->domain == RPC_ERROR)
+		return error->code;
+	return g_error_matches(error, FAILURE, ENOENT) ? ACP_NOT_FOUND : RPC_INTERNAL_ERROR;
+}
+
+static void do_next_job(Session *session)
+{
+	g_autofree struct job *job = g_queue_pop_head(&session->jobs);
+	json_auto_t *id = job->id, *params = job->params;
+	g_autoptr(GError) error = NULL;
+
+	session->caller.halt = job->halt;
+
+	json_t *result = job->handler(session, params, &error);
+
+	if (!result)
+		return rpc_refuse(session->caller.rpc, id, code_of(error), "%s", error->message);
+	rpc_reply(session->caller.rpc, id, result);
+	decline_mcp_servers(session, params); /* only now does the client know the session */
+}
+
+static void session_free(Session *session)
+{
+	g_clear_pointer(&session->conversation, conversation_free);
+	g_clear_pointer(&session->caller.rpc, rpc_free);
+	sd_event_unref(session->caller.loop);
+	settings_unref(session->settings);
+	g_free(session->id);
+	g_free(session);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
+
+static void *run(void *data)
+{
+	g_autoptr(Session) session = data;
+
+	while (session->jobs.length > 0 || !session->ending)
+		if (session->jobs.length > 0)
+			do_next_job(session);
+		else
+			caller_wait(&session->caller);
+	rpc_flush(session->caller.rpc);
+	return NULL;
+}
+
+GThread *session_start(Settings *settings, Store *store, const char *id, uid_t uid, int *fd,
+                       GError **error)
+{
+	static const struct rpc_service service = { methods, .closed = on_closed };
+	g_autoptr(Session) session = g_new(Session, 1);
+	int pair[2];
+
+	*session = (Session){ settings_ref(settings), store, g_strdup(id) };
+	session->caller = (struct caller){ .session = session->id, .uid = uid };
+	errno = -sd_event_new(&session->caller.loop);
+	if (errno || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0) {
+		failure_errno(error, "cannot start a session");
+		return NULL;
+	}
+
+	auto_fd int near = pair[0];
+
+	session->caller.rpc =
+		rpc_new(session->caller.loop, pair[1], pair[1], &service, session, error);
+
+	GThread *thread =
+		session->caller.rpc ? g_thread_try_new("session", run, session, error) : NULL;
+
+	if (thread) {
+		session = NULL; /* the thread's now */
+		*fd = g_steal_fd(&near);
+	}
+	return thread;
+}

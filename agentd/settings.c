@@ -1,0 +1,78 @@
+#include "agentd/settings.h"
+
+#include "agentd/model/provider.h"
+#include "common/text.h"
+
+static const struct provider *const providers[] = {
+	&anthropic_provider,
+	&openai_provider,
+	&script_provider,
+};
+
+static const struct provider *find_provider(const char *name)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
+		if (text_equal(providers[i]->name, name))
+			return providers[i];
+	g_assert_not_reached();
+}
+
+static char **all_workers(char **given, const Config *config)
+{
+	g_autoptr(GStrvBuilder) workers = g_strv_builder_new();
+
+	if (given)
+		g_strv_builder_addv(workers, (const char **)given);
+	g_strv_builder_addv(workers, (const char **)config_list(config, "agent.workers"));
+	return g_strv_builder_end(workers);
+}
+
+static bool check_limits(const Config *config, GError **error)
+{
+	for (const char *const *key = WORDS("model.max_tokens", "model.timeout", "agent.max_steps",
+	                                    "agent.max_turn_tokens", "agent.connections_per_user",
+	                                    "agent.conversations_per_user");
+	     *key; key++)
+		if (config_number(config, *key) == 0)
+			return failure(error, "%s must be 1 or more", *key);
+	if (config_number(config, "model.max_tokens") >=
+	    config_number(config, "model.context_tokens"))
+		return failure(error, "model.max_tokens must be less than model.context_tokens");
+	return true;
+}
+
+Settings *settings_load(const struct options *options, char **workers, GError **error)
+{
+	g_autoptr(Settings) settings = g_atomic_rc_box_new0(Settings);
+
+	settings->config = config_load(options, error);
+	if (!settings->config || !check_limits(settings->config, error))
+		return NULL;
+	settings->workers = all_workers(workers, settings->config);
+	settings->provider = find_provider(config_text(settings->config, "model.provider"));
+	return settings->provider->prepare(settings, error) ? g_steal_pointer(&settings) : NULL;
+}
+
+Settings *settings_ref(Settings *settings)
+{
+	return g_atomic_rc_box_acquire(settings);
+}
+
+static void release(void *data)
+{
+	Settings *settings = data;
+
+	g_clear_pointer(&settings->config, config_free);
+	g_strfreev(settings->workers);
+	g_free(settings->url);
+	g_free(settings->public_url);
+	g_free(settings->key);
+	g_free(settings->key_source);
+	g_free(settings->key_problem);
+	json_decref(settings->script);
+}
+
+void settings_unref(Settings *settings)
+{
+	g_atomic_rc_box_release_full(settings, release);
+}

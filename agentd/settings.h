@@ -1,0 +1,26 @@
+/* The configuration, with all that it names already read. It never changes, so threads share it:
+ * a reload makes a new one. */
+#pragma once
+
+#include "common/config.h"
+#include "common/json.h"
+
+typedef struct Settings {
+	Config *config;
+	char **workers; /* the toolworkers' addresses */
+	const struct provider *provider;
+
+	/* The provider fills in what it needs of these. */
+	char *url;
+	char *public_url; /* the same without a password, for messages */
+	char *key;
+	char *key_source;
+	char *key_problem; /* why there is no key, when one is needed */
+	json_t *script;
+} Settings;
+
+/* `workers` come from the command line, and may be null. */
+Settings *settings_load(const struct options *options, char **workers, GError **error);
+Settings *settings_ref(Settings *settings);
+void settings_unref(Settings *settings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_unref)

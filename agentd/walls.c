@@ -1,0 +1,49 @@
+#include "agentd/walls.h"
+
+#include "common/text.h"
+#include "policy/confine.h"
+
+static const char *const system_files[] = {
+	/* To resolve a name. resolv.conf is often a link into a folder where it gets replaced. */
+	"/etc/gai.conf", "/etc/host.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/resolv.conf",
+	"/run/NetworkManager", "/run/resolvconf", "/run/systemd/resolve",
+	/* To load the resolver's and OpenSSL's modules. */
+	"/etc/ld.so.cache", "/lib", "/lib64", "/usr/lib", "/usr/lib64",
+	/* To check a certificate. */
+	"/etc/ca-certificates", "/etc/crypto-policies", "/etc/pki/ca-trust", "/etc/pki/tls/certs",
+	"/etc/ssl/cert.pem", "/etc/ssl/certs", "/usr/share/ca-certificates",
+	"/usr/share/crypto-policies", "/dev/urandom", NULL
+};
+
+/* What this user cannot reach needs no rule. */
+static void add(GStrvBuilder *paths, const char *path)
+{
+	if (path && g_file_test(path, G_FILE_TEST_EXISTS))
+		g_strv_builder_add(paths, path);
+}
+
+bool walls_raise(const Settings *settings, const struct options *options, const char *store_folder,
+                 GError **error)
+{
+	g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
+
+	for (const char *const *path = system_files; *path; path++)
+		add(paths, *path);
+	add(paths, config_text(settings->config, "model.ca_file"));
+	/* To reload. */
+	for (const char *const *folder = config_folders(settings->config); *folder; folder++)
+		add(paths, *folder);
+	add(paths, options->config_file);
+	add(paths, config_text(settings->config, "model.key_file"));
+	add(paths, config_text(settings->config, "model.script"));
+	add(paths, g_getenv("CREDENTIALS_DIRECTORY"));
+
+	g_auto(GStrv) readable = g_strv_builder_end(paths);
+	const struct confinement confinement = {
+		.read = (const char *const *)readable,
+		.write = WORDS(store_folder),
+		.syscalls = SYSCALLS_FILES | SYSCALLS_UNIX | SYSCALLS_NETWORK,
+	};
+
+	return confine(&confinement, error);
+}
