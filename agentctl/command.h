@@ -9,6 +9,7 @@ struct command {
 	const char *summary;
 	const GOptionEntry *flags; /* its own, if any */
 	bool resumes;              /* it takes --continue and --resume */
+	bool jailless; /* it runs no tool, so it works in folders that cannot be workspaces */
 	/* It may return false and set no error, when its output has already said why. */
 	bool (*run)(struct invocation *invocation, GError **error);
 };

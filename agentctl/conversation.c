@@ -25,7 +25,7 @@ static const struct {
 } early_stops[] = {
 	{ "cancelled", "the turn was cancelled" },
 	{ "max_tokens", "the reply was cut off at a token limit; see model.max_tokens" },
-	{ "max_turn_requests", "the turn reached its limit of steps" },
+	{ "max_turn_requests", "the turn was stopped before the model had finished" },
 	{ "refusal", "the model refused to go on" },
 };
 
@@ -78,6 +78,11 @@ static enum answer decide(Conversation *conversation, json_t *params)
 		return ANSWER_NONE;
 	if (conversation->yes)
 		return ANSWER_ONCE;
+	if (!approval_possible())
+		emit(conversation,
+		     json_pack(
+			     "{s:s, s:s}", "type", "notice", "text",
+			     "A call needs approval, and there is no terminal to ask at; --yes would give it."));
 	return approval_ask(call, json_as_text(meta_get(params, META_RULE)),
 	                    json_as_text(meta_get(params, META_REASON)), true);
 }

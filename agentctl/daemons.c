@@ -136,6 +136,9 @@ bool daemons_connect_agent(const struct invocation *invocation, int *fd, GError 
 {
 	if (agentd.pid)
 		return reconnect(&agentd, fd, error);
+	if (invocation->jailless) /* agentd wants a toolworker named, even if it will use none */
+		return start_listening(&agentd, invocation, WORDS("--worker", "/dev/null"), fd,
+		                       error);
 	return start_listening(&toolworker, invocation, WORDS("--workspace", invocation->workspace),
 	                       NULL, error) &&
 	       start_listening(&agentd, invocation, WORDS("--worker", toolworker.address), fd,
@@ -156,8 +159,8 @@ bool daemons_connect_tools(const struct invocation *invocation, int *fd, GError 
 	*fd = pair[0];
 	g_assert(!toolworker.pid);
 	return start(&toolworker, invocation,
-	             invocation->workspace ? WORDS("--stdio", "--workspace", invocation->workspace)
-	                                   : WORDS("--stdio"),
+	             invocation->jailless ? WORDS("--stdio")
+	                                  : WORDS("--stdio", "--workspace", invocation->workspace),
 	             theirs, error);
 }
 

@@ -64,6 +64,12 @@ static json_t *from_call_update(const char *type, const json_t *update)
 	return NULL;
 }
 
+static json_t *from_usage(const char *type, const json_t *update)
+{
+	return json_pack("{s:s, s:O*, s:O*}", "type", type, "used", json_object_get(update, "used"),
+	                 "size", json_object_get(update, "size"));
+}
+
 static const struct {
 	const char *kind, *type;
 	json_t *(*convert)(const char *type, const json_t *update);
@@ -73,6 +79,7 @@ static const struct {
 	{ "agent_thought_chunk", "thought", from_chunk },
 	{ "tool_call", "call", from_call },
 	{ "tool_call_update", "result", from_call_update },
+	{ "usage_update", "context", from_usage },
 };
 
 json_t *event_from_update(const json_t *update)

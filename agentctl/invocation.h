@@ -10,9 +10,10 @@
 struct invocation {
 	struct options options; /* for private daemons */
 	Config *config;
-	char *workspace; /* absolute and resolved; null for a command that needs none */
+	char *workspace; /* absolute and resolved */
 	bool workspace_named;
-	char *socket; /* null for private daemons */
+	bool jailless; /* the command runs no tool, so private daemons get no workspace */
+	char *socket;  /* null for private daemons */
 	gboolean yes;
 	gboolean resume_latest;
 	char *resume;    /* the start of a conversation's id */

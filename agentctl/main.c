@@ -97,6 +97,7 @@ static const struct command *parse(struct invocation *invocation, int argc, char
 			separated = true;
 		else if (argv[i] != name)
 			g_strv_builder_add(operands, argv[i]);
+	invocation->jailless = command->jailless;
 	invocation->operands = g_strv_builder_end(operands);
 	if (*invocation->operands && !command->operands) {
 		failure(error, "%s does not take '%s'", command->name, *invocation->operands);

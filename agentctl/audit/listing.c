@@ -1,7 +1,7 @@
 #include "agentctl/audit/listing.h"
 
 #include "agentctl/audit/entries.h"
-#include "agentctl/terminal/progress.h"
+#include "agentctl/terminal/wording.h"
 #include "common/text.h"
 
 static void add_time(Table *table, const json_t *entry)

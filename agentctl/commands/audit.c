@@ -88,8 +88,6 @@ static bool run(struct invocation *invocation, GError **error)
 		return misuse(error, "--verify checks the whole log once: it takes only --json");
 	if (!filter_settle(&filter, error))
 		return false;
-	if (!invocation->socket) /* one log serves all of a user's workspaces */
-		g_clear_pointer(&invocation->workspace, g_free);
 
 	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
 
@@ -100,5 +98,6 @@ const struct command audit_command = {
 	.name = "audit",
 	.summary = "Show or check the audit log",
 	.flags = flags,
+	.jailless = true,
 	.run = run,
 };

@@ -23,6 +23,7 @@
 	extern const char name[] __attribute__((visibility("hidden")))
 
 EMBED(demo_script, "script.jsonl");
+EMBED(demo_advice, "AGENTS.md.in");
 EMBED(demo_library, "calendar.c.in");
 EMBED(demo_header, "calendar.h.in");
 EMBED(demo_test, "test.c.in");
@@ -30,9 +31,8 @@ EMBED(demo_test, "test.c.in");
 static const struct {
 	const char *path, *text;
 } files[] = {
-	{ "script.jsonl", demo_script },
-	{ "calendar/calendar.c", demo_library },
-	{ "calendar/calendar.h", demo_header },
+	{ "script.jsonl", demo_script },         { "calendar/AGENTS.md", demo_advice },
+	{ "calendar/calendar.c", demo_library }, { "calendar/calendar.h", demo_header },
 	{ "calendar/test.c", demo_test },
 };
 

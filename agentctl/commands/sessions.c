@@ -1,9 +1,9 @@
 #include "agentctl/command.h"
 #include "agentctl/reach.h"
 #include "agentctl/stored.h"
-#include "agentctl/terminal/progress.h"
 #include "agentctl/terminal/screen.h"
 #include "agentctl/terminal/table.h"
+#include "agentctl/terminal/wording.h"
 #include "common/text.h"
 
 static gboolean json, all;
@@ -95,5 +95,6 @@ const struct command sessions_command = {
 	.name = "sessions",
 	.summary = "List the stored conversations, newest first",
 	.flags = flags,
+	.jailless = true,
 	.run = run,
 };

@@ -2,6 +2,7 @@
 
 #include <stdint.h>
 
+#include "agentctl/terminal/wording.h"
 #include "common/text.h"
 
 enum {
@@ -83,12 +84,11 @@ static void append_step(GString *out, struct step step, int columns)
 	const char *style = step.sign == '-' ? RED : step.sign == '+' ? GREEN : DIM;
 	g_autofree char *first = g_strdup_printf("  %s%c ", style, step.sign);
 	g_autofree char *rest = g_strdup_printf("  %s  ", style);
-	size_t length = strlen(step.line) - g_str_has_suffix(step.line, "\r");
-	size_t kept = text_cut(step.line, length, LONGEST_LINE);
-	g_autofree char *line =
-		g_strdup_printf("%.*s%s\n", (int)kept, step.line, kept < length ? "…" : "");
+	g_autofree char *whole =
+		g_strndup(step.line, strlen(step.line) - g_str_has_suffix(step.line, "\r"));
+	g_autofree char *line = shortened(whole, LONGEST_LINE);
 
-	styled_wrap(out, line, (struct margin){ first, rest, columns }, ANYWHERE);
+	styled_wrap(out, *line ? line : "\n", (struct margin){ first, rest, columns }, ANYWHERE);
 }
 
 void diff_render(GString *out, const char *old_text, const char *new_text, int columns)

@@ -3,16 +3,12 @@
 #include <unistd.h>
 
 #include "agentctl/interrupt.h"
-#include "agentctl/terminal/diff.h"
 #include "agentctl/terminal/markdown.h"
 #include "agentctl/terminal/progress.h"
+#include "agentctl/terminal/result.h"
 #include "agentctl/terminal/screen.h"
+#include "agentctl/terminal/wording.h"
 #include "common/text.h"
-
-enum {
-	EXCERPT_LINES = 3,
-	EXCERPT_BYTES = 400,
-};
 
 struct call {
 	char *id;
@@ -21,12 +17,13 @@ struct call {
 };
 
 struct Transcript {
-	GString *unprinted; /* Markdown that may yet change its shape */
-	bool spoke;         /* the model's words were the last thing printed */
-	bool line_open;     /* and they did not end their line */
-	bool in_turn;       /* otherwise the events are history, and took no time */
-	Progress *waiting;  /* for the model */
-	GPtrArray *calls;   /* under way */
+	GString *unprinted;  /* Markdown that may yet change its shape */
+	bool spoke;          /* the model's words were the last thing printed */
+	bool line_open;      /* and they did not end their line */
+	bool in_turn;        /* otherwise the events are history, and took no time */
+	int context_percent; /* how full the model's context is; -1 if unknown */
+	Progress *waiting;   /* for the model */
+	GPtrArray *calls;    /* under way */
 };
 
 static void free_call(void *data)
@@ -97,6 +94,7 @@ static void wait_afresh(Transcript *transcript, const char *title)
 static void on_begin(Transcript *transcript, const json_t *event G_GNUC_UNUSED)
 {
 	transcript->in_turn = true;
+	transcript->context_percent = -1;
 	wait_afresh(transcript, "waiting for the model");
 }
 
@@ -173,59 +171,20 @@ static void on_output(Transcript *transcript, const json_t *event)
 		progress_add(call->progress, text_of(event));
 }
 
-static void append_summary(GString *rows, const Progress *progress, const char *outcome, bool timed,
-                           int columns)
-{
-	bool ok = text_equal(outcome, "ok");
-	g_autofree char *time = duration_text(progress_ms(progress));
-	g_autofree char *ending = g_strdup_printf("%s%s%s" PLAIN DIM "%s%s" PLAIN, ok ? "" : "  ",
-	                                          outcome_style(outcome), ok ? "" : outcome,
-	                                          timed ? "  " : "", timed ? time : "");
-	g_autofree char *safe_ending = styled_line(ending);
-	int tool = strcspn(progress->title, " ");
-	g_autofree char *title =
-		g_strdup_printf("%s%s" PLAIN " " BOLD "%.*s" PLAIN "%s", outcome_style(outcome),
-	                        ok ? "✓" : "✗", tool, progress->title, progress->title + tool);
-
-	styled_cut(rows, title, columns - styled_width(safe_ending));
-	g_string_append_printf(rows, "%s\n", safe_ending);
-}
-
-/* An error says most at its start, and a command's output at its end. */
-static void append_excerpt(GString *rows, const char *text, int columns)
-{
-	bool is_error = g_str_has_prefix(text, "Error: ");
-	const char *start = is_error ? text : last_lines(text, EXCERPT_LINES);
-	g_auto(GStrv) lines = g_strsplit(start, "\n", EXCERPT_LINES + 1);
-
-	for (int i = 0; i < (is_error ? 1 : EXCERPT_LINES) && lines[i]; i++) {
-		size_t length = strlen(g_strchomp(lines[i]));
-		size_t kept = text_cut(lines[i], length, EXCERPT_BYTES);
-		g_autofree char *line =
-			g_strdup_printf("%.*s%s", (int)kept, lines[i], kept < length ? "…" : "");
-
-		styled_wrap(rows, line, (struct margin){ DIM "  ", DIM "  ", columns },
-		            BETWEEN_WORDS);
-	}
-}
-
 static void on_result(Transcript *transcript, const json_t *event)
 {
 	struct call *call = find_call(transcript, event);
-	const char *outcome = json_get_text(event, "outcome") ?: "error";
-	g_autoptr(GString) rows = g_string_new(NULL);
-	int columns = screen_columns(stderr);
-	json_t *diff;
-	size_t i;
 
 	if (!call)
 		return;
-	append_summary(rows, call->progress, outcome, transcript->in_turn, columns);
-	if (!text_equal(outcome, "cancelled") && (call->is_command || !text_equal(outcome, "ok")))
-		append_excerpt(rows, text_of(event), columns);
-	json_array_foreach (json_object_get(event, "diffs"), i, diff)
-		diff_render(rows, json_get_text(diff, "old_text") ?: "",
-		            json_get_text(diff, "new_text") ?: "", columns);
+
+	g_autofree char *took =
+		transcript->in_turn ? duration_text(progress_ms(call->progress)) : NULL;
+	g_autoptr(GString) rows = g_string_new(NULL);
+
+	result_render(rows,
+	              &(struct ended_call){ call->progress->title, call->is_command, took, event },
+	              screen_columns(stderr));
 	screen_print(stderr, "%s", rows->str);
 	g_ptr_array_remove(transcript->calls, call);
 	wait_afresh(transcript, "waiting for the model");
@@ -237,31 +196,46 @@ static void on_notice(Transcript *transcript, const json_t *event)
 	screen_say(stderr, YELLOW "! %s", text_of(event));
 }
 
+static void on_context(Transcript *transcript, const json_t *event)
+{
+	json_int_t size = json_get_integer(event, "size");
+
+	if (size > 0)
+		transcript->context_percent = 100.0 * json_get_integer(event, "used") / size;
+}
+
+static void print_usage(const json_t *usage, int context_percent)
+{
+	json_int_t input = json_get_integer(usage, "input");
+	json_int_t output = json_get_integer(usage, "output");
+	g_autofree char *context =
+		context_percent < 0 ? NULL
+				    : g_strdup_printf("; context %d%% full", context_percent);
+
+	if (input > 0 || output > 0)
+		screen_say(stderr, DIM "tokens: %lld in (%lld cached), %lld out%s", input,
+		           json_get_integer(usage, "cached"), output, context ?: "");
+}
+
 static void on_end(Transcript *transcript, const json_t *event)
 {
-	const json_t *usage = json_object_get(event, "usage");
-	json_int_t input = json_get_integer(usage, "input"),
-		   output = json_get_integer(usage, "output");
-
 	finish_words(transcript);
 	screen_release();
 	transcript->in_turn = false;
 	g_ptr_array_set_size(transcript->calls, 0);
 	if (text_equal(json_get_text(event, "stop_reason"), "cancelled"))
 		screen_say(stderr, YELLOW "Stopped.");
-	if (input > 0 || output > 0)
-		screen_say(stderr, DIM "tokens: %lld in, %lld cached, %lld out", input,
-		           json_get_integer(usage, "cached"), output);
+	print_usage(json_object_get(event, "usage"), transcript->context_percent);
 }
 
 static const struct {
 	const char *type;
 	void (*handle)(Transcript *transcript, const json_t *event);
 } handlers[] = {
-	{ "begin", on_begin },     { "prompt", on_prompt }, { "text", on_text },
-	{ "thought", on_thought }, { "call", on_call },     { "start", on_start },
-	{ "approval", on_start },  { "output", on_output }, { "result", on_result },
-	{ "notice", on_notice },   { "end", on_end },
+	{ "begin", on_begin },     { "prompt", on_prompt },   { "text", on_text },
+	{ "thought", on_thought }, { "call", on_call },       { "start", on_start },
+	{ "approval", on_start },  { "output", on_output },   { "result", on_result },
+	{ "notice", on_notice },   { "context", on_context }, { "end", on_end },
 };
 
 void transcript_add(Transcript *transcript, const json_t *event)

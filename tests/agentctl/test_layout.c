@@ -1,7 +1,7 @@
 /* Styled text, tables and diffs, without a terminal. */
 #include "agentctl/terminal/diff.h"
-#include "agentctl/terminal/progress.h"
 #include "agentctl/terminal/table.h"
+#include "agentctl/terminal/wording.h"
 #include "tests/support/scratch.h"
 
 static const char *exported(const char *text, bool colour)
