@@ -109,6 +109,18 @@ struct guard guard_of_git_config(const Policy *policy, const char *path, const G
 	return guard_from(guard);
 }
 
+bool guard_check(const struct section *guard, GError **error)
+{
+	for_each_value (path, guard, FIELD_PATHS)
+		if (strchr("/~", *path->text) || g_str_has_prefix(path->text, "./") ||
+		    g_str_has_suffix(path->text, "/"))
+			return failure_at(
+				error, path,
+				"'%s' can never match; write it like .envrc or .git/hooks/*",
+				path->text);
+	return true;
+}
+
 char *guard_how_to_allow(const char *rule)
 {
 	return g_strdup_printf("[guard %s]\nenabled = false", rule);

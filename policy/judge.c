@@ -28,7 +28,7 @@ static char *describe(const struct invocation *invocation, const struct place *p
 	if (shown < length)
 		g_string_append(text, UNKNOWN);
 	if (*invocation->cwd == '/' && !text_equal(invocation->cwd, place->cwd))
-		g_string_append_printf(text, " (in %s)", invocation->cwd);
+		g_string_append_printf(text, " (in %.200s)", invocation->cwd);
 	if (invocation->unset)
 		g_string_append_printf(text, " ($%.40s is not set)", invocation->unset);
 	g_string_replace(text, UNKNOWN, "...", 0);

@@ -34,6 +34,8 @@ static bool compile_section(Policy *policy, const struct section *section, GErro
 {
 	if (section->kind == SECTION_PATHS)
 		return paths_check(section, error);
+	if (section->kind == SECTION_GUARD)
+		return guard_check(section, error);
 	if (!section_enabled(section))
 		return true;
 	for_each_value (line, section, FIELD_MATCH) {

@@ -14,5 +14,8 @@ struct Policy {
 	GArray *matchers; /* of struct matcher: the rules that are on, in order */
 };
 
+/* Fails if one of a guard's paths could never match. */
+bool guard_check(const struct section *guard, GError **error);
+
 /* A [tool NAME] section rules under the name "tool:NAME". */
 #define TOOL_PREFIX "tool:"

@@ -222,11 +222,11 @@ static bool incomplete(const struct sections *sections, const struct section *se
 
 		if (other->kind == section->kind && text_distance(other->name, section->name) <= 3)
 			return failure_at(error, &section->heading,
-			                  "[%s %s] is new and has no '%s'; did you mean [%s %s]?",
-			                  kind, section->name, missing, kind, other->name);
+			                  "[%s %s] has no '%s'; did you mean [%s %s]?", kind,
+			                  section->name, missing, kind, other->name);
 	}
-	return failure_at(error, &section->heading, "[%s %s] is new and has no '%s'", kind,
-	                  section->name, missing);
+	return failure_at(error, &section->heading, "[%s %s] has no '%s'", kind, section->name,
+	                  missing);
 }
 
 bool sections_check(const struct sections *sections, GError **error)

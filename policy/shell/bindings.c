@@ -52,3 +52,12 @@ void bindings_rewind(struct bindings *bindings, size_t mark)
 	}
 	g_array_set_size(bindings->history, mark);
 }
+
+void bindings_revert(struct bindings *bindings, size_t from, size_t to)
+{
+	while (to-- > from) {
+		struct change change = g_array_index(bindings->history, struct change, to);
+
+		bindings_set(bindings, change.name, change.before);
+	}
+}

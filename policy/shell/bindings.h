@@ -16,3 +16,5 @@ void bindings_set(struct bindings *bindings, const char *name, const void *value
 
 size_t bindings_mark(const struct bindings *bindings);
 void bindings_rewind(struct bindings *bindings, size_t mark);
+/* Takes back the changes between two marks, and keeps later changes to other names. */
+void bindings_revert(struct bindings *bindings, size_t from, size_t to);

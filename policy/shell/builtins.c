@@ -14,8 +14,7 @@ void walker_change_folder(struct walker *walker, const char *folder)
 	g_autofree char *after = shell_path(*folder ? folder : ".", before);
 
 	variable_set(walker, "OLDPWD", before);
-	variable_set(walker, "PWD",
-	             after && strlen(after) < 1024 ? walker_keep(walker, after) : UNKNOWN);
+	variable_set(walker, "PWD", after ? walker_keep(walker, after) : UNKNOWN);
 }
 
 static const char *cd(struct walker *walker, const struct invocation *invocation)
@@ -76,8 +75,8 @@ static const char *set(struct walker *walker, const struct invocation *invocatio
 
 void walker_assume_checked(struct walker *walker)
 {
-	if (walker->unset)
-		variable_set(walker, walker->unset, UNKNOWN);
+	if (walker->context.unset)
+		variable_set(walker, walker->context.unset, UNKNOWN);
 }
 
 static const char *test(struct walker *walker, const struct invocation *invocation G_GNUC_UNUSED)

@@ -67,11 +67,11 @@ static const char *parameter_value(const struct walker *walker, const char *name
 
 static const char *without_suffix(struct walker *walker, const char *value, const char *suffix)
 {
-	if (strpbrk(suffix, "%*?[" UNKNOWN) || !walker_spend(walker, strlen(value)))
+	if (strpbrk(suffix, "%*?[" UNKNOWN))
 		return UNKNOWN;
-	if (!g_str_has_suffix(value, suffix))
-		return value;
-	return g_string_chunk_insert_len(walker->text, value, strlen(value) - strlen(suffix));
+	return walker_keep_part(walker, value,
+	                        strlen(value) -
+	                                (g_str_has_suffix(value, suffix) ? strlen(suffix) : 0));
 }
 
 static const char *apply_operation(struct walker *walker, const struct part *part, const char *name)
@@ -98,7 +98,7 @@ static const char *apply_operation(struct walker *walker, const struct part *par
 
 static void append_parameter(struct walker *walker, const struct part *part, GString *out)
 {
-	const char *name = g_string_chunk_insert_len(walker->text, part->text, part->length);
+	const char *name = walker_keep_part(walker, part->text, part->length);
 
 	if ((*name == '@' || *name == '*') && !part->operation && walker->context.arguments) {
 		append_arguments(walker, out, part->quoted);
@@ -111,7 +111,7 @@ static void append_parameter(struct walker *walker, const struct part *part, GSt
 	if (value)
 		append_value(walker, out, value, strlen(value), part->quoted);
 	else
-		walker->unset = name;
+		walker->context.unset = name;
 }
 
 static void append_output(struct walker *walker, const struct part *part, GString *out)
@@ -119,6 +119,7 @@ static void append_output(struct walker *walker, const struct part *part, GStrin
 	const char *output = walk_subshell(walker, part->body) ?: UNKNOWN;
 	size_t length = strlen(output);
 
+	walker_spend(walker, length);
 	while (length && output[length - 1] == '\n')
 		length--;
 	append_value(walker, out, output, length, part->quoted);

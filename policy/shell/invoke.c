@@ -37,7 +37,7 @@ static struct invocation invocation_new(struct walker *walker, const char *const
 		.options = g_array_new(false, false, sizeof(struct flag)),
 		.operands = g_ptr_array_new_null_terminated(8, NULL, true),
 		.cwd = variable_get(walker, "PWD"),
-		.unset = walker->unset,
+		.unset = walker->context.unset,
 	};
 }
 
@@ -83,7 +83,7 @@ static struct stream code_of(struct walker *walker, const struct program *progra
 		return walker->context.input;
 
 	/* As in sh -c "$(curl ...)", or sh <(curl ...). */
-	return (struct stream){ text, first && *first == *UNKNOWN ? walker->substituted
+	return (struct stream){ text, first && *first == *UNKNOWN ? walker->context.substituted
 		                                                  : (struct span){ 0 } };
 }
 

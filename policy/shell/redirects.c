@@ -64,6 +64,8 @@ static void promise_document(struct parser *parser, struct redirect *redirect, c
 		else
 			g_string_append_c(delimiter, *word);
 	}
+	if (strchr(delimiter->str, '\n'))
+		parser_fail(parser, "the end of a here-document must be one line");
 	document->delimiter = parser_keep(parser, g_string_free(delimiter, false));
 	redirect->target = NULL;
 	g_queue_push_tail(&parser->documents, document);

@@ -24,6 +24,8 @@ static bool is_assignment(const struct part *word)
 static void redirect(struct walker *walker, const struct redirect *each)
 {
 	for (; each && walker_spend(walker, 1); each = each->next) {
+		walker->context.unset = NULL;
+
 		size_t from = walker->started->len;
 		const char *target = expand_to_text(walker, each->target);
 
@@ -66,43 +68,49 @@ static const char *run(struct walker *walker, const char *const *words)
 	return NULL;
 }
 
+static void expand_command(struct walker *walker, const struct word *word, GPtrArray *words)
+{
+	size_t from = walker->started->len;
+
+	walker->context.unset = NULL;
+	for (; word; word = word->next) {
+		if (words->len && is_assignment(word->parts) &&
+		    g_strv_contains(declarations, words->pdata[0]))
+			g_ptr_array_add(words, (void *)expand_to_text(walker, word->parts));
+		else
+			expand_to_words(walker, word->parts, words);
+	}
+	walker->context.substituted = (struct span){ from, walker->started->len };
+}
+
+/* Assignments in front of a command come after its words are expanded, and end with it. */
 static const char *walk_simple(struct walker *walker, const struct node *node)
 {
 	g_autoptr(GPtrArray) words = g_ptr_array_new_null_terminated(8, NULL, true);
-	const struct word *word = node->words;
-	size_t from = walker->started->len;
+	const struct word *command = node->words;
 
-	while (word && is_assignment(word->parts))
-		word = word->next;
-	walker->unset = NULL;
-	for (const struct word *each = word; each; each = each->next) {
-		if (words->len && is_assignment(each->parts) &&
-		    g_strv_contains(declarations, words->pdata[0]))
-			g_ptr_array_add(words, (void *)expand_to_text(walker, each->parts));
-		else
-			expand_to_words(walker, each->parts, words);
-	}
+	while (command && is_assignment(command->parts))
+		command = command->next;
+	expand_command(walker, command, words);
 
-	struct span substituted = { from, walker->started->len };
-	size_t before_assignments = bindings_mark(&walker->variables);
+	size_t before = bindings_mark(&walker->variables);
 
-	for (const struct word *each = node->words; each != word; each = each->next)
-		variable_assign(walker, expand_to_text(walker, each->parts));
+	for (const struct word *word = node->words; word != command; word = word->next)
+		variable_assign(walker, expand_to_text(walker, word->parts));
 	if (!words->len)
 		return NULL;
-	walker->substituted = substituted;
 
+	size_t after = bindings_mark(&walker->variables);
 	const char *output = run(walker, (const char *const *)words->pdata);
 
-	if (word != node->words)
-		bindings_rewind(&walker->variables, before_assignments);
+	bindings_revert(&walker->variables, before, after);
 	return output;
 }
 
 static const char *walk_test(struct walker *walker, const struct node *node)
 {
 	for (const struct word *word = node->words; word; word = word->next) {
-		walker->unset = NULL;
+		walker->context.unset = NULL;
 		expand_to_text(walker, word->parts);
 		walker_assume_checked(walker);
 	}
@@ -232,10 +240,8 @@ const char *walk_node(struct walker *walker, const struct node *node)
 const char *walk_subshell(struct walker *walker, const struct node *node)
 {
 	struct subshell subshell = subshell_enter(walker);
-	const char *unset = walker->unset;
 	const char *output = walk_node(walker, node);
 
-	walker->unset = unset;
 	subshell_leave(walker, &subshell);
 	return output;
 }

@@ -8,7 +8,7 @@ enum {
 	WORK_FOR_REPEATS = 1 << 17,
 	WORK_FOR_ANY_COMMAND = 1 << 20,
 	WORK_PER_BYTE = 16,
-	LONGEST_PATH = 4096,
+	LONGEST_CWD = 1024, /* it is copied for every relative path */
 };
 
 /* Bash or the jail sets these, so they are not empty. */
@@ -48,10 +48,16 @@ bool walker_descend(struct walker *walker)
 	return true;
 }
 
+const char *walker_keep_part(struct walker *walker, const char *text, size_t length)
+{
+	if (!walker_spend(walker, length))
+		return UNKNOWN;
+	return g_string_chunk_insert_len(walker->text, text, length);
+}
+
 const char *walker_keep(struct walker *walker, const char *text)
 {
-	return walker_spend(walker, strlen(text)) ? g_string_chunk_insert(walker->text, text)
-	                                          : UNKNOWN;
+	return walker_keep_part(walker, text, strlen(text));
 }
 
 const char *walker_join(struct walker *walker, const char *const *words, const char *separator)
@@ -95,7 +101,7 @@ bool variable_assign(struct walker *walker, const char *word)
 
 	if (!length || !*rest || !strchr("=+[", *rest) || !strchr(rest, '='))
 		return false;
-	variable_set(walker, g_string_chunk_insert_len(walker->text, word, length),
+	variable_set(walker, walker_keep_part(walker, word, length),
 	             *rest == '=' ? rest + 1 : UNKNOWN);
 	return true;
 }
@@ -103,7 +109,7 @@ bool variable_assign(struct walker *walker, const char *word)
 char *shell_path(const char *word, const char *cwd)
 {
 	if (*word != '/' && (!*word || *word == *UNKNOWN || *cwd != '/' ||
-	                     strnlen(cwd, LONGEST_PATH) == LONGEST_PATH))
+	                     strnlen(cwd, LONGEST_CWD) == LONGEST_CWD))
 		return NULL;
 
 	g_autofree char *path = g_canonicalize_filename(word, *word == '/' ? "/" : cwd);

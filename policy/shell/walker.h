@@ -23,6 +23,10 @@ struct context {
 	const char *certainly_in;     /* the function being defined, until its first condition */
 	bool forked;                  /* since that function began */
 	bool unset_is_unknown;        /* and not empty: after "set -u", or in a definition */
+
+	/* From expanding the words of the command in hand. */
+	struct span substituted;
+	const char *unset;
 };
 
 struct walker {
@@ -32,10 +36,6 @@ struct walker {
 	GPtrArray *started; /* the name of each program so far */
 	struct bindings variables, functions;
 	struct context context;
-
-	/* Of the simple command in hand. */
-	struct span substituted;
-	const char *unset;
 
 	size_t work, most_work;
 	unsigned depth;
@@ -55,7 +55,9 @@ bool walker_spend(struct walker *walker, size_t work);
 bool walker_can_repeat(const struct walker *walker);
 /* Bounds recursion. If it returns true, decrement `depth` on the way out. */
 bool walker_descend(struct walker *walker);
+/* These three return a copy that lasts for the walk, and count it as work. */
 const char *walker_keep(struct walker *walker, const char *text);
+const char *walker_keep_part(struct walker *walker, const char *text, size_t length);
 const char *walker_join(struct walker *walker, const char *const *words, const char *separator);
 struct subshell subshell_enter(struct walker *walker);
 void subshell_leave(struct walker *walker, const struct subshell *subshell);
