@@ -6,9 +6,14 @@
 #include "common/files.h"
 #include "common/text.h"
 
+static bool is_special(char c)
+{
+	return c == '*' || c == '?' || c == '[' || c == '\\';
+}
+
 bool wildcard_matches(const char *pattern, const char *text, int flags)
 {
-	for (size_t i = 0; !strchr("*?[\\", pattern[i]) || !pattern[i]; i++)
+	for (size_t i = 0; !is_special(pattern[i]); i++)
 		if (pattern[i] != text[i] || !pattern[i])
 			return pattern[i] == text[i];
 	return fnmatch(pattern, text, flags) == 0;
