@@ -8,6 +8,12 @@ file(GLOB sources CONFIGURE_DEPENDS support/*.c)
 add_library(support STATIC ${sources})
 target_link_libraries(support PUBLIC policy PkgConfig::CMOCKA)
 
+foreach(program syscall without_namespaces)
+	add_executable(${program} support/programs/${program}.c)
+	target_link_libraries(${program} policy)
+	add_dependencies(support ${program})
+endforeach()
+
 # Each FOLDER/test_NAME.c is a program, and the ctest test FOLDER/NAME. It can call the parts of the
 # program that its folder is named after.
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)

@@ -1,6 +1,7 @@
 #include "tests/support/mcp_client.h"
 
 #include "common/socket.h"
+#include "tests/support/wire.h"
 
 static void on_progress(void *owner, json_t *params)
 {
@@ -45,6 +46,7 @@ Client *client_open(int fd, json_t *params)
 
 	if (params)
 		json_object_update_new(hello, params);
+	client->socket = fd;
 	client->progress = g_string_new(NULL);
 	client->results = g_ptr_array_new_with_free_func(free_result);
 	assert_true(sd_event_new(&client->loop) >= 0);
@@ -58,17 +60,8 @@ Client *client_open(int fd, json_t *params)
 
 Client *client_start(Scratch *scratch, const char *const *flags)
 {
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-	int fd = -1;
-
-	g_strv_builder_add_many(builder, PROGRAM("toolworker"), "--stdio", "--workspace",
-	                        scratch->workspace, NULL);
-	if (flags)
-		g_strv_builder_addv(builder, (const char **)flags);
-
-	g_auto(GStrv) argv = g_strv_builder_end(builder);
-	pid_t server = start_program(scratch, (const char *const *)argv, &fd);
-	Client *client = client_open(fd, NULL);
+	pid_t server = 0;
+	Client *client = client_open(wire_start(scratch, flags, &server), NULL);
 
 	client->server = server;
 	return client;

@@ -14,6 +14,8 @@
 #include "common/text.h"
 
 #define PROGRAM(name) BUILD_DIR "/bin/" name
+/* One of tests/support/programs/. */
+#define HELPER(name) BUILD_DIR "/tests/" name
 
 #define assert_contains(text, part) check_contains(text, part, true, __FILE__, __LINE__)
 #define assert_lacks(text, part) check_contains(text, part, false, __FILE__, __LINE__)

@@ -65,13 +65,14 @@ static bool pin_parents(const struct jail *jail, const char *path)
 	return true;
 }
 
-static bool apply(const struct jail *jail, const struct cover *cover, GError **error)
+/* A cover that is `standing` may still have been moved, by the host, into a new folder. */
+static bool apply(const struct jail *jail, const struct cover *cover, bool standing, GError **error)
 {
 	/* For a link, it is the target that needs the cover. */
 	g_autofree char *path = realpath(cover->path, NULL);
 	auto_fd int place = path ? open_place(AT_FDCWD, path) : -1;
 
-	if (place >= 0 && (cover->hides ? mask(place) : mount_on(place, place)) &&
+	if (place >= 0 && (standing || (cover->hides ? mask(place) : mount_on(place, place))) &&
 	    pin_parents(jail, path))
 		return true;
 	return errno == ENOENT || failure_errno(error, "cannot protect %s", cover->path);
@@ -82,7 +83,7 @@ bool covers_restore(struct jail *jail, GError **error)
 	for (size_t i = 0; i < jail->covers->len; i++) {
 		const struct cover *cover = &g_array_index(jail->covers, struct cover, i);
 
-		if (is_bare(AT_FDCWD, cover->path) && !apply(jail, cover, error))
+		if (!apply(jail, cover, !is_bare(AT_FDCWD, cover->path), error))
 			return false;
 	}
 	return true;
@@ -102,23 +103,31 @@ bool covers_place(struct jail *jail, GError **error)
 	    mkdir(FOLDER_MASK, 0) < 0 || mknod(FILE_MASK, S_IFREG, 0) < 0)
 		return failure_errno(error, "mount");
 	for (size_t i = 0; i < jail->covers->len; i++)
-		if (!apply(jail, &g_array_index(jail->covers, struct cover, i), error))
+		if (!apply(jail, &g_array_index(jail->covers, struct cover, i), false, error))
 			return false;
 	return true;
 }
 
+static bool needs_attention(struct cover *cover)
+{
+	g_autofree char *parent = g_path_get_dirname(cover->path);
+	struct timespec before = cover->folder_changed;
+	struct stat folder;
+
+	if (stat(parent, &folder) == 0)
+		cover->folder_changed = folder.st_ctim;
+	return is_bare(AT_FDCWD, cover->path) || before.tv_sec != cover->folder_changed.tv_sec ||
+	       before.tv_nsec != cover->folder_changed.tv_nsec;
+}
+
 bool covers_ensure(const struct jail *jail, GError **error)
 {
+	bool needed = false;
 	char answer;
 
-	for (size_t i = 0; i < jail->covers->len; i++) {
-		const char *path = g_array_index(jail->covers, struct cover, i).path;
-
-		/* The warden ends the jail rather than say no. */
-		if (is_bare(AT_FDCWD, path))
-			return (write_all(jail->warden, "?", 1) &&
-			        read(jail->warden, &answer, 1) == 1) ||
-			       failure(error, "cannot protect %s", path);
-	}
-	return true;
+	for (size_t i = 0; i < jail->covers->len; i++)
+		needed |= needs_attention(&g_array_index(jail->covers, struct cover, i));
+	/* The warden ends the jail rather than say no. */
+	return !needed || (write_all(jail->warden, "?", 1) && read(jail->warden, &answer, 1) == 1) ||
+	       failure(error, "cannot protect the workspace's secrets");
 }

@@ -12,7 +12,6 @@
 #include "common/text.h"
 #include "toolworker/worker/capture.h"
 #include "toolworker/worker/escapes.h"
-#include "toolworker/worker/hints.h"
 #include "toolworker/worker/spawn.h"
 #include "toolworker/worker/tree.h"
 
@@ -24,6 +23,7 @@ enum {
 	STRAGGLER_US = 50000,
 	/* Between SIGTERM and SIGKILL: enough for git to remove its lock. */
 	TERM_GRACE_US = 300000,
+	SHORT_PIPELINE = 4,
 };
 
 typedef struct command {
@@ -203,8 +203,11 @@ bool command_run(struct call *call, const struct launch *launch, double seconds,
 	take_what_is_waiting(command);
 	capture_present(capture, call->output);
 	/* What it left running would make the next command fail too. */
-	if (!command->tree_ended && hit_process_limit(call->extras->jail, call->output->str))
+	if (!command->tree_ended && !tree_has_room_for(SHORT_PIPELINE)) {
 		end_tree(command);
+		g_string_append(call->output, "\n[jail: What it left running had used up "
+		                              "jail.max_processes, so it was ended.]\n");
+	}
 
 	g_autofree char *how = describe_status(command->status);
 	bool succeeded = finished && command->status == 0, cancelled = command->told_to_stop;

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <sys/statvfs.h>
-#include <sys/wait.h>
 
 #include "common/files.h"
 #include "common/json.h"
@@ -15,8 +14,6 @@ enum {
 	SHORT_OUTPUT = 1000,
 	MOST_LINES_EXAMINED = 20
 };
-
-#define OUT_OF_PROCESSES "Resource temporarily unavailable"
 
 static const struct cover *cover_named_in(const struct jail *jail, const char *line, bool hides)
 {
@@ -176,7 +173,8 @@ static const struct {
 	{ "Function not implemented", explain_unimplemented },
 	{ "Operation not permitted", explain_not_permitted },
 	{ "No space left on device", explain_no_space },
-	{ OUT_OF_PROCESSES, explain_processes },
+	{ "Resource temporarily unavailable", explain_processes },
+	{ "Cannot fork", explain_processes },
 	{ "Too many open files", explain_open_files },
 };
 
@@ -217,20 +215,4 @@ void hints_add(const struct jail *jail, const struct tool *tool, json_t *result)
 	}
 	if (hinted->len > strlen(text))
 		json_object_set_new(result, "text", json_from_text(hinted->str));
-}
-
-/* Room for a shell and a short pipeline. */
-static bool has_room_for(int processes)
-{
-	pid_t child = processes > 0 ? fork() : -1;
-	int status;
-
-	if (child == 0)
-		_exit(!has_room_for(processes - 1));
-	return processes == 0 || (child > 0 && waitpid(child, &status, 0) == child && status == 0);
-}
-
-bool hit_process_limit(const struct jail *jail, const char *output)
-{
-	return jail->plan->namespaces && strcasestr(output, OUT_OF_PROCESSES) && !has_room_for(4);
 }

@@ -5,6 +5,3 @@
 #include "toolworker/worker/call.h"
 
 void hints_add(const struct jail *jail, const struct tool *tool, json_t *result);
-
-/* Whether the output speaks of a failed fork, and the jail really is full. */
-bool hit_process_limit(const struct jail *jail, const char *output);

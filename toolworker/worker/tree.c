@@ -42,3 +42,20 @@ void tree_end(bool (*spare)(pid_t child, void *context), void *context)
 			waitpid(g_array_index(doomed, pid_t, i), NULL, __WALL);
 	} while (doomed->len > 0);
 }
+
+bool tree_has_room_for(int processes)
+{
+	for (int made = 0, status; made < processes; made++) {
+		pid_t child = fork();
+
+		if (child == 0)
+			continue;
+
+		bool fits = child > 0 && waitpid(child, &status, 0) == child && status == 0;
+
+		if (made == 0)
+			return fits;
+		_exit(!fits);
+	}
+	_exit(0);
+}

@@ -1,0 +1,146 @@
+#include "tests/support/mcp_client.h"
+
+#define SECRET "TOKEN=hunter2\n"
+
+static void assert_hidden(Client *client, const char *path)
+{
+	Result *read = call_tool(client, "read_file", "{s:s}", "path", path);
+
+	assert_fails(read, "hidden from every tool");
+	assert_fails(bash(client, format("cat '%s'", path)), "jail.show");
+	assert_lacks(call_tool(client, "grep", "{s:s, s:s}", "pattern", "TOKEN", "path", path)->text,
+	             "hunter2");
+}
+
+static void env_files_are_hidden_but_not_their_examples(void **state)
+{
+	need_namespaces();
+	put_file(*state, ".gitignore", ".env*\nnode_modules/\n");
+	put_file(*state, ".env", SECRET);
+	put_file(*state, "api/.env.production", SECRET);
+	put_file(*state, ".env.example", "TOKEN=\n");
+	put_file(*state, "node_modules/x/.env", "fixture");
+
+	const char *before = host_shell(*state, "find . | sort");
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_hidden(client, ".env");
+	assert_hidden(client, "api/.env.production");
+	assert_succeeds(bash(client, "cat .env.example node_modules/x/.env"), "TOKEN=\nfixture");
+	assert_string_equal(host_shell(*state, "find . | sort"), before);
+}
+
+static void a_secret_cannot_be_moved_linked_or_overwritten(void **state)
+{
+	need_namespaces();
+	put_file(*state, "a/b/.env", SECRET);
+	put_file(*state, "a/b/plain", "");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	for (const char *const *command =
+	             WORDS("mv a/b/.env x", "ln a/b/.env x", "rm -f a/b/.env", "echo >a/b/.env",
+	                   "chmod 644 a/b/.env", "mv a/b c", "mv a c", "ln -s a/b/.env y; cat y");
+	     *command; command++)
+		assert_fails(bash(client, *command), "");
+	assert_fails(call_tool(client, "write_file", "{s:s, s:s}", "path", "a/b/.env", "content", ""), "");
+	assert_string_equal(file_text(*state, "a/b/.env"), SECRET);
+	assert_succeeds(bash(client, "ln a/b/plain twin"), ""); /* which would fail across mounts */
+}
+
+static void a_secret_stays_hidden_when_the_user_replaces_it(void **state)
+{
+	need_namespaces();
+	put_file(*state, "a/.env", "old");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_succeeds(bash(client, "touch /tmp/same-jail"), "");
+	host_shell(*state, "sed -i s/old/TOKEN=hunter2/ a/.env");
+	assert_hidden(client, "a/.env");
+	host_shell(*state, "rm a/.env");
+	assert_succeeds(bash(client, "ls /tmp"), "same-jail");
+	put_file(*state, "a/.env", SECRET);
+	assert_hidden(client, "a/.env");
+	host_shell(*state, "mv a/.env saved; rmdir a; mkdir a; mv saved a/.env");
+	assert_hidden(client, "a/.env");
+	assert_fails(bash(client, "mv a b"), "Device or resource busy");
+}
+
+static void settings_hide_more_and_show_some(void **state)
+{
+	need_namespaces();
+	put_file(*state, ".gitignore", "build\n");
+	put_file(*state, "build/deep/server.pem", SECRET);
+	put_file(*state, "private/notes", SECRET);
+	put_file(*state, "../docs/key", SECRET);
+	put_file(*state, "test/.env", "fixture");
+
+	g_autoptr(Client) client = client_start(
+		*state, WORDS("-o", format("jail.hide=*.pem;private/;%s", scratch_path(*state, "../docs/key")),
+	                      "-o", "jail.show=test/.env", "-o", "jail.read=../docs"));
+
+	assert_hidden(client, "build/deep/server.pem");
+	assert_hidden(client, "private/notes");
+	assert_fails(bash(client, "cat ../docs/key"), "Permission denied");
+	assert_succeeds(bash(client, "cat test/.env"), "fixture");
+}
+
+static void a_link_named_like_a_secret_hides_only_workspace_files(void **state)
+{
+	need_namespaces();
+	put_file(*state, "config/real", SECRET);
+	host_shell(*state, "ln -s config/real .env; ln -s /bin/bash .env.local; ln -s . .env.all");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_fails(bash(client, "cat .env config/real"), "config/real: Permission denied");
+}
+
+static void existing_git_hooks_are_read_only(void **state)
+{
+	need_namespaces();
+	put_file(*state, ".git/hooks/pre-commit", "original");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_fails(bash(client, "echo x >.git/hooks/pre-commit"), "Ask the user");
+	assert_fails(bash(client, "touch .git/hooks/post-checkout"), "Read-only file system");
+	assert_fails(bash(client, "mv .git/hooks .git/old"), "busy");
+	assert_fails(bash(client, "mv .git old"), "busy");
+	assert_string_equal(file_text(*state, ".git/hooks/pre-commit"), "original");
+}
+
+static void toolchains_are_visible_without_their_credentials(void **state)
+{
+	Scratch *scratch = *state;
+
+	need_namespaces();
+	put_file(scratch, "../home/.cargo/bin/mytool", "#!/bin/sh\necho from my toolchain");
+	put_file(scratch, "../home/.cargo/credentials.toml", SECRET);
+	put_file(scratch, "../home/.nvm/versions/node/v1/etc/npmrc", SECRET);
+	put_file(scratch, "../home/.npmrc", SECRET);
+	host_shell(scratch, "chmod +x ~/.cargo/bin/mytool");
+
+	g_autoptr(Client) client = client_start(scratch, NULL);
+
+	assert_succeeds(bash(client, "mytool"), "from my toolchain");
+	assert_fails(bash(client, "touch ~/.cargo/bin/mytool"), "cannot touch");
+	assert_fails(bash(client, "grep -rs hunter2 ~"), "exit status");
+	assert_lacks(bash(client, "grep -rs hunter2 ~")->text, "hunter2");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(env_files_are_hidden_but_not_their_examples),
+		scratch_test(a_secret_cannot_be_moved_linked_or_overwritten),
+		scratch_test(a_secret_stays_hidden_when_the_user_replaces_it),
+		scratch_test(settings_hide_more_and_show_some),
+		scratch_test(a_link_named_like_a_secret_hides_only_workspace_files),
+		scratch_test(existing_git_hooks_are_read_only),
+		scratch_test(toolchains_are_visible_without_their_credentials),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
