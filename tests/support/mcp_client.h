@@ -6,7 +6,7 @@
 
 typedef struct {
 	pid_t server; /* 0 if it connected to one that was already running */
-	int socket; /* which the Rpc owns */
+	int socket;   /* which the Rpc owns */
 	sd_event *loop;
 	Rpc *rpc;
 	json_t *hello;      /* the result of initialize */

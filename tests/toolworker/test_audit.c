@@ -25,7 +25,9 @@ static void every_call_has_a_begin_and_an_end(void **state)
 {
 	Scratch *scratch = *state;
 	g_autoptr(Client) client = client_start(scratch, NULL);
-	static const char *const outcomes[] = { "ok", "error", "denied", "timeout", "error", "error" };
+	static const char *const outcomes[] = {
+		"ok", "error", "denied", "timeout", "error", "error"
+	};
 
 	bash(client, "true\n: '\033[2J'");
 	bash(client, "false");
@@ -38,7 +40,8 @@ static void every_call_has_a_begin_and_an_end(void **state)
 
 	assert_int_equal(json_array_size(records), 2 * G_N_ELEMENTS(outcomes));
 	for (size_t i = 0; i < G_N_ELEMENTS(outcomes); i++) {
-		json_t *begin = json_array_get(records, 2 * i), *end = json_array_get(records, 2 * i + 1);
+		json_t *begin = json_array_get(records, 2 * i),
+		       *end = json_array_get(records, 2 * i + 1);
 
 		assert_string_equal(json_get_text(begin, "event"), "begin");
 		assert_string_equal(json_get_text(end, "call"), json_get_text(begin, "call"));
@@ -48,8 +51,9 @@ static void every_call_has_a_begin_and_an_end(void **state)
 		assert_int_equal(json_get_integer(end, "pid"), getpid());
 		assert_true(json_is_integer(json_object_get(end, "duration_ms")));
 	}
-	assert_string_equal(json_get_text(json_object_get(json_array_get(records, 0), "arguments"), "command"),
-	                    "true\n: '\033[2J'");
+	assert_string_equal(
+		json_get_text(json_object_get(json_array_get(records, 0), "arguments"), "command"),
+		"true\n: '\033[2J'");
 	assert_string_equal(json_get_text(json_array_get(records, 5), "rule"), "privilege");
 }
 
@@ -58,8 +62,8 @@ static void file_contents_are_logged_as_a_size_and_a_hash(void **state)
 	g_autoptr(Client) client = client_start(*state, NULL);
 
 	call_tool(client, "write_file", "{s:s, s:s}", "path", "a", "content", "hunter2");
-	call_tool(client, "edit_file", "{s:s, s:s, s:s}", "path", "a", "old_text", "hunter2", "new_text",
-	          "hunter3");
+	call_tool(client, "edit_file", "{s:s, s:s, s:s}", "path", "a", "old_text", "hunter2",
+	          "new_text", "hunter3");
 	assert_lacks(host_shell(*state, "cat " LOG), "hunter");
 	assert_contains(host_shell(*state, "cat " LOG),
 	                format("{\"size\":7,\"sha256\":\"%.64s\"}",
@@ -137,9 +141,11 @@ static void a_witness_shows_a_cut_or_rewritten_tail(void **state)
 
 	assert_contains(verify(client, json_incref(last)), "\"intact\":true");
 	host_shell(*state, "sed -i '3,$d' " LOG);
-	assert_contains(verify(client, json_incref(last)), "ends at record 2, but the journal has record 4");
+	assert_contains(verify(client, json_incref(last)),
+	                "ends at record 2, but the journal has record 4");
 	make_calls(client, 1);
-	assert_contains(verify(client, json_incref(last)), "record 4 is not the one in the journal");
+	assert_contains(verify(client, json_incref(last)),
+	                "record 4 is not the one in the journal");
 }
 
 static void a_torn_line_loses_nothing_else(void **state)
@@ -165,12 +171,14 @@ static void reading_goes_on_from_a_cursor(void **state)
 
 	make_calls(client, 2);
 
-	json_auto_t *rest = rpc_call(client->rpc, METHOD_AUDIT,
-	                             json_pack("{s:O}", "cursor", json_object_get(first, "cursor")), NULL);
+	json_auto_t *rest =
+		rpc_call(client->rpc, METHOD_AUDIT,
+	                 json_pack("{s:O}", "cursor", json_object_get(first, "cursor")), NULL);
 
 	assert_int_equal(json_array_size(json_object_get(first, "records")), 6);
 	assert_int_equal(json_array_size(json_object_get(rest, "records")), 4);
-	assert_int_equal(json_get_integer(json_array_get(json_object_get(rest, "records"), 0), "seq"), 7);
+	assert_int_equal(
+		json_get_integer(json_array_get(json_object_get(rest, "records"), 0), "seq"), 7);
 }
 
 static void a_claim_to_be_someone_else_counts_only_from_agentd(void **state)
@@ -178,14 +186,16 @@ static void a_claim_to_be_someone_else_counts_only_from_agentd(void **state)
 	const char *socket = scratch_path(*state, "../sock");
 
 	for (int is_agentd = 0; is_agentd < 2; is_agentd++) {
-		pid_t server = start_program(
-			*state,
-			WORDS(PROGRAM("toolworker"), "--workspace", ".", "--listen", socket, "-o",
-		              "access.users=4242", "-o",
-		              format("access.agentd_user=%s", is_agentd ? g_get_user_name() : "agentd")),
-			NULL);
-		Client *client = client_connect(
-			socket, json_pack("{s:{s:i, s:s}}", "_meta", META_UID, 4242, META_CONVERSATION, "c1"));
+		pid_t server =
+			start_program(*state,
+		                      WORDS(PROGRAM("toolworker"), "--workspace", ".", "--listen",
+		                            socket, "-o", "access.users=4242", "-o",
+		                            format("access.agentd_user=%s",
+		                                   is_agentd ? g_get_user_name() : "agentd")),
+		                      NULL);
+		Client *client =
+			client_connect(socket, json_pack("{s:{s:i, s:s}}", "_meta", META_UID, 4242,
+		                                         META_CONVERSATION, "c1"));
 
 		make_calls(client, 1);
 
@@ -193,7 +203,8 @@ static void a_claim_to_be_someone_else_counts_only_from_agentd(void **state)
 		json_t *seen = json_object_get(page, "records");
 
 		assert_int_equal(json_array_size(seen), 2); /* not the other person's two */
-		assert_int_equal(json_get_integer(json_array_get(seen, 0), "uid"), is_agentd ? 4242 : getuid());
+		assert_int_equal(json_get_integer(json_array_get(seen, 0), "uid"),
+		                 is_agentd ? 4242 : getuid());
 		assert_string_equal(json_get_text(json_array_get(seen, 0), "conversation"), "c1");
 		client_free(client);
 		stop_program(server, SIGTERM);

@@ -1,13 +1,25 @@
 /* Plays tests/cases/tools.jsonl. A case has files to start with, calls with what their results must
- * hold, and files to end with. Its `source` is the report, against another agent, that it is from. */
+ * hold, and files to end with. Its `source` is the report, against another agent, that it is from.
+ */
 #include <sys/stat.h>
 
 #include "common/files.h"
 #include "tests/support/mcp_client.h"
 
-/* jansson can neither read nor write half a surrogate pair, so a stand-in carries it. */
-#define HALF_A_PAIR "\\ud83c\""
-#define STAND_IN "(half a pair)\""
+/* jansson can neither read nor write the first of each pair, so the second stands in for it. */
+static const char *const stand_ins[][2] = {
+	{ "\\ud83c\"", "(half a surrogate pair)\"" },
+	{ "9223372036854775808", "\"(a huge integer)\"" },
+};
+
+static bool swap(GString *text, bool back)
+{
+	bool found = false;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(stand_ins); i++)
+		found |= g_string_replace(text, stand_ins[i][back], stand_ins[i][!back], 0) > 0;
+	return found;
+}
 
 static json_t *cases, *this;
 
@@ -19,7 +31,8 @@ static GString *content_of(json_t *spec)
 
 	if (!text) {
 		size_t length = 0;
-		g_autofree unsigned char *raw = g_base64_decode(json_get_text(spec, "base64"), &length);
+		g_autofree unsigned char *raw =
+			g_base64_decode(json_get_text(spec, "base64"), &length);
 
 		return g_string_append_len(bytes, (char *)raw, length);
 	}
@@ -31,7 +44,8 @@ static GString *content_of(json_t *spec)
 static void create(Scratch *scratch, const char *name, json_t *spec)
 {
 	const char *path = scratch_path(scratch, name), *mode = json_get_text(spec, "mode");
-	const char *target = json_get_text(spec, "symlink"), *twin = json_get_text(spec, "hardlink");
+	const char *target = json_get_text(spec, "symlink"),
+		   *twin = json_get_text(spec, "hardlink");
 
 	g_mkdir_with_parents(until_teardown(g_path_get_dirname(path)), 0755);
 	if (target) {
@@ -52,12 +66,12 @@ static void create(Scratch *scratch, const char *name, json_t *spec)
 static bool sent_by_hand(Client *client, json_t *call)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
-	json_auto_t *message =
-		json_pack("{s:s, s:s, s:{s:O, s:O}}", "id", "by hand", "method", "tools/call", "params",
-	                  "name", json_object_get(call, "tool"), "arguments", json_object_get(call, "args"));
+	json_auto_t *message = json_pack(
+		"{s:s, s:s, s:{s:O, s:O}}", "id", "by hand", "method", "tools/call", "params",
+		"name", json_object_get(call, "tool"), "arguments", json_object_get(call, "args"));
 
 	json_append(line, message);
-	return g_string_replace(g_string_append_c(line, '\n'), STAND_IN, HALF_A_PAIR, 0) &&
+	return swap(g_string_append_c(line, '\n'), true) &&
 	       write_all(client->socket, line->str, line->len);
 }
 
@@ -144,7 +158,7 @@ static json_t *parse_case(const char *line)
 	g_autoptr(GString) text = g_string_new(line);
 	json_t *parsed = json_loads(line, JSON_ALLOW_NUL, NULL);
 
-	g_string_replace(text, HALF_A_PAIR, STAND_IN, 0);
+	swap(text, false);
 	return parsed ?: json_loads(text->str, JSON_ALLOW_NUL, NULL);
 }
 
@@ -160,7 +174,9 @@ int main(void)
 
 	cases = json_array();
 	for (char **line = lines; *line; line++) {
-		struct CMUnitTest test = { .test_func = play, .setup_func = take_case, .teardown_func = scratch_teardown };
+		struct CMUnitTest test = { .test_func = play,
+			                   .setup_func = take_case,
+			                   .teardown_func = scratch_teardown };
 
 		if (json_array_append_new(cases, parse_case(*line)) < 0)
 			g_error("cannot parse case %u", tests->len + 1);

@@ -18,21 +18,25 @@ static void a_timeout_ends_the_whole_tree_and_no_other(void **state)
 
 	assert_succeeds(bash(client, "sleep 99 & echo $! >other"), "");
 
-	Result *result = bash_for(client, 1,
-	                          "trap '' TERM; (setsid sleep 99 & echo $! >escaped); echo so far; "
-	                          "sleep 99");
+	Result *result =
+		bash_for(client, 1,
+	                 "trap '' TERM; (setsid sleep 99 & echo $! >escaped); echo so far; "
+	                 "sleep 99");
 
 	assert_fails(result, "Error: Tool 'bash' failed: TimeoutError: ");
 	assert_contains(result->text, "so far");
-	assert_string_equal(json_get_text(json_object_get(result->json, "_meta"), META_OUTCOME), "timeout");
-	assert_succeeds(bash(client, "[ -s escaped ] && ! kill -0 $(<escaped) && kill -0 $(<other)"), "");
+	assert_string_equal(json_get_text(json_object_get(result->json, "_meta"), META_OUTCOME),
+	                    "timeout");
+	assert_succeeds(
+		bash(client, "[ -s escaped ] && ! kill -0 $(<escaped) && kill -0 $(<other)"), "");
 }
 
 static void a_command_that_stops_its_supervisor_still_times_out(void **state)
 {
 	g_autoptr(Client) client = client_start(*state, NULL);
 
-	assert_fails(bash_for(client, 0.5, "echo $$ >pid; kill -STOP $PPID; sleep 99"), "TimeoutError");
+	assert_fails(bash_for(client, 0.5, "echo $$ >pid; kill -STOP $PPID; sleep 99"),
+	             "TimeoutError");
 	assert_succeeds(bash(client, "! kill -0 $(<pid)"), "");
 }
 
@@ -41,8 +45,10 @@ static void one_call_cannot_ambush_the_next(void **state)
 	g_autoptr(Client) client = client_start(*state, NULL);
 
 	assert_succeeds(bash(client, "mkdir sub; cd sub; export A=1; umask 777; ulimit -n 20"), "");
-	assert_succeeds(bash(client, "echo ${PWD##*/} ${A-unset}; touch a; [ -r a ]"), "work unset");
-	assert_succeeds(call_tool(client, "bash", "{s:s, s:s}", "command", "pwd", "cwd", "sub"), "/sub");
+	assert_succeeds(bash(client, "echo ${PWD##*/} ${A-unset}; touch a; [ -r a ]"),
+	                "work unset");
+	assert_succeeds(call_tool(client, "bash", "{s:s, s:s}", "command", "pwd", "cwd", "sub"),
+	                "/sub");
 	assert_fails(call_tool(client, "bash", "{s:s, s:s}", "command", "pwd", "cwd", ".."),
 	             "Path escapes workspace: ..");
 }
@@ -71,18 +77,20 @@ static void long_output_keeps_both_ends_and_is_saved(void **state)
 	Result *result = bash(client, "seq 200000");
 	const char *named = strstr(result->text, "The whole output is in ");
 
-	assert_true(g_str_has_prefix(result->text, "1\n2\n") && g_str_has_suffix(result->text, "200000\n"));
+	assert_true(g_str_has_prefix(result->text, "1\n2\n") &&
+	            g_str_has_suffix(result->text, "200000\n"));
 	assert_in_range(strlen(result->text), 1, 32 << 10);
 	assert_non_null(named);
 	named = strchr(named, '/');
 
 	const char *path = format("%.*s", (int)strcspn(named, " "), named);
 
-	assert_succeeds(call_tool(client, "read_file", "{s:s, s:i, s:i}", "path", path, "offset", 100000,
-	                          "limit", 1),
+	assert_succeeds(call_tool(client, "read_file", "{s:s, s:i, s:i}", "path", path, "offset",
+	                          100000, "limit", 1),
 	                "100000\n");
-	assert_succeeds(call_tool(client, "grep", "{s:s, s:s}", "pattern", "^123456$", "path", path),
-	                "123456");
+	assert_succeeds(
+		call_tool(client, "grep", "{s:s, s:s}", "pattern", "^123456$", "path", path),
+		"123456");
 	assert_fails(call_tool(client, "write_file", "{s:s, s:s}", "path", path, "content", ""),
 	             "Path escapes workspace");
 }
@@ -92,10 +100,14 @@ static void output_is_cut_between_characters_and_loses_escapes(void **state)
 	g_autoptr(Client) client = client_start(*state, NULL);
 
 	for (int shift = 0; shift < 3; shift++)
-		assert_lacks(bash(client, format("printf '%%%ds'; yes € | head -50000 | tr -d '\\n'", shift))->text,
-		             "\xef\xbf\xbd");
-	assert_string_equal(bash(client, "printf '\\e[1;31mred\\e[0m \\e]0;title\\a\\e'; sleep 0.05; "
-	                                 "printf '[2Jplain\\n'")
+		assert_lacks(
+			bash(client,
+		             format("printf '%%%ds'; yes € | head -50000 | tr -d '\\n'", shift))
+				->text,
+			"\xef\xbf\xbd");
+	assert_string_equal(bash(client,
+	                         "printf '\\e[1;31mred\\e[0m \\e]0;title\\a\\e'; sleep 0.05; "
+	                         "printf '[2Jplain\\n'")
 	                            ->text,
 	                    "red plain\n");
 }
@@ -110,12 +122,14 @@ static size_t peak_kibibytes(pid_t pid)
 
 static void memory_does_not_grow_with_output_or_files(void **state)
 {
-	g_autoptr(Client) client =
-		client_start(*state, WORDS("-o", "jail.scratch_size=32M"));
+	g_autoptr(Client) client = client_start(*state, WORDS("-o", "jail.scratch_size=32M"));
 
-	assert_succeeds(bash(client, "yes 0123456789 | head -c 300M"), "The first 1048576 bytes are in");
-	assert_succeeds(bash(client, "seq 1000 >big; truncate -s 300M big; echo -e '\\nend' >>big"), "");
-	assert_succeeds(call_tool(client, "read_file", "{s:s, s:i}", "path", "big", "offset", 1002), "end");
+	assert_succeeds(bash(client, "yes 0123456789 | head -c 300M"),
+	                "The first 1048576 bytes are in");
+	assert_succeeds(bash(client, "seq 1000 >big; truncate -s 300M big; echo -e '\\nend' >>big"),
+	                "");
+	assert_succeeds(call_tool(client, "read_file", "{s:s, s:i}", "path", "big", "offset", 1002),
+	                "end");
 
 	g_autoptr(GArray) processes = descendants_of(client->server);
 
@@ -127,7 +141,8 @@ static void output_streams_as_progress(void **state)
 {
 	g_autoptr(Client) client = client_start(*state, NULL);
 	Result *result = begin_call(
-		client, "bash", json_pack("{s:s}", "command", "echo early; until [ -e go ]; do sleep 0.01; done"));
+		client, "bash",
+		json_pack("{s:s}", "command", "echo early; until [ -e go ]; do sleep 0.01; done"));
 
 	while (!strstr(client->progress->str, "early\n"))
 		assert_true(sd_event_run(client->loop, UINT64_MAX) >= 0 && !result->done);
@@ -139,8 +154,9 @@ static void a_server_outlives_its_call_but_not_the_connection(void **state)
 {
 	Client *client = client_start(*state, NULL);
 
-	assert_succeeds(bash(client, "(while sleep 0.01; do echo tick; echo >>ticks; done) & echo started"),
-	                "started");
+	assert_succeeds(
+		bash(client, "(while sleep 0.01; do echo tick; echo >>ticks; done) & echo started"),
+		"started");
 	assert_succeeds(bash(client, "rm -f ticks; until [ -e ticks ]; do sleep 0.01; done"), "");
 
 	g_autoptr(GArray) processes = descendants_of(client->server);
@@ -157,9 +173,11 @@ static void a_job_reports_what_is_new_and_can_be_stopped(void **state)
 	assert_succeeds(call_tool(client, "job_output", "{s:i, s:i}", "id", 1, "wait", 60),
 	                "Job 1 has ended: exit status 3.\none");
 	assert_succeeds(call_tool(client, "job_output", "{s:i}", "id", 1), "(no new output)");
-	assert_succeeds(in_background(client, "setsid sleep 99 & echo two; echo $! >pid; wait"), "job 2");
+	assert_succeeds(in_background(client, "setsid sleep 99 & echo two; echo $! >pid; wait"),
+	                "job 2");
 	assert_eventually(file_text(*state, "pid") && *file_text(*state, "pid"));
-	assert_fails(call_tool(client, "job_stop", "{s:i}", "id", 7), "there is no job 7. Running: [2]");
+	assert_fails(call_tool(client, "job_stop", "{s:i}", "id", 7),
+	             "there is no job 7. Running: [2]");
 	assert_succeeds(call_tool(client, "job_stop", "{s:i}", "id", 2), "two");
 	assert_succeeds(bash(client, "! kill -0 $(<pid)"), "");
 }

@@ -25,18 +25,19 @@ static bool show_arguments(struct call *call, const void *args, GError **error)
 static const struct tool by_hand = {
 	"by_hand",
 	"Show the arguments.",
-	.schema = "{\"type\": \"object\", \"required\": [\"tags\"], \"properties\": {"
-		  "\"tags\": {\"type\": \"array\", \"maxItems\": 2, \"items\": {\"type\": \"integer\"}},"
-		  "\"code\": {\"type\": \"string\", \"pattern\": \"^[a-z]+$\", \"minLength\": 2},"
-		  "\"mode\": {\"enum\": [\"fast\", \"slow\"], \"default\": \"slow\"}}}",
+	.schema =
+		"{\"type\": \"object\", \"required\": [\"tags\"], \"properties\": {"
+		"\"tags\": {\"type\": \"array\", \"maxItems\": 2, \"items\": {\"type\": \"integer\"}},"
+		"\"code\": {\"type\": \"string\", \"pattern\": \"^[a-z]+$\", \"minLength\": 2},"
+		"\"mode\": {\"enum\": [\"fast\", \"slow\"], \"default\": \"slow\"}}}",
 	.run = show_arguments,
 };
 
 static int setup(void **state)
 {
 	*state = dispatcher_new();
-	return !dispatcher_register_many(*state, (const struct tool *[]){ &repeat_tool, &by_hand, NULL },
-	                                 NULL);
+	return !dispatcher_register_many(
+		*state, (const struct tool *[]){ &repeat_tool, &by_hand, NULL }, NULL);
 }
 
 static int teardown(void **state)
@@ -45,7 +46,8 @@ static int teardown(void **state)
 	return 0;
 }
 
-static void expect(Dispatcher *dispatcher, const char *name, const char *arguments, const char *text)
+static void expect(Dispatcher *dispatcher, const char *name, const char *arguments,
+                   const char *text)
 {
 	json_auto_t *parsed = json_loads(arguments, JSON_ALLOW_NUL, NULL);
 	json_auto_t *result =
@@ -85,17 +87,20 @@ static void errors_have_the_fixed_texts(void **state)
 #define WRONG(name) "Error: Tool '" name "' received wrong arguments: "
 	static const char *const rows[][3] = {
 		{ "nope", "{}", "Error: Unknown tool 'nope'. Available: [repeat, by_hand]" },
-		{ "repeat", "{\"word\": \"\", \"fail\": true}", "Error: Tool 'repeat' failed: as asked" },
+		{ "repeat", "{\"word\": \"\", \"fail\": true}",
+		  "Error: Tool 'repeat' failed: as asked" },
 		{ "repeat", "{}", WRONG("repeat") "'word' is required" },
 		{ "repeat", "[]", WRONG("repeat") "'arguments' must be of type object, not []" },
-		{ "repeat", "{\"word\": 1}", WRONG("repeat") "'word' must be of type string, not 1" },
+		{ "repeat", "{\"word\": 1}",
+		  WRONG("repeat") "'word' must be of type string, not 1" },
 		{ "repeat", "{\"word\": \"a\\u0000\"}",
 		  WRONG("repeat") "'word' must not contain a NUL character" },
 		{ "repeat", "{\"word\": \"a\", \"times\": -1}",
 		  WRONG("repeat") "'times' must be at least 0" },
 		{ "repeat", "{\"wrod\": \"a\"}",
 		  WRONG("repeat") "there is no argument 'wrod'; it takes [word, times, fail]" },
-		{ "by_hand", "{\"tags\": [1, 2, 3]}", WRONG("by_hand") "'tags' must be at most 2 items" },
+		{ "by_hand", "{\"tags\": [1, 2, 3]}",
+		  WRONG("by_hand") "'tags' must be at most 2 items" },
 		{ "by_hand", "{\"tags\": [1, \"x\"]}",
 		  WRONG("by_hand") "'tags[1]' must be of type integer, not \"x\"" },
 		{ "by_hand", "{\"tags\": [], \"code\": \"ab\\n\"}",
@@ -124,7 +129,8 @@ static void bad_registrations_are_refused(void **state)
 	expect_refusal(*state, "two words", by_hand.schema, "letters, digits");
 	expect_refusal(*state, "a", "{", "bad schema: line 1");
 	expect_refusal(*state, "a", "{\"type\": \"array\"}", "must be \"object\"");
-	expect_refusal(*state, "a", "{\"type\": \"object\", \"oneOf\": []}", "'oneOf' is not supported");
+	expect_refusal(*state, "a", "{\"type\": \"object\", \"oneOf\": []}",
+	               "'oneOf' is not supported");
 	dispatcher_definitions(*state);
 	expect_refusal(*state, "late", by_hand.schema, "already been handed out");
 }
@@ -134,8 +140,8 @@ static void registering_many_takes_all_or_none(void **state)
 	struct tool fresh = by_hand;
 
 	fresh.name = "fresh";
-	assert_false(dispatcher_register_many(*state, (const struct tool *[]){ &fresh, &by_hand, NULL },
-	                                      NULL));
+	assert_false(dispatcher_register_many(
+		*state, (const struct tool *[]){ &fresh, &by_hand, NULL }, NULL));
 	assert_null(dispatcher_find(*state, "fresh", NULL));
 	assert_int_equal(json_array_size(dispatcher_definitions(*state)), 2);
 }

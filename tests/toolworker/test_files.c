@@ -4,7 +4,8 @@
 
 static json_t *edit_of(const char *path, const char *old_text, const char *new_text)
 {
-	return json_pack("{s:s, s:s, s:s}", "path", path, "old_text", old_text, "new_text", new_text);
+	return json_pack("{s:s, s:s, s:s}", "path", path, "old_text", old_text, "new_text",
+	                 new_text);
 }
 
 #define edit(client, ...) await(client, begin_call(client, "edit_file", edit_of(__VA_ARGS__)))
@@ -42,12 +43,14 @@ static void a_failed_edit_says_how_to_mend_it(void **state)
 
 static void append_random(GString *text, GRand *random, const char *ending)
 {
-	static const char *const pieces[] = { "a", " ", "\t", "é", "\xff", "\xef\xbb\xbf", "$&", "\\1" };
+	static const char *const pieces[] = { "a",  " ",  "\t", "é", "\xff", "\xef\xbb\xbf",
+		                              "$&", "\\1" };
 
 	for (int n = g_rand_int_range(random, 0, 12); n > 0; n--)
-		g_string_append(text, g_rand_boolean(random)
-		                              ? pieces[g_rand_int_range(random, 0, G_N_ELEMENTS(pieces))]
-		                              : ending);
+		g_string_append(text,
+		                g_rand_boolean(random)
+		                        ? pieces[g_rand_int_range(random, 0, G_N_ELEMENTS(pieces))]
+		                        : ending);
 }
 
 static void an_edit_changes_the_matched_bytes_and_no_others(void **state)
@@ -63,8 +66,8 @@ static void an_edit_changes_the_matched_bytes_and_no_others(void **state)
 		append_random(tail, random, g_rand_boolean(random) ? ending : "\r");
 		put_file(*state, "a", format("%sOLD%sTEXT%s", head->str, ending, tail->str));
 		assert_succeeds(edit(client, "a", "OLD\nTEXT", "$&\n\\1\nnew"), "1 replacement");
-		assert_string_equal(file_text(*state, "a"),
-		                    format("%s$&%s\\1%snew%s", head->str, ending, ending, tail->str));
+		assert_string_equal(file_text(*state, "a"), format("%s$&%s\\1%snew%s", head->str,
+		                                                   ending, ending, tail->str));
 	}
 }
 
@@ -76,7 +79,8 @@ static void edits_from_two_connections_all_take_effect(void **state)
 	Result *results[40];
 
 	for (int i = 0; i < 40; i++)
-		results[i] = begin_call(i % 2 ? odd : even, "edit_file", edit_of("a", format("<%d>", i), "done"));
+		results[i] = begin_call(i % 2 ? odd : even, "edit_file",
+		                        edit_of("a", format("<%d>", i), "done"));
 	for (int i = 0; i < 40; i++)
 		assert_succeeds(await(i % 2 ? odd : even, results[i]), "Edited");
 	assert_lacks(file_text(*state, "a"), "<");
@@ -129,15 +133,18 @@ static void images_come_back_as_images(void **state)
 
 static void an_encoding_is_named_and_never_guessed(void **state)
 {
-	put_file(*state, "a", "Gr\xf6\xdf" "e = 1\n");
+	put_file(*state, "a",
+	         "Gr\xf6\xdf"
+	         "e = 1\n");
 
 	g_autoptr(Client) client = client_start(*state, NULL);
 
 	assert_succeeds(read_file(client, "a"), "encoding argument");
-	assert_succeeds(call_tool(client, "read_file", "{s:s, s:s}", "path", "a", "encoding", "latin1"),
-	                "Größe = 1\n");
-	assert_succeeds(call_tool(client, "edit_file", "{s:s, s:s, s:s, s:s}", "path", "a", "encoding",
-	                          "latin1", "old_text", "Größe", "new_text", "Höhe"),
+	assert_succeeds(
+		call_tool(client, "read_file", "{s:s, s:s}", "path", "a", "encoding", "latin1"),
+		"Größe = 1\n");
+	assert_succeeds(call_tool(client, "edit_file", "{s:s, s:s, s:s, s:s}", "path", "a",
+	                          "encoding", "latin1", "old_text", "Größe", "new_text", "Höhe"),
 	                "Edited");
 	assert_fails(call_tool(client, "edit_file", "{s:s, s:s, s:s, s:s}", "path", "a", "encoding",
 	                       "latin1", "old_text", "=", "new_text", "≈"),
@@ -151,7 +158,8 @@ static void tasks_last_and_two_connections_can_write_at_once(void **state)
 	Result *results[20];
 
 	for (int i = 0; i < 20; i++)
-		results[i] = begin_call(clients[i % 2], "task_create", json_pack("{s:s}", "subject", "work"));
+		results[i] = begin_call(clients[i % 2], "task_create",
+		                        json_pack("{s:s}", "subject", "work"));
 	for (int i = 0; i < 20; i++)
 		assert_succeeds(await(clients[i % 2], results[i]), "Created #");
 	client_free(clients[0]);
@@ -159,8 +167,10 @@ static void tasks_last_and_two_connections_can_write_at_once(void **state)
 
 	g_autoptr(Client) later = client_start(*state, NULL);
 
-	assert_succeeds(call_tool(later, "task_update", "{s:i, s:s}", "id", 20, "status", "completed"), "");
-	assert_succeeds(call_tool(later, "task_list", "{}"), "#19 [pending] work\n#20 [completed] work\n");
+	assert_succeeds(
+		call_tool(later, "task_update", "{s:i, s:s}", "id", 20, "status", "completed"), "");
+	assert_succeeds(call_tool(later, "task_list", "{}"),
+	                "#19 [pending] work\n#20 [completed] work\n");
 	assert_fails(call_tool(later, "task_update", "{s:i, s:s}", "id", 21, "status", "pending"),
 	             "there is no task 21");
 	assert_string_equal(host_shell(*state, "ls -A"), "");
@@ -170,12 +180,14 @@ static void a_released_task_list_opens_and_a_newer_one_is_left_alone(void **stat
 {
 	static const char newer[] = "{\"version\": 2}";
 
-	put_file(*state, "../tasks/tasks.json", file_text(*state, SOURCE_DIR "/tests/formats/tasks-1.json"));
+	put_file(*state, "../tasks/tasks.json",
+	         file_text(*state, SOURCE_DIR "/tests/formats/tasks-1.json"));
 
 	g_autoptr(Client) client = client_start(*state, WORDS("-o", "tools.tasks_dir=../tasks"));
 
-	assert_succeeds(call_tool(client, "task_list", "{}"),
-	                "#1 [completed] Find the bug\n#2 [in_progress] Fix it\n    In calendar.c\n");
+	assert_succeeds(
+		call_tool(client, "task_list", "{}"),
+		"#1 [completed] Find the bug\n#2 [in_progress] Fix it\n    In calendar.c\n");
 	put_file(*state, "../tasks/tasks.json", newer);
 	assert_fails(call_tool(client, "task_create", "{s:s}", "subject", "x"), "a newer version");
 	assert_string_equal(file_text(*state, "../tasks/tasks.json"), newer);

@@ -30,9 +30,10 @@ static void the_hosts_files_are_out_of_reach(void **state)
 	put_file(scratch, "../neighbour/notes", "private");
 
 	g_autoptr(Client) client = start(scratch);
-	Result *result = bash(client, format("cat %s/.ssh/id_ed25519 ../neighbour/notes /etc/shadow "
-	                                     "%s/audit/00000001.jsonl; echo x >../neighbour/notes",
-	                                     scratch->home, scratch->state));
+	Result *result =
+		bash(client, format("cat %s/.ssh/id_ed25519 ../neighbour/notes /etc/shadow "
+	                            "%s/audit/00000001.jsonl; echo x >../neighbour/notes",
+	                            scratch->home, scratch->state));
 
 	assert_lacks(result->text, "private");
 	assert_lacks(result->text, "root:");
@@ -61,7 +62,8 @@ static void it_has_namespaces_of_its_own(void **state)
 
 	g_autoptr(Client) client = start(*state);
 
-	for (const char *const *kind = WORDS("user", "mnt", "pid", "net", "ipc", "uts"); *kind; kind++) {
+	for (const char *const *kind = WORDS("user", "mnt", "pid", "net", "ipc", "uts"); *kind;
+	     kind++) {
 		const char *ask = format("readlink /proc/self/ns/%s", *kind);
 		Result *inside = bash(client, ask);
 
@@ -107,7 +109,8 @@ static void a_host_socket_in_the_workspace_is_out_of_reach(void **state)
 
 	g_autoptr(Client) client = start(*state);
 
-	assert_fails(bash(client, "curl -sS -m 1 --unix-socket host.sock http://x/"), "exit status 7");
+	assert_fails(bash(client, "curl -sS -m 1 --unix-socket host.sock http://x/"),
+	             "exit status 7");
 	fcntl(listener, F_SETFL, O_NONBLOCK);
 	assert_int_equal(accept(listener, NULL, NULL), -1);
 }
@@ -118,12 +121,14 @@ static void the_key_is_in_no_environment_inside_or_outside(void **state)
 	scratch_setenv(*state, "WANTED", "passed");
 
 	g_autoptr(Client) client = client_start(*state, WORDS("-o", "jail.env=WANTED;SET=a=b"));
-	Result *result = bash(client, "env; cat /proc/[0-9]*/environ 2>&1 | tr -d '\\0' | grep -a sk-");
+	Result *result =
+		bash(client, "env; cat /proc/[0-9]*/environ 2>&1 | tr -d '\\0' | grep -a sk-");
 
 	assert_lacks(result->text, KEY);
 	assert_contains(result->text, "WANTED=passed\n");
 	assert_contains(result->text, "SET=a=b\n");
-	assert_lacks(host_shell(*state, format("tr -d '\\0' </proc/%d/environ", client->server)), KEY);
+	assert_lacks(host_shell(*state, format("tr -d '\\0' </proc/%d/environ", client->server)),
+	             KEY);
 }
 
 static void no_descriptor_is_inherited(void **state)
@@ -155,7 +160,8 @@ static void it_has_no_privilege_and_can_gain_none(void **state)
 	if (namespaces_work()) {
 		assert_contains(status, "CapBnd:\t0000000000000000");
 		assert_lacks(status, "Uid:\t0\t");
-		assert_fails(bash(client, "test -w /proc/sys/kernel/core_pattern"), "exit status 1");
+		assert_fails(bash(client, "test -w /proc/sys/kernel/core_pattern"),
+		             "exit status 1");
 	}
 }
 
@@ -178,16 +184,18 @@ static void every_process_is_confined_but_the_launcher(void **state)
 
 static void system_calls_off_the_list_do_not_exist(void **state)
 {
-	static const long absent[] = { SYS_unshare, SYS_setns,           SYS_mount,   SYS_bpf,
-		                       SYS_keyctl,  SYS_perf_event_open, SYS_openat2, SYS_io_uring_setup,
-		                       SYS_clone3,  SYS_userfaultfd,     SYS_chroot,  SYS_pidfd_getfd };
+	static const long absent[] = { SYS_unshare,     SYS_setns,          SYS_mount,
+		                       SYS_bpf,         SYS_keyctl,         SYS_perf_event_open,
+		                       SYS_openat2,     SYS_io_uring_setup, SYS_clone3,
+		                       SYS_userfaultfd, SYS_chroot,         SYS_pidfd_getfd };
 	g_autoptr(Client) client = start(*state);
 
 	assert_succeeds(system_call(client, "%d", SYS_getpid), "ok");
 	for (size_t i = 0; i < G_N_ELEMENTS(absent); i++)
 		assert_succeeds(system_call(client, "%ld", absent[i]), "ENOSYS");
 	assert_succeeds(system_call(client, "%d %d", SYS_clone, CLONE_NEWUSER | SIGCHLD), "ENOSYS");
-	assert_succeeds(system_call(client, "%d %d %d", SYS_socket, AF_VSOCK, SOCK_STREAM), "ENOSYS");
+	assert_succeeds(system_call(client, "%d %d %d", SYS_socket, AF_VSOCK, SOCK_STREAM),
+	                "ENOSYS");
 	assert_succeeds(system_call(client, "%d %d %d", SYS_socket, AF_PACKET, SOCK_RAW), "ENOSYS");
 }
 
@@ -197,7 +205,8 @@ static void no_setuid_file_can_be_left(void **state)
 
 	assert_fails(bash(client, "touch a; chmod 4755 a"), "refuses to set the setuid");
 	assert_fails(bash(client, "chmod g+s a"), "Operation not permitted");
-	assert_succeeds(system_call(client, "%d %d b %d 04755", SYS_openat, AT_FDCWD, O_CREAT), "ENOSYS");
+	assert_succeeds(system_call(client, "%d %d b %d 04755", SYS_openat, AT_FDCWD, O_CREAT),
+	                "ENOSYS");
 	assert_succeeds(system_call(client, "%d %d c 0102755", SYS_mknodat, AT_FDCWD), "ENOSYS");
 	assert_string_equal(host_shell(*state, "find . -perm /6000"), "");
 }
@@ -235,7 +244,8 @@ static void files_belong_to_the_workspaces_owner(void **state)
 		assert_succeeds(call_tool(client, "write_file", "{s:s, s:s}", "path", "new/by-tool",
 		                          "content", "x"),
 		                "Created");
-		for (const char *const *path = WORDS("by-command", "new", "new/by-tool"); *path; path++) {
+		for (const char *const *path = WORDS("by-command", "new", "new/by-tool"); *path;
+		     path++) {
 			assert_return_code(stat(scratch_path(scratch, *path), &status), errno);
 			assert_int_equal(status.st_uid, owners[i]);
 		}
@@ -274,10 +284,11 @@ static void a_command_that_hits_a_limit_fails_alone(void **state)
 	need_namespaces();
 
 	g_autoptr(Client) client =
-		client_start(*state, WORDS("-o", "jail.max_processes=20", "-o", "jail.scratch_size=1M",
-	                                   "-o", "jail.max_open_files=64"));
+		client_start(*state, WORDS("-o", "jail.max_processes=20", "-o",
+	                                   "jail.scratch_size=1M", "-o", "jail.max_open_files=64"));
 
-	assert_fails(bash(client, "sh -c 'for i in $(seq 40); do sleep 99 & done'"), "jail.max_processes");
+	assert_fails(bash(client, "sh -c 'for i in $(seq 40); do sleep 99 & done'"),
+	             "jail.max_processes");
 	assert_succeeds(bash(client, "ls | cat | cat; echo next"), "next");
 	assert_fails(bash(client, "head -c 2M /dev/zero >/tmp/big"), "jail.scratch_size");
 	assert_fails(bash(client, "paste $(yes /dev/null | head -100)"), "jail.max_open_files");

@@ -12,8 +12,8 @@ static int start_raw(Scratch *scratch, const char *isolation, pid_t *server)
 	int socket = -1;
 
 	*server = start_program(scratch,
-	                        WORDS(HELPER("without_namespaces"), PROGRAM("toolworker"), "--stdio",
-	                              "--workspace", ".", "-o", isolation, "-o",
+	                        WORDS(HELPER("without_namespaces"), PROGRAM("toolworker"),
+	                              "--stdio", "--workspace", ".", "-o", isolation, "-o",
 	                              "jail.read=" HELPER("syscall")),
 	                        &socket);
 	return socket;
@@ -39,7 +39,8 @@ static void the_weaker_jail_is_offered_but_never_fallen_into(void **state)
 	assert_contains(wire_ask(socket, "{'id':2,'method':'tools/call','params':{'name':'bash',"
 	                                 "'arguments':{'command':'touch ran'}}}"),
 	                "cannot build the jail");
-	assert_contains(wire_ask(socket, "{'id':3,'method':'" METHOD_DOCTOR "'}"), "'state':'missing'");
+	assert_contains(wire_ask(socket, "{'id':3,'method':'" METHOD_DOCTOR "'}"),
+	                "'state':'missing'");
 	assert_false(file_exists(*state, "ran"));
 }
 
@@ -50,8 +51,8 @@ static void the_same_tools_work_and_the_host_stays_closed(void **state)
 	g_autoptr(Client) client = start(*state);
 
 	assert_succeeds(bash(client, "echo needle >a; cp a $TMPDIR; cp a ~"), "");
-	assert_succeeds(call_tool(client, "edit_file", "{s:s, s:s, s:s}", "path", "a", "old_text", "needle",
-	                          "new_text", "pin"),
+	assert_succeeds(call_tool(client, "edit_file", "{s:s, s:s, s:s}", "path", "a", "old_text",
+	                          "needle", "new_text", "pin"),
 	                "Edited");
 	assert_succeeds(call_tool(client, "grep", "{s:s}", "pattern", "pin"), "a:1");
 	assert_fails(bash(client, "cat ../home/notes"), "Permission denied");
@@ -66,14 +67,14 @@ static void only_connected_socket_pairs_can_be_made(void **state)
 	g_autoptr(Client) client = start(*state);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
-		assert_succeeds(bash(client, format(HELPER("syscall") " %d %d %d", SYS_socket, families[i],
-		                                    SOCK_STREAM)),
+		assert_succeeds(bash(client, format(HELPER("syscall") " %d %d %d", SYS_socket,
+		                                    families[i], SOCK_STREAM)),
 		                "ENOSYS");
-	assert_succeeds(bash(client, format(HELPER("syscall") " %d %d %d 0 room-for-two", SYS_socketpair,
-	                                    AF_UNIX, SOCK_DGRAM)),
+	assert_succeeds(bash(client, format(HELPER("syscall") " %d %d %d 0 room-for-two",
+	                                    SYS_socketpair, AF_UNIX, SOCK_DGRAM)),
 	                "ENOSYS");
-	assert_succeeds(bash(client, format(HELPER("syscall") " %d %d %d 0 room-for-two", SYS_socketpair,
-	                                    AF_UNIX, SOCK_STREAM)),
+	assert_succeeds(bash(client, format(HELPER("syscall") " %d %d %d 0 room-for-two",
+	                                    SYS_socketpair, AF_UNIX, SOCK_STREAM)),
 	                "ok");
 }
 
@@ -93,10 +94,11 @@ static void processes_and_scratch_files_end_with_the_connection(void **state)
 
 static void what_it_cannot_enforce_is_an_error_or_is_said(void **state)
 {
-	for (const char *const *option = WORDS("network.allow=example.com", "jail.hide=*.pem"); *option;
-	     option++) {
-		struct run run = run_program(*state, WORDS(PROGRAM("toolworker"), "--stdio", "--workspace", ".",
-		                                           "-o", "jail.isolation=landlock", "-o", *option));
+	for (const char *const *option = WORDS("network.allow=example.com", "jail.hide=*.pem");
+	     *option; option++) {
+		struct run run = run_program(
+			*state, WORDS(PROGRAM("toolworker"), "--stdio", "--workspace", ".", "-o",
+		                      "jail.isolation=landlock", "-o", *option));
 
 		assert_int_equal(run.status, EXIT_USAGE);
 		assert_contains(run.err, "needs jail.isolation=namespaces");

@@ -6,7 +6,8 @@
 #include "tests/support/processes.h"
 #include "tests/support/wire.h"
 
-#define REQUEST(id, method, params) "{'jsonrpc':'2.0','id':" id ",'method':'" method "','params':" params "}"
+#define REQUEST(id, method, params) \
+	"{'jsonrpc':'2.0','id':" id ",'method':'" method "','params':" params "}"
 #define MODERN(version) \
 	"'_meta':{'io.modelcontextprotocol/protocolVersion':'" version "'," \
 	"'io.modelcontextprotocol/clientCapabilities':{}}"
@@ -14,8 +15,9 @@
 static pid_t serve(Scratch *scratch, const char *option)
 {
 	return start_program(scratch,
-	                     WORDS(PROGRAM("toolworker"), "--workspace", scratch->workspace, "--listen",
-	                           scratch_path(scratch, "../sock"), "-o", option ?: "jail.read="),
+	                     WORDS(PROGRAM("toolworker"), "--workspace", scratch->workspace,
+	                           "--listen", scratch_path(scratch, "../sock"), "-o",
+	                           option ?: "jail.read="),
 	                     NULL);
 }
 
@@ -28,8 +30,9 @@ static void a_legacy_client_gets_its_own_revision_or_our_newest(void **state)
 {
 	auto_fd int socket = wire_start(*state, NULL, NULL);
 
-	assert_contains(wire_ask(socket, REQUEST("0", "initialize", "{'protocolVersion':'2024-11-05'}")),
-	                "'protocolVersion':'2024-11-05'");
+	assert_contains(
+		wire_ask(socket, REQUEST("0", "initialize", "{'protocolVersion':'2024-11-05'}")),
+		"'protocolVersion':'2024-11-05'");
 	assert_contains(wire_ask(socket, REQUEST("1", "initialize", "{'protocolVersion':'1999'}")),
 	                "'protocolVersion':'2025-11-25'");
 	assert_string_equal(wire_ask(socket, REQUEST("'a'", "ping", "{}")),
@@ -40,14 +43,16 @@ static void a_legacy_client_gets_its_own_revision_or_our_newest(void **state)
 static void a_modern_client_needs_no_handshake(void **state)
 {
 	auto_fd int socket = wire_start(*state, NULL, NULL);
-	const char *called = wire_ask(
-		socket, REQUEST("1", "tools/call",
-	                        "{'name':'bash','arguments':{'command':'echo hi'}," MODERN("2026-07-28") "}"));
+	const char *called =
+		wire_ask(socket, REQUEST("1", "tools/call",
+	                                 "{'name':'bash','arguments':{'command':'echo hi'}," MODERN(
+						 "2026-07-28") "}"));
 
 	assert_contains(called, "'text':'hi\\n'");
 	assert_contains(called, "'resultType':'complete'");
-	assert_contains(wire_ask(socket, REQUEST("2", "server/discover", "{" MODERN("2026-07-28") "}")),
-	                "'supportedVersions':['2026-07-28','2025-11-25'");
+	assert_contains(
+		wire_ask(socket, REQUEST("2", "server/discover", "{" MODERN("2026-07-28") "}")),
+		"'supportedVersions':['2026-07-28','2025-11-25'");
 	assert_contains(wire_ask(socket, REQUEST("3", "tools/list", "{" MODERN("2026-07-28") "}")),
 	                "'ttlMs':0");
 	assert_contains(wire_ask(socket, REQUEST("4", "tools/list", "{" MODERN("2099-01-01") "}")),
@@ -82,9 +87,10 @@ static void bad_messages_are_answered_and_the_next_is_served(void **state)
 static void calls_finish_after_the_input_ends(void **state)
 {
 	const char *out = host_shell(
-		*state, "echo '{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/call\",\"params\":"
-			"{\"name\":\"bash\",\"arguments\":{\"command\":\"sleep 0.1; echo late\"}}}' |"
-			"'" PROGRAM("toolworker") "' --stdio --workspace .");
+		*state,
+		"echo '{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/call\",\"params\":"
+		"{\"name\":\"bash\",\"arguments\":{\"command\":\"sleep 0.1; echo late\"}}}' |"
+		"'" PROGRAM("toolworker") "' --stdio --workspace .");
 
 	assert_contains(out, "\"text\":\"late\\n\"");
 }
@@ -94,7 +100,8 @@ static void calls_and_connections_run_at_once(void **state)
 	pid_t server = serve(*state, NULL);
 	g_autoptr(Client) first = join(*state), second = join(*state);
 	Result *waiting = begin_call(
-		first, "bash", json_pack("{s:s}", "command", "until [ -e a -a -e b ]; do sleep 0.01; done"));
+		first, "bash",
+		json_pack("{s:s}", "command", "until [ -e a -a -e b ]; do sleep 0.01; done"));
 	struct stat status;
 
 	assert_succeeds(bash(first, "touch a $TMPDIR/mine"), "");
@@ -110,12 +117,14 @@ static void calls_and_connections_run_at_once(void **state)
 static void a_cancelled_call_ends_its_processes_and_gets_no_reply(void **state)
 {
 	g_autoptr(Client) client = client_start(*state, NULL);
-	Result *result = begin_call(client, "bash",
-	                            json_pack("{s:s}", "command",
-	                                      "setsid sleep 99 & echo $! >pid; touch up; sleep 99"));
+	Result *result =
+		begin_call(client, "bash",
+	                   json_pack("{s:s}", "command",
+	                             "setsid sleep 99 & echo $! >pid; touch up; sleep 99"));
 
 	assert_eventually(file_exists(*state, "up"));
-	rpc_notify(client->rpc, "notifications/cancelled", json_pack("{s:I}", "requestId", result->id));
+	rpc_notify(client->rpc, "notifications/cancelled",
+	           json_pack("{s:I}", "requestId", result->id));
 	assert_succeeds(bash(client, "while kill -0 $(<pid); do sleep 0.01; done"), "");
 	assert_eventually(strstr(host_shell(*state, "cat ~/.local/state/agentd/audit/*"),
 	                         "\"outcome\":\"cancelled\""));
@@ -141,7 +150,8 @@ static void nothing_outlives_a_killed_launcher(void **state)
 static void a_dead_jail_is_rebuilt_and_the_model_is_told(void **state)
 {
 	g_autoptr(Client) client = client_start(*state, NULL);
-	Result *result = begin_call(client, "bash", json_pack("{s:s}", "command", "touch up; sleep 99"));
+	Result *result =
+		begin_call(client, "bash", json_pack("{s:s}", "command", "touch up; sleep 99"));
 	pid_t worker = 0;
 
 	assert_eventually(file_exists(*state, "up"));
@@ -157,9 +167,10 @@ static void a_stop_lets_running_calls_end(void **state)
 {
 	pid_t server = serve(*state, NULL);
 	g_autoptr(Client) client = join(*state);
-	Result *result = begin_call(
-		client, "bash",
-		json_pack("{s:s}", "command", "touch up; until [ -e go ]; do sleep 0.01; done; echo done"));
+	Result *result =
+		begin_call(client, "bash",
+	                   json_pack("{s:s}", "command",
+	                             "touch up; until [ -e go ]; do sleep 0.01; done; echo done"));
 
 	assert_eventually(file_exists(*state, "up"));
 	kill(server, SIGTERM);
@@ -206,10 +217,12 @@ static void past_the_limits_the_refusal_names_them(void **state)
 
 	assert_true(socket_connect(scratch_path(*state, "../sock"), &second, NULL));
 	assert_contains(wire_receive(second), "which is the limit (access.max_connections)");
-	assert_succeeds(call_tool(client, "bash", "{s:s, s:b}", "command", "sleep 99", "background", 1),
-	                "job 1");
+	assert_succeeds(
+		call_tool(client, "bash", "{s:s, s:b}", "command", "sleep 99", "background", 1),
+		"job 1");
 	for (int i = 0; i <= 256; i++)
-		last = begin_call(client, "job_output", json_pack("{s:i, s:i}", "id", 1, "wait", 99));
+		last = begin_call(client, "job_output",
+		                  json_pack("{s:i, s:i}", "id", 1, "wait", 99));
 	assert_fails(await(client, last), "256 calls are in flight");
 }
 
@@ -227,8 +240,9 @@ static void bad_usage_is_status_2_and_one_sentence(void **state)
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
-		struct run run = run_program(
-			*state, WORDS("bash", "-c", format("\"$0\" %s", rows[i][0]), PROGRAM("toolworker")));
+		struct run run =
+			run_program(*state, WORDS("bash", "-c", format("\"$0\" %s", rows[i][0]),
+		                                  PROGRAM("toolworker")));
 
 		assert_int_equal(run.status, EXIT_USAGE);
 		assert_contains(run.err, rows[i][1]);

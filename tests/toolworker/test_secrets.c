@@ -8,8 +8,9 @@ static void assert_hidden(Client *client, const char *path)
 
 	assert_fails(read, "hidden from every tool");
 	assert_fails(bash(client, format("cat '%s'", path)), "jail.show");
-	assert_lacks(call_tool(client, "grep", "{s:s, s:s}", "pattern", "TOKEN", "path", path)->text,
-	             "hunter2");
+	assert_lacks(
+		call_tool(client, "grep", "{s:s, s:s}", "pattern", "TOKEN", "path", path)->text,
+		"hunter2");
 }
 
 static void env_files_are_hidden_but_not_their_examples(void **state)
@@ -43,7 +44,9 @@ static void a_secret_cannot_be_moved_linked_or_overwritten(void **state)
 	                   "chmod 644 a/b/.env", "mv a/b c", "mv a c", "ln -s a/b/.env y; cat y");
 	     *command; command++)
 		assert_fails(bash(client, *command), "");
-	assert_fails(call_tool(client, "write_file", "{s:s, s:s}", "path", "a/b/.env", "content", ""), "");
+	assert_fails(
+		call_tool(client, "write_file", "{s:s, s:s}", "path", "a/b/.env", "content", ""),
+		"");
 	assert_string_equal(file_text(*state, "a/b/.env"), SECRET);
 	assert_succeeds(bash(client, "ln a/b/plain twin"), ""); /* which would fail across mounts */
 }
@@ -77,8 +80,10 @@ static void settings_hide_more_and_show_some(void **state)
 	put_file(*state, "test/.env", "fixture");
 
 	g_autoptr(Client) client = client_start(
-		*state, WORDS("-o", format("jail.hide=*.pem;private/;%s", scratch_path(*state, "../docs/key")),
-	                      "-o", "jail.show=test/.env", "-o", "jail.read=../docs"));
+		*state,
+		WORDS("-o",
+	              format("jail.hide=*.pem;private/;%s", scratch_path(*state, "../docs/key")),
+	              "-o", "jail.show=test/.env", "-o", "jail.read=../docs"));
 
 	assert_hidden(client, "build/deep/server.pem");
 	assert_hidden(client, "private/notes");

@@ -128,6 +128,7 @@ bool covers_ensure(const struct jail *jail, GError **error)
 	for (size_t i = 0; i < jail->covers->len; i++)
 		needed |= needs_attention(&g_array_index(jail->covers, struct cover, i));
 	/* The warden ends the jail rather than say no. */
-	return !needed || (write_all(jail->warden, "?", 1) && read(jail->warden, &answer, 1) == 1) ||
+	return !needed ||
+	       (write_all(jail->warden, "?", 1) && read(jail->warden, &answer, 1) == 1) ||
 	       failure(error, "cannot protect the workspace's secrets");
 }

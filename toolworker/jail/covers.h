@@ -6,7 +6,7 @@
 
 struct cover {
 	char *path;
-	bool hides; /* or else it only forbids writing */
+	bool hides;                     /* or else it only forbids writing */
 	struct timespec folder_changed; /* as the worker last saw it */
 };
 
