@@ -21,10 +21,8 @@ bool wildcard_matches(const char *pattern, const char *text, int flags)
 
 /* To name all that a folder holds is to name the folder. The workspace is the exception: its
  * hidden .git is left, and undo can bring back the rest. */
-static char *without_final_stars(const char *path, const char *workspace)
+static void drop_final_stars(char *folder, const char *workspace)
 {
-	char *folder = g_strdup(path);
-
 	for (char *slash;
 	     (slash = strrchr(folder, '/')) && slash[1] && !slash[1 + strspn(slash + 1, "*")];) {
 		*slash = '\0';
@@ -33,7 +31,6 @@ static char *without_final_stars(const char *path, const char *workspace)
 			break;
 		}
 	}
-	return folder;
 }
 
 static bool is_above_workspace(const char *path, const char *workspace)
@@ -49,10 +46,10 @@ static bool overlap(const char *entry, const char *path)
 	       wildcard_matches(path, entry, FNM_PATHNAME | FNM_PERIOD);
 }
 
-/* What follows `folder` in `path`; null if it is not within it. */
+/* What follows `folder` in a path that is within it. */
 static const char *below(const char *path, const char *folder)
 {
-	return path_is_within(path, folder) ? path + (folder[1] ? strlen(folder) : 0) : NULL;
+	return folder[1] ? path + strlen(folder) : path;
 }
 
 /* The root is "" here, so that it is to "/usr" as any folder is to what it holds. */
@@ -63,7 +60,8 @@ static bool entry_includes(const char *entry, const char *path, const struct pla
 	if (*entry == '.')
 		return false;
 	if (*entry == '~')
-		return below(path, place->home) && overlap(entry + 1, below(path, place->home));
+		return path_is_within(path, place->home) &&
+		       overlap(entry + 1, below(path, place->home));
 	return entry[1] ? overlap(entry, path) : !*path;
 }
 
@@ -72,14 +70,17 @@ bool paths_include(const struct section *paths, const char *path, const struct p
 	if (strlen(path) >= PATH_MAX)
 		return false; /* the kernel would refuse it */
 
-	g_autofree char *target = without_final_stars(path[1] ? path : "", place->workspace);
+	g_autofree char *target = g_strdup(path[1] ? path : "");
+
+	drop_final_stars(target, place->workspace);
+
 	/* A workspace in /usr/src is not part of the system. */
-	const char *inside = below(target, place->workspace);
+	bool inside = path_is_within(target, place->workspace);
 
 	for_each_value (entry, paths, FIELD_PATHS) {
 		const char *text = entry->text;
 
-		if (inside ? *text == '.' && overlap(text + 1, inside)
+		if (inside ? *text == '.' && overlap(text + 1, below(target, place->workspace))
 		           : entry_includes(text, target, place))
 			return true;
 	}

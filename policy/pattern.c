@@ -152,7 +152,7 @@ static bool accepts_any(const struct choice *choice, const char *const *words, s
 static bool holds(const struct term *term, const struct choice *choice, const struct trial *trial)
 {
 	const struct invocation *invocation = trial->invocation;
-	const char *const *operands = (const char *const *)invocation->operands->pdata;
+	const char *const *operands = words_in(invocation->operands);
 	size_t count = invocation->operands->len, last = count ? count - 1 : 0;
 
 	switch (term->subject) {

@@ -76,6 +76,19 @@ Policy *policy_load(const char *const *files, GError **error)
 	return load(policy, files, error) ? g_steal_pointer(&policy) : NULL;
 }
 
+bool policy_check_tools(const Policy *policy, const char *const *tools, GError **error)
+{
+	for (size_t i = 0; i < policy->sections.all->len; i++) {
+		const struct section *section = policy->sections.all->pdata[i];
+
+		if (section->kind == SECTION_TOOL && !g_strv_contains(tools, section->name))
+			return failure_at(error, &section->heading,
+			                  "there is no tool '%s'; did you mean '%s'?",
+			                  section->name, text_nearest(section->name, tools));
+	}
+	return true;
+}
+
 static const struct section *find_rule(const Policy *policy, const char *rule)
 {
 	if (rule && g_str_has_prefix(rule, TOOL_PREFIX))

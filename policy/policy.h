@@ -32,6 +32,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
 
 /* Fails, naming the rule, if any rule's examples do not get the verdicts that they claim. */
 bool policy_check_examples(const Policy *policy, GError **error);
+/* Fails if a [tool] section names none of `tools`: a slip there would restrict nothing. */
+bool policy_check_tools(const Policy *policy, const char *const *tools, GError **error);
 
 /* The most severe ruling on a call to `tool`. `command` is its shell command, or null if it has
  * none. Touches no file and runs nothing. */

@@ -109,8 +109,7 @@ static const char *print(struct walker *walker, const struct invocation *invocat
 		return NULL;
 	}
 	if (g_strv_contains(WORDS("%s", "%s\\n", "%s\\0"), format))
-		return walker_join(walker, (const char *const *)invocation->operands->pdata + 1,
-		                   "\n");
+		return walker_join(walker, words_in(invocation->operands) + 1, "\n");
 	if (strchr(format, '%'))
 		return NULL;
 

@@ -200,7 +200,7 @@ static void split(struct walker *walker, char *marked, GPtrArray *words)
 {
 	for (char *word; (word = strsep(&marked, SPLIT));)
 		if (*word)
-			g_ptr_array_add(words, (void *)unmark(walker, word));
+			words_add(words, unmark(walker, word));
 }
 
 /* The next comma or closing brace at this level; null if there is none. */

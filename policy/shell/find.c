@@ -25,7 +25,7 @@ static const char *const *read_command(const char *const *word, GPtrArray *comma
 	for (; *word && !text_equal(*word, ";"); word++) {
 		if (text_equal(*word, "+") && text_equal(word[-1], "{}"))
 			break;
-		g_ptr_array_add(commands, (void *)*word);
+		words_add(commands, *word);
 	}
 	g_ptr_array_add(commands, NULL);
 	return *word ? word + 1 : word;
@@ -38,8 +38,8 @@ static void read_arguments(struct invocation *find, GPtrArray *commands)
 
 	while (*word && g_strv_contains(leading_options, *word))
 		word++;
-	for (; *word && !strchr("-(!", **word); word++)
-		g_ptr_array_add(find->operands, (void *)*word);
+	for (; *word && strspn(*word, "-(!") == 0; word++)
+		words_add(find->operands, *word);
 	if (!find->operands->len)
 		g_ptr_array_add(find->operands, ".");
 	while (*word) {
@@ -73,16 +73,16 @@ static const char *found_below(struct walker *walker, const struct invocation *f
 const char *walk_find(struct walker *walker, struct invocation *find)
 {
 	g_autoptr(GPtrArray) commands = g_ptr_array_new();
-	g_autoptr(GPtrArray) found = g_ptr_array_new_null_terminated(1, NULL, true);
+	g_autoptr(GPtrArray) found = words_new();
 
 	read_arguments(find, commands);
 	walker_announce(walker, find);
 	for (size_t i = 0; i < find->operands->len; i++)
-		g_ptr_array_add(found, (void *)found_below(walker, find, find->operands->pdata[i]));
+		words_add(found, found_below(walker, find, find->operands->pdata[i]));
 
-	const char *const *items = (const char *const *)found->pdata;
+	const char *const *items = words_in(found);
 
 	for (size_t i = 0; i < commands->len; i += g_strv_length((char **)commands->pdata + i) + 1)
-		walk_for_each(walker, (const char *const *)commands->pdata + i, "{}", items);
+		walk_for_each(walker, words_in(commands) + i, "{}", items);
 	return commands->len ? NULL : walker_join(walker, items, "\n");
 }

@@ -5,6 +5,7 @@
 #include "policy/shell/walker.h"
 
 static const char *const names_of_stdin[] = { "-", "/dev/stdin", "/dev/fd/0", NULL };
+static const char *const stay_in_the_shell[] = { "builtin", "command", NULL };
 
 static void invocation_clear(struct invocation *invocation)
 {
@@ -35,21 +36,16 @@ static struct invocation invocation_new(struct walker *walker, const char *const
 		.program = program_name(walker, *words),
 		.words = words,
 		.options = g_array_new(false, false, sizeof(struct flag)),
-		.operands = g_ptr_array_new_null_terminated(8, NULL, true),
+		.operands = words_new(),
 		.cwd = variable_get(walker, "PWD"),
 		.unset = walker->context.unset,
 	};
 }
 
-static const char *const *operands_of(const struct invocation *invocation)
-{
-	return (const char *const *)invocation->operands->pdata;
-}
-
 void walker_announce(struct walker *walker, struct invocation *invocation)
 {
 	walker->visit->each(invocation, walker->visit->data);
-	g_ptr_array_add(walker->started, (void *)invocation->program);
+	words_add(walker->started, invocation->program);
 }
 
 void walker_announce_alone(struct walker *walker, const char *const *words, unsigned traits)
@@ -58,7 +54,7 @@ void walker_announce_alone(struct walker *walker, const char *const *words, unsi
 
 	invocation.traits = traits;
 	while (*++words)
-		g_ptr_array_add(invocation.operands, (void *)*words);
+		words_add(invocation.operands, *words);
 	walker_announce(walker, &invocation);
 }
 
@@ -67,13 +63,13 @@ static struct stream code_of(struct walker *walker, const struct program *progra
                              const struct invocation *invocation)
 {
 	const struct flag *option = option_among(invocation, program->code);
-	const char *first = *operands_of(invocation), *text = NULL;
+	const char *first = *words_in(invocation->operands), *text = NULL;
 	bool shell = program->role == ROLE_SHELL;
 
 	if (option)
 		text = first = option->value;
 	else if (program->role == ROLE_EVAL)
-		text = walker_join(walker, operands_of(invocation), " ");
+		text = walker_join(walker, words_in(invocation->operands), " ");
 	else if (program->role == ROLE_TRAP || (shell && option_among(invocation, "-c")))
 		text = first;
 	else if (!shell && program->role != ROLE_INTERPRETER)
@@ -96,7 +92,7 @@ static void run_code(struct walker *walker, const struct program *program,
 	}
 
 	struct subshell subshell = subshell_enter(walker);
-	const char *const *operands = operands_of(invocation);
+	const char *const *operands = words_in(invocation->operands);
 
 	if (code == walker->context.input.text)
 		walker->context.input = (struct stream){ 0 };
@@ -114,10 +110,9 @@ static const char *run_wrapped(struct walker *walker, const struct program *prog
 	if (wrapper->operands->len <= program->own_operands)
 		return NULL;
 
-	const char *const *words = operands_of(wrapper) + program->own_operands;
+	const char *const *words = words_in(wrapper->operands) + program->own_operands;
 
-	if (g_strv_contains(WORDS("builtin", "command"),
-	                    program->name)) /* these stay in the shell */
+	if (g_strv_contains(stay_in_the_shell, program->name))
 		return walk_program(walker, words);
 
 	struct subshell subshell = subshell_enter(walker);
@@ -132,55 +127,6 @@ static const char *run_wrapped(struct walker *walker, const struct program *prog
 
 	subshell_leave(walker, &subshell);
 	return output;
-}
-
-static void run_xargs(struct walker *walker, const struct invocation *xargs)
-{
-	const struct flag *replace = option_among(xargs, "-I -i --replace");
-	const char *input = walker_keep(walker, walker->context.input.text ?: UNKNOWN);
-	g_auto(GStrv) items = g_strsplit_set(input, " \t\n", -1);
-	g_autoptr(GPtrArray) words = g_ptr_array_new_null_terminated(8, NULL, true);
-
-	walker->context.input = (struct stream){ 0 };
-	if (!xargs->operands->len)
-		return;
-	if (replace) {
-		walk_for_each(walker, operands_of(xargs), replace->value ?: "{}",
-		              (const char *const *)items);
-		return;
-	}
-	g_ptr_array_extend(words, xargs->operands, NULL, NULL);
-	for (char **item = items; *item; item++)
-		if (**item)
-			g_ptr_array_add(words, (void *)walker_keep(walker, *item));
-	walk_program(walker, (const char *const *)words->pdata);
-}
-
-static const char *replaced(struct walker *walker, const char *word, const char *placeholder,
-                            const char *item)
-{
-	g_autoptr(GString) result = g_string_new(NULL);
-
-	for (const char *at;
-	     *placeholder && (at = strstr(word, placeholder)) && walker_spend(walker, strlen(item));
-	     word = at + strlen(placeholder))
-		g_string_append(g_string_append_len(result, word, at - word), item);
-	return walker_keep(walker, g_string_append(result, word)->str);
-}
-
-void walk_for_each(struct walker *walker, const char *const *words, const char *placeholder,
-                   const char *const *items)
-{
-	for (; *words && *items && walker_spend(walker, 1); items++) {
-		g_autoptr(GPtrArray) filled = g_ptr_array_new_null_terminated(8, NULL, true);
-
-		if (!**items)
-			continue;
-		for (const char *const *word = words; *word; word++)
-			g_ptr_array_add(filled,
-			                (void *)replaced(walker, *word, placeholder, *items));
-		walk_program(walker, (const char *const *)filled->pdata);
-	}
 }
 
 static const char *run_invocation(struct walker *walker, struct invocation *invocation)
@@ -199,8 +145,7 @@ static const char *run_invocation(struct walker *walker, struct invocation *invo
 	size_t sources = code.writers.to - code.writers.from;
 
 	if (sources && walker_spend(walker, sources)) {
-		invocation->sources =
-			(const char *const *)walker->started->pdata + code.writers.from;
+		invocation->sources = words_in(walker->started) + code.writers.from;
 		invocation->source_count = sources;
 	}
 	walker_announce(walker, invocation);
@@ -210,7 +155,7 @@ static const char *run_invocation(struct walker *walker, struct invocation *invo
 	else if (program->role == ROLE_WRAPPER)
 		return run_wrapped(walker, program, invocation);
 	else if (program->role == ROLE_XARGS)
-		run_xargs(walker, invocation);
+		walk_xargs(walker, invocation);
 	else
 		return walk_builtin(walker, invocation);
 	return NULL;

@@ -159,7 +159,7 @@ void program_read_arguments(const struct program *program, struct invocation *in
 			read_option(&reader, word);
 			options_ended = program->role == ROLE_KILL;
 		} else {
-			g_ptr_array_add(invocation->operands, (void *)word);
+			words_add(invocation->operands, word);
 			/* What follows the command is the command's. */
 			options_ended |= program->role != ROLE_PLAIN &&
 			                 invocation->operands->len > program->own_operands;

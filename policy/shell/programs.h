@@ -19,11 +19,11 @@ enum role {
 struct program {
 	const char *name;
 	enum role role;
-	const char *valued;    /* the options that take a value */
-	const char *code;      /* those of them whose value is code */
-	const char *folder;    /* those of them whose value is where the command runs */
-	const char *inert;     /* the options with which it runs nothing */
-	unsigned own_operands; /* how many come before a wrapper's command */
+	const char *valued;  /* the options that take a value */
+	const char *code;    /* those of them whose value is code */
+	const char *folder;  /* those of them whose value is where the command runs */
+	const char *inert;   /* the options with which it runs nothing */
+	size_t own_operands; /* how many come before a wrapper's command */
 };
 
 /* Never null: an unlisted program is plain. */

@@ -6,6 +6,22 @@
 /* Stands in a word for text that only running the command would reveal. */
 #define UNKNOWN "\1"
 
+/* A growing list of borrowed strings that always ends in null. */
+static inline GPtrArray *words_new(void)
+{
+	return g_ptr_array_new_null_terminated(8, NULL, true);
+}
+
+static inline void words_add(GPtrArray *words, const char *word)
+{
+	g_ptr_array_add(words, (void *)word);
+}
+
+static inline const char *const *words_in(const GPtrArray *words)
+{
+	return (const char *const *)words->pdata;
+}
+
 enum trait {
 	TRAIT_FILTERED = 1 << 0,     /* find, with a test that picks some files out */
 	TRAIT_SELF_FORKING = 1 << 1, /* a function that always starts itself in a new process */

@@ -76,7 +76,7 @@ static void expand_command(struct walker *walker, const struct word *word, GPtrA
 	for (; word; word = word->next) {
 		if (words->len && is_assignment(word->parts) &&
 		    g_strv_contains(declarations, words->pdata[0]))
-			g_ptr_array_add(words, (void *)expand_to_text(walker, word->parts));
+			words_add(words, expand_to_text(walker, word->parts));
 		else
 			expand_to_words(walker, word->parts, words);
 	}
@@ -86,7 +86,7 @@ static void expand_command(struct walker *walker, const struct word *word, GPtrA
 /* Assignments in front of a command come after its words are expanded, and end with it. */
 static const char *walk_simple(struct walker *walker, const struct node *node)
 {
-	g_autoptr(GPtrArray) words = g_ptr_array_new_null_terminated(8, NULL, true);
+	g_autoptr(GPtrArray) words = words_new();
 	const struct word *command = node->words;
 
 	while (command && is_assignment(command->parts))
@@ -101,7 +101,7 @@ static const char *walk_simple(struct walker *walker, const struct node *node)
 		return NULL;
 
 	size_t after = bindings_mark(&walker->variables);
-	const char *output = run(walker, (const char *const *)words->pdata);
+	const char *output = run(walker, words_in(words));
 
 	bindings_revert(&walker->variables, before, after);
 	return output;

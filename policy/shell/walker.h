@@ -81,15 +81,22 @@ const char *expand_to_text(struct walker *walker, const struct part *parts);
 
 /* invoke.c: `words` are expanded and end in null. */
 const char *walk_program(struct walker *walker, const char *const *words);
-/* Once for each item, which takes the place of `placeholder` in the words. */
-void walk_for_each(struct walker *walker, const char *const *words, const char *placeholder,
-                   const char *const *items);
+/* Shows the invocation to the visitor. */
 void walker_announce(struct walker *walker, struct invocation *invocation);
+/* The same for what is not a program: all words after the first are operands. */
 void walker_announce_alone(struct walker *walker, const char *const *words, unsigned traits);
 
-/* builtins.c and find.c */
+/* builtins.c */
 const char *walk_builtin(struct walker *walker, const struct invocation *invocation);
 void walker_change_folder(struct walker *walker, const char *folder);
 /* A script that tests a variable has thought about its being empty. */
 void walker_assume_checked(struct walker *walker);
+
+/* find.c */
 const char *walk_find(struct walker *walker, struct invocation *find);
+
+/* xargs.c */
+void walk_xargs(struct walker *walker, const struct invocation *xargs);
+/* Once for each item, which takes the place of `placeholder` in the words. */
+void walk_for_each(struct walker *walker, const char *const *words, const char *placeholder,
+                   const char *const *items);

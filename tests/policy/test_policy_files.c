@@ -133,6 +133,17 @@ static void a_whole_tool_takes_a_verdict(void **state)
 	assert_contains(advice, "[tool bash]\nverdict = allow");
 }
 
+static void a_slip_in_the_name_of_a_tool_is_named(void **state)
+{
+	g_autoptr(Policy) policy = policy_with(*state, "[tool Bash]\nverdict = deny\n");
+	g_autoptr(GError) error = NULL;
+
+	assert_true(policy_check_tools(policy, WORDS("grep", "Bash"), NULL));
+	assert_false(policy_check_tools(policy, WORDS("grep", "bash"), &error));
+	assert_contains(error->message,
+	                "my.policy:1: there is no tool 'Bash'; did you mean 'bash'?");
+}
+
 static void a_file_works_as_editors_save_it(void **state)
 {
 	g_autoptr(Policy) policy = policy_with(
@@ -210,6 +221,7 @@ int main(void)
 		scratch_test(an_exception_covers_only_the_command_that_it_matches),
 		scratch_test(the_advice_on_allowing_a_rule_allows_that_rule_alone),
 		scratch_test(a_whole_tool_takes_a_verdict),
+		scratch_test(a_slip_in_the_name_of_a_tool_is_named),
 		scratch_test(a_file_works_as_editors_save_it),
 		scratch_test(a_mistake_is_named_with_its_file_and_line),
 		scratch_test(a_missing_file_is_an_error),
