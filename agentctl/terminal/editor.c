@@ -53,14 +53,61 @@ static unsigned char insert_line_feed(EditLine *line, wint_t key G_GNUC_UNUSED)
 	return CC_REFRESH;
 }
 
+/* libedit lets an action start another only by way of its key. */
+#define LINE_ABOVE_KEY L"\033[901~"
+#define LINE_BELOW_KEY L"\033[902~"
+#define EARLIER_MESSAGE_KEY L"\033[903~"
+#define LATER_MESSAGE_KEY L"\033[904~"
+
+static unsigned char go_up(EditLine *line, wint_t key G_GNUC_UNUSED)
+{
+	const LineInfoW *text = el_wline(line);
+	bool has_line_above = wmemchr(text->buffer, '\n', text->cursor - text->buffer);
+
+	el_wpush(line, has_line_above ? LINE_ABOVE_KEY : EARLIER_MESSAGE_KEY);
+	return CC_NORM;
+}
+
+static unsigned char go_down(EditLine *line, wint_t key G_GNUC_UNUSED)
+{
+	const LineInfoW *text = el_wline(line);
+	bool has_line_below = wmemchr(text->cursor, '\n', text->lastchar - text->cursor);
+
+	el_wpush(line, has_line_below ? LINE_BELOW_KEY : LATER_MESSAGE_KEY);
+	return CC_NORM;
+}
+
+static const struct {
+	const wchar_t *name, *help;
+	unsigned char (*run)(EditLine *line, wint_t key);
+} actions[] = {
+	{ L"paste", L"Insert pasted text", insert_paste },
+	{ L"line-feed", L"Begin another line", insert_line_feed },
+	{ L"go-up", L"Go to the line above, or else the message before", go_up },
+	{ L"go-down", L"Go to the line below, or else the message after", go_down },
+};
+
 static const struct {
 	const wchar_t *keys, *action;
 } bindings[] = {
-	{ PASTE_BEGINS, L"paste" },        { L"\\e\\r", L"line-feed" },
-	{ L"\\e\\n", L"line-feed" },       { L"^R", L"em-inc-search-prev" },
-	{ L"^W", L"ed-delete-prev-word" }, { L"\\e[3~", L"ed-delete-next-char" },
-	{ L"\\e[1~", L"ed-move-to-beg" },  { L"\\e[4~", L"ed-move-to-end" },
-	{ L"\\e[1;5C", L"em-next-word" },  { L"\\e[1;5D", L"ed-prev-word" },
+	{ PASTE_BEGINS, L"paste" },
+	{ L"\\e\\r", L"line-feed" },
+	{ L"\\e\\n", L"line-feed" },
+	{ L"\\e[A", L"go-up" },
+	{ L"\\eOA", L"go-up" },
+	{ L"\\e[B", L"go-down" },
+	{ L"\\eOB", L"go-down" },
+	{ LINE_ABOVE_KEY, L"ed-prev-line" },
+	{ LINE_BELOW_KEY, L"ed-next-line" },
+	{ EARLIER_MESSAGE_KEY, L"ed-prev-history" },
+	{ LATER_MESSAGE_KEY, L"ed-next-history" },
+	{ L"^R", L"em-inc-search-prev" },
+	{ L"^W", L"ed-delete-prev-word" },
+	{ L"\\e[3~", L"ed-delete-next-char" },
+	{ L"\\e[1~", L"ed-move-to-beg" },
+	{ L"\\e[4~", L"ed-move-to-end" },
+	{ L"\\e[1;5C", L"em-next-word" },
+	{ L"\\e[1;5D", L"ed-prev-word" },
 };
 
 Editor *editor_new(const char *state_dir)
@@ -82,8 +129,8 @@ Editor *editor_new(const char *state_dir)
 	el_set(editor->line, EL_PROMPT, prompt);
 	el_set(editor->line, EL_SIGNAL, 1);
 	el_set(editor->line, EL_HIST, history, editor->history);
-	el_wset(editor->line, EL_ADDFN, L"paste", L"Insert pasted text", insert_paste);
-	el_wset(editor->line, EL_ADDFN, L"line-feed", L"Begin another line", insert_line_feed);
+	for (size_t i = 0; i < G_N_ELEMENTS(actions); i++)
+		el_wset(editor->line, EL_ADDFN, actions[i].name, actions[i].help, actions[i].run);
 	for (size_t i = 0; i < G_N_ELEMENTS(bindings); i++)
 		el_wset(editor->line, EL_BIND, bindings[i].keys, bindings[i].action, NULL);
 	el_source(editor->line, NULL);

@@ -44,6 +44,7 @@ void progress_draw(const Progress *progress, GString *rows)
 	int64_t ms = progress_ms(progress);
 	g_autofree char *time = ms < 1000 ? g_strdup("") : duration_text(ms);
 	g_auto(GStrv) lines = g_strsplit(last_lines(progress->output->str, OUTPUT_ROWS), "\n", -1);
+	g_autoptr(GString) output = g_string_new(NULL);
 	int columns = MIN(screen_columns(stdout), screen_columns(stderr));
 
 	g_string_append_printf(rows, CYAN "%s" PLAIN " ",
@@ -51,6 +52,7 @@ void progress_draw(const Progress *progress, GString *rows)
 	styled_cut(rows, progress->title, columns - 4 - (int)strlen(time));
 	g_string_append_printf(rows, DIM "  %s\n", time);
 	for (char **line = lines; *line; line++)
-		styled_wrap(rows, last_drawing(*line), (struct margin){ DIM "  ", "", UNLIMITED },
-		            ANYWHERE);
+		styled_wrap(output, last_drawing(*line),
+		            (struct margin){ DIM "  ", DIM "  ", columns }, BETWEEN_WORDS);
+	g_string_append(rows, last_lines(output->str, OUTPUT_ROWS));
 }

@@ -68,12 +68,13 @@ bool screen_all_written(GError **error)
 	       failure(error, "cannot write the output: %s", g_strerror(lost_output));
 }
 
-/* Appends what erases all but the first `kept` rows of the live area. */
+/* Appends what erases all but the first `kept` rows of the live area. It goes a row at a time,
+ * because tmux copies to its scrollback whatever is cleared from the top of the window down. */
 static void erase(GString *out, unsigned kept)
 {
-	if (shown && shown->len > kept) {
-		g_string_append_printf(out, "\r\033[%uA\033[J", shown->len - kept);
-		g_ptr_array_set_size(shown, kept);
+	while (shown && shown->len > kept) {
+		g_string_append(out, "\r\033[A\033[K");
+		g_ptr_array_set_size(shown, shown->len - 1);
 	}
 }
 

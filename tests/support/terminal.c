@@ -77,10 +77,8 @@ static void obey_sequence(Terminal *terminal, char command, int count)
 		terminal->row = MAX(terminal->row - count, 0);
 	if (command == 'G')
 		terminal->column = count - 1;
-	if (command == 'J' || command == 'K')
+	if (command == 'K')
 		g_array_set_size(current_row(terminal), terminal->column);
-	if (command == 'J')
-		g_ptr_array_set_size(terminal->rows, terminal->row + 1);
 }
 
 /* Returns how many bytes it used: none if the character or the sequence is not whole yet. */
