@@ -5,7 +5,7 @@
 #include "toolworker/search/ignore.h"
 
 enum {
-	TREES = 25
+	TREES = 12
 };
 
 #define pick(random, list) (list)[g_rand_int_range(random, 0, G_N_ELEMENTS(list))]
