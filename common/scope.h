@@ -21,6 +21,9 @@ static inline void release_fd(int *fd)
 
 #define auto_fd __attribute__((cleanup(release_fd)))
 
+/* Until the end of the scope. */
+#define hold_lock(mutex) G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(mutex)
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sd_event, sd_event_unref)

@@ -53,6 +53,10 @@ static void runaway_backtracking_is_stopped(void **state)
 	g_autoptr(Client) client = client_start(*state, NULL);
 
 	assert_fails(grep(client, "^(a+)+$"), "f:2: the pattern backtracks too much");
+	put_file(*state, "g", "aaa\n");
+	assert_fails(grep(client, "^(a+)+$"), "[Gave up on 1 file. Apart from that:]\ng:1:aaa\n");
+	host_shell(*state, "for i in {1..8}; do cp f f$i; done");
+	assert_lacks(grep(client, "^(a+)+$")->text, "Apart from that");
 }
 
 static void include_chooses_files_by_name_or_by_path(void **state)

@@ -13,7 +13,7 @@ struct seen {
 
 static void note(struct seen *seen, char *line)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&seen->lock);
+	hold_lock(&seen->lock);
 
 	g_ptr_array_add(seen->lines, line);
 }

@@ -208,9 +208,9 @@ bool matcher_next(Matcher *matcher, struct hit *hit, GError **error)
 		if (outcome != PCRE2_ERROR_NOMATCH) {
 			pcre2_failure(error, outcome);
 			return failure_within(
-				error, "the pattern backtracks too much on this line. Avoid "
-				       "repeats within repeats, such as (a+)+, or leave this "
-				       "file out");
+				error,
+				"the pattern backtracks too much on this line. Use fewer .* and no repeats within "
+				"repeats, such as (a+)+, or leave this file out");
 		}
 	}
 	hit->line = NULL;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/scope.h"
+
 struct Results {
 	GMutex lock;
 	GTree *lines; /* by path */
@@ -38,14 +40,14 @@ static bool is_too_late(const Results *results, const char *path)
 
 size_t results_room(Results *results, const char *path)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&results->lock);
+	hold_lock(&results->lock);
 
 	return is_too_late(results, path) ? 0 : results->budget;
 }
 
 void results_add(Results *results, const char *path, const char *lines)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&results->lock);
+	hold_lock(&results->lock);
 
 	if (is_too_late(results, path))
 		return;

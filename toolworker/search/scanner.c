@@ -134,6 +134,17 @@ static void start(Scanner *scanner, struct scan *scan)
 	}
 }
 
+static bool search_to_end(Scanner *scanner, struct scan *scan, struct excerpt *excerpt,
+                          GError **error)
+{
+	while (search_window(scanner, scan, excerpt, error)) {
+		if (scanner->at_end)
+			return true;
+		slide(scanner, scan);
+	}
+	return false;
+}
+
 bool scanner_scan(Scanner *scanner, struct scan *scan, GError **error)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
@@ -144,13 +155,10 @@ bool scanner_scan(Scanner *scanner, struct scan *scan, GError **error)
 	                   memchr(scanner->text, 0, MIN(scanner->length, BINARY_PROBE));
 	if (scan->was_binary)
 		return true;
-	for (;; slide(scanner, scan)) {
-		if (!search_window(scanner, scan, &excerpt, error))
-			return false;
-		if (scanner->at_end)
-			break;
-	}
+
+	bool done = search_to_end(scanner, scan, &excerpt, error);
+
 	if (out->len > 0)
 		results_add(scanner->results, scan->path, out->str);
-	return true;
+	return done;
 }

@@ -23,5 +23,5 @@ struct scan {
 	int read_error;
 };
 
-/* Fails only if the pattern does. */
+/* Fails only if the pattern does; what was found up to that line is kept. */
 bool scanner_scan(Scanner *scanner, struct scan *scan, GError **error);

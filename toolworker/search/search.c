@@ -3,14 +3,19 @@
 #include <sched.h>
 
 #include "common/files.h"
+#include "common/scope.h"
 #include "common/text.h"
+
+enum {
+	MOST_FAILURES = 8
+};
 
 void search_clear(struct search *search)
 {
 	g_clear_pointer(&search->wanted, g_ptr_array_unref);
 	g_clear_pointer(&search->unwanted, g_ptr_array_unref);
 	g_clear_pointer(&search->first_unreadable, g_free);
-	g_clear_error(&search->error);
+	g_clear_error(&search->first_error);
 }
 
 static bool is_named(const struct search *search, const char *path)
@@ -39,13 +44,16 @@ static bool is_hidden(const struct search *search, const struct walk_entry *entr
 	return false;
 }
 
-static enum walk_step fail(struct search *search, GError *error)
+/* Keeps the first in order, not in time, so that the same search gives the same text. */
+static enum walk_step fail(struct search *search, const GError *error)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&search->lock);
+	hold_lock(&search->lock);
 
-	g_clear_error(&search->error);
-	search->error = error;
-	return WALK_STOP;
+	if (search->failures++ == 0 || strcmp(error->message, search->first_error->message) < 0) {
+		g_clear_error(&search->first_error);
+		search->first_error = g_error_copy(error);
+	}
+	return search->failures < MOST_FAILURES ? WALK_SKIP : WALK_STOP;
 }
 
 static enum walk_step visit(const struct walk_entry *entry, void *data)
@@ -55,7 +63,7 @@ static enum walk_step visit(const struct walk_entry *entry, void *data)
 	bool matches = !wanted || globs_any(wanted, wildcard_fits, entry->path);
 	bool leads_on = entry->type == DT_DIR &&
 	                (!wanted || globs_any(wanted, wildcard_reaches_below, entry->path));
-	GError *error = NULL;
+	g_autoptr(GError) error = NULL;
 
 	if (!matches && !leads_on)
 		return WALK_SKIP;
@@ -70,11 +78,10 @@ static enum walk_step visit(const struct walk_entry *entry, void *data)
 	return leads_on ? WALK_ENTER : WALK_SKIP;
 }
 
-/* Keeps the first in order, not in time, so that the same search gives the same text. */
 void search_unreadable(struct search *search, const char *path, int cause)
 {
 	g_autofree char *note = g_strdup_printf("%s: %s", path, g_strerror(cause));
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&search->lock);
+	hold_lock(&search->lock);
 
 	if (search->unreadable++ == 0 || strcmp(note, search->first_unreadable) < 0) {
 		g_free(search->first_unreadable);
@@ -108,9 +115,10 @@ bool search_run(struct search *search, GError **error)
 
 	if (!walk_tree(&walk, error))
 		return false;
-	if (!search->error)
+	search->finished = search->failures < MOST_FAILURES;
+	if (search->failures == 0)
 		return true;
-	g_propagate_error(error, g_steal_pointer(&search->error));
+	g_propagate_error(error, g_steal_pointer(&search->first_error));
 	return false;
 }
 

@@ -19,21 +19,23 @@ struct search {
 	const char *start; /* a folder, from workspace_resolve() */
 	Globs *wanted;     /* null for everything */
 	Globs *unwanted;   /* null for nothing */
-	/* Called by several threads at once. A failure ends the search. */
+	/* Called by several threads at once. A few failures do not end the search. */
 	bool (*found)(const struct walk_entry *entry, void *data, GError **error);
 	void *data;
 
 	/* The rest starts as zero. */
-	atomic_size_t ignored, unreadable;
-	GMutex lock; /* over the next two */
+	atomic_size_t ignored, unreadable, failures;
+	atomic_bool finished; /* it came to every path */
+	GMutex lock;          /* over the next two */
 	char *first_unreadable;
-	GError *error;
+	GError *first_error;
 };
 
 void search_clear(struct search *search);
 #define auto_search __attribute__((cleanup(search_clear)))
 
-/* Finds what is wanted, but .git and ignored paths only where `start` or `wanted` names them. */
+/* Finds what is wanted, but .git and ignored paths only where `start` or `wanted` names them.
+ * Fails if the start cannot be opened, or if `found` ever did. */
 bool search_run(struct search *search, GError **error);
 
 /* Notes a path that could not be read, and an errno value. */

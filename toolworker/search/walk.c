@@ -50,7 +50,7 @@ static void folder_clear(void *data)
 
 static void push(struct walker *walker, Folder *folder)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&walker->lock);
+	hold_lock(&walker->lock);
 
 	g_queue_push_head(&walker->waiting, folder);
 	g_cond_signal(&walker->changed);
@@ -59,7 +59,7 @@ static void push(struct walker *walker, Folder *folder)
 /* Null once no folder is left and none can come. */
 static Folder *take(struct walker *walker)
 {
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&walker->lock);
+	hold_lock(&walker->lock);
 
 	while (walker->waiting.length == 0 && walker->busy > 0)
 		g_cond_wait(&walker->changed, &walker->lock);
@@ -72,7 +72,7 @@ static void finish(struct walker *walker, Folder *folder)
 {
 	g_atomic_rc_box_release_full(folder, folder_clear);
 
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&walker->lock);
+	hold_lock(&walker->lock);
 
 	if (--walker->busy == 0)
 		g_cond_broadcast(&walker->changed);

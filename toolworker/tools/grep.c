@@ -57,8 +57,9 @@ static bool search_file(struct grep *grep, unsigned thread, struct scan scan, GE
 	scan.path = whole ?: scan.path;
 	if (!grep->scanners[thread])
 		grep->scanners[thread] = scanner_new(grep->regex, grep->context, grep->results);
-	if (!scanner_scan(grep->scanners[thread], &scan, error))
-		return false;
+
+	bool done = scanner_scan(grep->scanners[thread], &scan, error);
+
 	if (scan.read_error)
 		search_unreadable(grep->search, scan.path, scan.read_error);
 	tally->searched += !scan.was_binary;
@@ -66,7 +67,7 @@ static bool search_file(struct grep *grep, unsigned thread, struct scan scan, GE
 	tally->lines += scan.matches;
 	tally->binary += scan.was_binary;
 	tally->split += scan.was_split;
-	return true;
+	return done;
 }
 
 static bool found(const struct walk_entry *entry, void *data, GError **error)
@@ -177,8 +178,14 @@ static bool run(struct call *call, const struct args *args, GError **error)
 	};
 
 	search.data = &grep;
-	if (!grep.regex || !search_path(&grep, args, error))
-		return false;
-	print(call->output, &grep, args->pattern);
-	return true;
+
+	bool done = grep.regex && search_path(&grep, args, error);
+
+	/* One minified file that defeats the pattern should not cost the matches in all others. */
+	if (!done && search.finished)
+		g_string_append_printf(call->output, "[Gave up on %zu file%s. Apart from that:]\n",
+		                       search.failures, plural(search.failures));
+	if (done || search.finished)
+		print(call->output, &grep, args->pattern);
+	return done;
 }
