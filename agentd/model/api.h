@@ -2,6 +2,7 @@
  * one such API spells things. */
 #pragma once
 
+#include "agentd/model/events.h"
 #include "agentd/model/provider.h"
 
 struct dialect {

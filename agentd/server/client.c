@@ -8,11 +8,6 @@
 
 #define LINGER_US (G_USEC_PER_SEC / 20)
 
-enum {
-	/* Of one user's refused connections, this many are kept open to be told why. */
-	REFUSED_LIMIT = 16
-};
-
 static void on_initialize(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
 {
 	Client *client = owner;
@@ -70,19 +65,6 @@ static const struct rpc_method methods[] = {
 	{ 0 },
 };
 
-static void on_unwelcome(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
-{
-	Client *client = owner;
-
-	rpc_refuse(client->rpc, id, RPC_REFUSED, "%s", client->refusal);
-	client_dismiss(client);
-}
-
-static const struct rpc_method refusing_methods[] = {
-	{ "initialize", on_unwelcome },
-	{ 0 },
-};
-
 static void on_closed(void *client, const char *why G_GNUC_UNUSED)
 {
 	client_dismiss(client);
@@ -110,61 +92,45 @@ static void on_input_ended(void *owner)
 		client_dismiss(client);
 }
 
-static unsigned count_clients(const Server *server, uid_t uid, bool refused)
-{
-	unsigned count = 0;
-
-	for (unsigned i = 0; i < server->clients->len; i++) {
-		const Client *client = server->clients->pdata[i];
-
-		count += client->uid == uid && (client->refusal != NULL) == refused;
-	}
-	return count;
-}
-
 /* A socket's mode is not enough, since an abstract one has none. */
-static char *find_refusal(const Server *server, uid_t uid)
+static bool is_welcome(const Server *server, uid_t uid, GError **error)
 {
 	const Config *config = server->settings->config;
-	int64_t limit = config_number(config, "agent.connections_per_user");
+	int64_t count = 0, limit = config_number(config, "agent.connections_per_user");
 
 	if (uid != getuid() && uid != 0 && !config_flag(config, "agent.shared"))
-		return g_strdup("this agentd serves only the user who runs it; see agent.shared");
-	if (count_clients(server, uid, false) >= limit)
-		return g_strdup_printf("you have %" PRId64
-		                       " connections to agentd already, which is "
-		                       "agent.connections_per_user",
-		                       limit);
-	return NULL;
+		return failure(error,
+		               "this agentd serves only the user who runs it; see agent.shared");
+	for (unsigned i = 0; i < server->clients->len; i++)
+		count += ((Client *)server->clients->pdata[i])->uid == uid;
+	return count < limit ||
+	       failure(error,
+	               "you have %" PRId64 " connections to agentd already, which is "
+	               "agent.connections_per_user",
+	               limit);
 }
 
-bool client_admit(Server *server, int taken, GError **error)
+void client_admit(Server *server, int fd)
 {
-	static const struct rpc_service welcoming = { methods, on_input_ended, on_closed };
-	static const struct rpc_service refusing = { refusing_methods, .closed = on_closed };
-	auto_fd int fd = taken;
+	static const struct rpc_service service = { methods, on_input_ended, on_closed };
+	g_autoptr(GError) error = NULL;
 	struct ucred peer;
 
-	if (!socket_peer(fd, &peer, error))
-		return false;
-
-	g_autofree char *refusal = find_refusal(server, peer.uid);
-
-	if (refusal && count_clients(server, peer.uid, true) >= REFUSED_LIMIT)
-		return true;
+	if (!socket_peer(fd, &peer, &error) || !is_welcome(server, peer.uid, &error)) {
+		rpc_turn_away(fd, error->message);
+		close(fd);
+		return;
+	}
 
 	Client *client = g_rc_box_new(Client);
 
-	*client = (Client){ server, settings_ref(server->settings), peer.uid,
-		            .refusal = g_strdup(refusal) };
-	client->rpc = rpc_new(server->loop, taken, g_steal_fd(&fd),
-	                      refusal ? &refusing : &welcoming, client, error);
-	if (!client->rpc) {
-		client_unref(client);
-		return false;
-	}
+	*client = (Client){ server, settings_ref(server->settings), peer.uid };
 	g_ptr_array_add(server->clients, client);
-	return true;
+	client->rpc = rpc_new(server->loop, fd, fd, &service, client, &error);
+	if (!client->rpc) {
+		report("%s", error->message);
+		client_dismiss(client);
+	}
 }
 
 void client_dismiss(Client *client)
@@ -187,7 +153,6 @@ static void release(void *data)
 
 	g_clear_pointer(&client->rpc, rpc_free);
 	settings_unref(client->settings);
-	g_free(client->refusal);
 }
 
 void client_unref(Client *client)

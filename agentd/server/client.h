@@ -8,12 +8,11 @@ typedef struct {
 	Settings *settings; /* as they were when it connected */
 	uid_t uid;
 	Rpc *rpc;
-	char *refusal;           /* why it is not served, if it is not */
 	sd_event_source *linger; /* set once it has no more to say */
 } Client;
 
-/* Takes `fd`. */
-bool client_admit(Server *server, int fd, GError **error);
+/* Takes `fd`, and serves it or says why not. */
+void client_admit(Server *server, int fd);
 /* Ends its sessions, and lets go of it. */
 void client_dismiss(Client *client);
 

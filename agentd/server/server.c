@@ -26,12 +26,11 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events 
                          void *data)
 {
 	Server *server = data;
-	g_autoptr(GError) error = NULL;
 	sd_event_source *timer;
 	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
-	if (fd >= 0 && !client_admit(server, fd, &error))
-		report("%s", error->message);
+	if (fd >= 0)
+		client_admit(server, fd);
 	if (fd >= 0 || errno == EAGAIN || errno == EINTR || errno == ECONNABORTED)
 		return 0;
 	report("cannot accept a connection: %s", g_strerror(errno));

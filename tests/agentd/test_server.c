@@ -1,0 +1,376 @@
+/* The socket, the users on it, and the daemon's life as a service. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "agentd/server/session.h"
+#include "agentd/walls.h"
+#include "common/files.h"
+#include "common/socket.h"
+#include "tests/support/acp_client.h"
+
+enum {
+	NOBODY = 65534
+};
+
+static void say_hello(Editor *editor)
+{
+	mock_reply(editor->rig->mock, "{'text': 'Hello.'}");
+	assert_string_equal(editor_prompt(editor, "Hello"), "end_turn");
+}
+
+static void initialize_names_the_capabilities_and_the_workers(void **state)
+{
+	Rig *rig = *state;
+
+	rig_start_agentd(rig, WORDS("agent.workers=/second"));
+
+	Editor *editor = editor_connect(rig);
+
+	assert_string_equal(
+		editor_call(editor, "initialize", quoted_json("{'protocolVersion': 9}")), "ok");
+	assert_contains(spelled(editor->result), "'protocolVersion':1,");
+	assert_contains(spelled(editor->result), "'loadSession':true");
+	assert_contains(spelled(editor->result),
+	                format("'agentd/workers':['%s','/second']", rig->worker_socket));
+}
+
+static void bad_requests_are_refused_and_the_session_goes_on(void **state)
+{
+	static const struct {
+		const char *method, *params, *message;
+	} cases[] = {
+		{ "session/new", "{'cwd': 'relative'}", "cwd must be an absolute path" },
+		{ "session/new", "{'cwd': '/elsewhere'}", "/elsewhere is outside the workspace /" },
+		{ "session/prompt", "{'prompt': [{'type': 'text', 'text': ' '}]}", "is empty" },
+		{ "session/prompt", "{'prompt': 7}", "is empty" },
+		{ "session/prompt", "{'prompt': [{'type': 'audio'}]}", "a block of type audio" },
+		{ "session/prompt", "{'sessionId': 7}", "sessionId must name a session" },
+		{ "session/load", "{'sessionId': 'x'}", "you have no conversation x" },
+		{ "_agentd/note", "{}", "a note needs a text" },
+		{ SESSION_END, "{}", "Method not found" },
+	};
+	Editor *editor = editor_start(*state, NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		assert_contains(
+			editor_call(editor, cases[i].method, quoted_json("%s", cases[i].params)),
+			cases[i].message);
+	say_hello(editor);
+}
+
+static void a_prompt_may_hold_links_attachments_and_images(void **state)
+{
+	Rig *rig = *state;
+
+	mock_reply(rig->mock, "{'text': 'Yes'}");
+	assert_string_equal(
+		editor_call(
+			editor_start(rig, NULL), "session/prompt",
+			quoted_json(
+				"{'prompt': [{'type': 'text', 'text': 'a\\u0000b'},"
+				" {'type': 'resource_link', 'name': 'n', 'uri': 'file:///n'},"
+				" {'type': 'resource', 'resource': {'uri': 'u', 'text': 'held'}},"
+				" {'type': 'image', 'mimeType': 'image/gif', 'data': 'R0lG'},"
+				" {'type': 'image', 'mimeType': 'image/bmp', 'data': 'Qk0='}]}")),
+		"end_turn");
+	assert_true(g_pattern_match_simple("*a�b*[n](file:///n)*held*R0lG*was left out*",
+	                                   messages_sent(rig, 0)));
+}
+
+static void a_clients_mcp_servers_are_not_started_and_the_user_is_told(void **state)
+{
+	Rig *rig = *state;
+	Editor *editor = editor_start(rig, NULL);
+
+	assert_string_equal(editor_call(editor, "session/new",
+	                                quoted_json("{'cwd': '%s', 'mcpServers': [{'name': 'x'}]}",
+	                                            rig->scratch->workspace)),
+	                    "ok");
+	editor_step(editor);
+	assert_contains(editor->said->str, "does not start a client's MCP servers");
+}
+
+static void the_nearest_workspace_around_cwd_is_chosen(void **state)
+{
+	Rig *rig = *state;
+	const char *inner = scratch_path(rig->scratch, "../inner.sock");
+	auto_fd int probe = -1;
+
+	put_file(rig->scratch, "inner/deep/file", "");
+	start_program(rig->scratch,
+	              WORDS(PROGRAM("toolworker"), "--listen", inner, "--workspace", "inner"),
+	              NULL);
+	assert_eventually(probe >= 0 || socket_connect(inner, &probe, NULL));
+
+	Editor *editor = editor_start(rig, WORDS(format("agent.workers=%s.gone;%s", inner, inner)));
+
+	assert_string_equal(editor_new_session(editor, scratch_path(rig->scratch, "inner/deep")),
+	                    "ok");
+	mock_reply(rig->mock,
+	           "{'calls': [{'name': 'bash', 'arguments': {'command': 'touch here'}}]}");
+	say_hello(editor);
+	assert_true(file_exists(rig->scratch, "inner/here"));
+}
+
+static void a_client_that_closes_its_input_still_gets_its_answers(void **state)
+{
+	Rig *rig = *state;
+	g_autoptr(GString) answers = g_string_new(NULL);
+	auto_fd int fd = -1;
+
+	rig_start_agentd(rig, NULL);
+	assert_true(socket_connect(rig->socket, &fd, NULL));
+	assert_true(json_write_line(fd, quoted_json("{'id': 1, 'method': 'session/list'}")));
+	shutdown(fd, SHUT_WR);
+	while (read_some(fd, answers, 4096) > 0)
+		continue;
+	assert_contains(answers->str, "\"sessions\":[]");
+}
+
+static void a_stalled_client_and_a_silent_model_hold_up_nobody_else(void **state)
+{
+	Rig *rig = *state;
+	Editor *stalled = editor_start(rig, NULL), *waiting = editor_start(rig, NULL);
+	g_autofree char *word = g_strnfill(100000, 'x'); /* as updates, more than a socket holds */
+
+	mock_reply(rig->mock, "{'text': '%s', 'calls': [{'name': 'glob'}]}", word);
+	mock_reply(rig->mock, "{'cut': 1, 'hang': true}");
+	mock_reply(rig->mock, "{'cut': 1, 'hang': true}");
+	editor_send_prompt(stalled, "Talk");
+	assert_eventually(mock_request_count(rig->mock) == 2);
+	editor_send_prompt(waiting, "Wait");
+	assert_eventually(mock_request_count(rig->mock) == 3);
+	say_hello(editor_start(rig, NULL));
+}
+
+static void limits_give_a_clear_refusal_and_pass(void **state)
+{
+	Rig *rig = *state;
+	Editor *first = editor_start(
+		rig, WORDS("agent.connections_per_user=2", "agent.conversations_per_user=1"));
+	Editor *second = editor_connect(rig);
+
+	assert_contains(editor_new_session(second, rig->scratch->workspace),
+	                "agent.conversations_per_user");
+	assert_contains(editor_call(editor_connect(rig), "initialize", NULL),
+	                "agent.connections_per_user");
+	editor_leave(first);
+	assert_eventually(second->session ||
+	                  text_equal(editor_new_session(second, rig->scratch->workspace), "ok"));
+	assert_string_equal(editor_call(editor_connect(rig), "initialize", NULL), "ok");
+}
+
+static void use_an_abstract_socket(Rig *rig)
+{
+	if (getuid() != 0)
+		skip_because("only root can connect as another user");
+	rig->socket = format("@%s", rig->socket);
+}
+
+static Editor *connect_as_nobody(Rig *rig)
+{
+	int fd = -1;
+
+	assert_int_equal(seteuid(NOBODY), 0);
+	socket_connect(rig->socket, &fd, NULL);
+	assert_int_equal(seteuid(0), 0);
+	return editor_on(rig, fd);
+}
+
+static void other_users_are_refused_unless_the_daemon_is_shared(void **state)
+{
+	Rig *rig = *state;
+
+	use_an_abstract_socket(rig);
+	rig_start_agentd(rig, NULL);
+	assert_contains(editor_call(connect_as_nobody(rig), "initialize", NULL),
+	                "serves only the user who runs it");
+}
+
+static void a_conversation_is_private_to_its_user(void **state)
+{
+	Rig *rig = *state;
+
+	use_an_abstract_socket(rig);
+	rig_start_toolworker(rig, WORDS("access.agentd_user=root"));
+
+	Editor *owner = editor_start(rig, WORDS("agent.shared=true")),
+	       *other = connect_as_nobody(rig);
+
+	mock_reply(rig->mock,
+	           "{'calls': [{'name': 'bash', 'arguments':"
+	           " {'command': 'touch began; until [ -e go ]; do sleep 0.01; done'}}]}");
+	mock_reply(rig->mock, "{'text': 'Done.'}");
+	editor_send_prompt(owner, "Private");
+	assert_eventually(file_exists(rig->scratch, "began"));
+
+	other->session = owner->session;
+	editor_cancel(other);
+	assert_string_equal(editor_call(other, "session/list", NULL), "ok");
+	assert_string_equal(spelled(other->result), "{'sessions':[]}");
+	for (const char *const *method = WORDS("session/load", "session/resume", "session/delete",
+	                                       "session/close", "session/prompt");
+	     *method; method++) {
+		editor_call(other, *method, NULL);
+		assert_int_equal(other->code, ACP_NOT_FOUND);
+	}
+	put_file(rig->scratch, "go", "");
+	assert_string_equal(editor_await(owner), "end_turn");
+	assert_contains(editor_new_session(other, rig->scratch->workspace), "nobody");
+}
+
+/* Stands in for systemd. */
+static int listen_for_notifications(Rig *rig)
+{
+	struct sockaddr_un address = { AF_UNIX };
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	g_strlcpy(address.sun_path, scratch_path(rig->scratch, "../notify"),
+	          sizeof address.sun_path);
+	assert_int_equal(bind(fd, (struct sockaddr *)&address, sizeof address), 0);
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ 60 }, sizeof(struct timeval));
+	rig_start_toolworker(rig, NULL);
+	scratch_setenv(rig->scratch, "NOTIFY_SOCKET", address.sun_path);
+	return fd;
+}
+
+static void await_notification(int fd, const char *wanted)
+{
+	g_autoptr(GString) heard = g_string_new(NULL);
+
+	while (!strstr(heard->str, wanted))
+		assert_true(read_some(fd, heard, 256) > 0);
+}
+
+static void a_stop_lets_the_running_call_end_and_systemd_hears_of_it(void **state)
+{
+	Rig *rig = *state;
+	auto_fd int systemd = listen_for_notifications(rig);
+
+	scratch_setenv(rig->scratch, "WATCHDOG_USEC", "30000000");
+
+	Editor *editor = editor_start(rig, NULL);
+
+	await_notification(systemd, "WATCHDOG=1");
+	await_notification(systemd, "READY=1");
+	mock_reply(rig->mock,
+	           "{'calls': [{'name': 'bash', 'arguments':"
+	           " {'command': 'touch began; until [ -e go ]; do sleep 0.01; done'}}]}");
+	editor_send_prompt(editor, "Go");
+	assert_eventually(file_exists(rig->scratch, "began"));
+	kill(rig->agentd, SIGTERM);
+	await_notification(systemd, "STOPPING=1");
+	put_file(rig->scratch, "go", "");
+	assert_string_equal(editor_await(editor), "cancelled");
+	assert_contains(spelled(editor->updates), "'status':'completed'");
+	assert_int_equal(rig_stop(&rig->agentd, 0), 0);
+}
+
+static void reload_with(Rig *rig, int systemd, const char *text)
+{
+	put_file(rig->scratch, "../home/.config/agentd/agentd.conf", text);
+	kill(rig->agentd, SIGHUP);
+	await_notification(systemd, "RELOADING=1");
+	await_notification(systemd, "READY=1");
+}
+
+static const char *model_of(Editor *editor)
+{
+	say_hello(editor);
+
+	json_auto_t *request = mock_request_json(editor->rig->mock, -1);
+
+	return format("%s", json_get_text(request, "model"));
+}
+
+static void a_reload_applies_to_new_connections_unless_it_is_bad(void **state)
+{
+	Rig *rig = *state;
+	auto_fd int systemd = listen_for_notifications(rig);
+
+	put_file(rig->scratch, "../home/.config/agentd/agentd.conf", "[model]\nname=first\n");
+
+	Editor *early = editor_start(rig, NULL);
+
+	reload_with(rig, systemd, "[model]\nname=second\n");
+	assert_string_equal(model_of(early), "first");
+	assert_string_equal(model_of(editor_start(rig, NULL)), "second");
+	reload_with(rig, systemd, "[model]\nname=third\nnmae=typo\n");
+	assert_string_equal(model_of(editor_start(rig, NULL)), "second");
+
+	/* The running daemon cannot read a workspace file, even when it is told to. */
+	put_file(rig->scratch, "key", MOCK_KEY);
+	reload_with(rig, systemd,
+	            format("[model]\nname=fourth\nkey_file=%s/key\n", rig->scratch->workspace));
+	assert_string_equal(model_of(editor_start(rig, NULL)), "second");
+}
+
+static void the_daemon_runs_without_privileges_and_under_a_filter(void **state)
+{
+	Rig *rig = *state;
+
+	editor_start(rig, NULL);
+
+	const char *status = file_text(rig->scratch, format("/proc/%d/status", rig->agentd));
+
+	assert_contains(status, "CapEff:\t0000000000000000");
+	assert_contains(status, "NoNewPrivs:\t1");
+	assert_contains(status, "Seccomp:\t2");
+}
+
+/* Returns the number of the first thing that went wrong, or 0. */
+static int try_the_walls(Scratch *scratch)
+{
+	const struct options options = { .overrides = (char **)WORDS("model.provider=anthropic") };
+	Settings *settings = settings_load(&options, NULL, NULL);
+
+	if (!settings || !walls_raise(settings, &options, scratch_path(scratch, "../store"), NULL))
+		return 1;
+	if (open(scratch_path(scratch, "../store/new"), O_CREAT | O_WRONLY, 0600) < 0)
+		return 2;
+	if (open(scratch_path(scratch, "file"), O_RDONLY) >= 0 || errno != EACCES)
+		return 3;
+	if (open(scratch_path(scratch, "new"), O_CREAT | O_WRONLY, 0600) >= 0 || errno != EACCES)
+		return 4;
+	execl("/bin/sh", "sh", "-c", "exit 5", NULL);
+	return 0;
+}
+
+static void behind_its_walls_agentd_can_open_no_workspace_file_and_run_no_program(void **state)
+{
+	int status = -1;
+
+	put_file(*state, "file", "");
+	put_file(*state, "../store/old", "");
+
+	pid_t child = fork();
+
+	if (child == 0)
+		_exit(try_the_walls(*state));
+	waitpid(child, &status, 0);
+	assert_int_equal(status, 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		rig_test(initialize_names_the_capabilities_and_the_workers),
+		rig_test(bad_requests_are_refused_and_the_session_goes_on),
+		rig_test(a_prompt_may_hold_links_attachments_and_images),
+		rig_test(a_clients_mcp_servers_are_not_started_and_the_user_is_told),
+		rig_test(the_nearest_workspace_around_cwd_is_chosen),
+		rig_test(a_client_that_closes_its_input_still_gets_its_answers),
+		rig_test(a_stalled_client_and_a_silent_model_hold_up_nobody_else),
+		rig_test(limits_give_a_clear_refusal_and_pass),
+		rig_test(other_users_are_refused_unless_the_daemon_is_shared),
+		rig_test(a_conversation_is_private_to_its_user),
+		rig_test(a_stop_lets_the_running_call_end_and_systemd_hears_of_it),
+		rig_test(a_reload_applies_to_new_connections_unless_it_is_bad),
+		rig_test(the_daemon_runs_without_privileges_and_under_a_filter),
+		scratch_test(behind_its_walls_agentd_can_open_no_workspace_file_and_run_no_program),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,20 @@
+/* What the real APIs reject, and how they stream, for mock_model.c. */
+#pragma once
+
+#include "common/error.h"
+#include "common/json.h"
+
+struct mock_dialect {
+	const char *request_line;
+	bool needs_key;
+	bool (*check)(const json_t *request, GError **error);
+	/* `serial` is the request's number, from which ids are made. */
+	void (*stream)(GString *out, const json_t *request, const json_t *reply, size_t serial);
+};
+
+/* Rejects: unknown members; unpaired, repeated or malformed ids; text before results; blank text;
+ * empty messages; and thinking that was altered, or whose
+ * system prompt, tools or earlier messages were. */
+extern const struct mock_dialect mock_anthropic;
+/* Rejects: unpaired ids; arguments that are not JSON in a string; results that are not text. */
+extern const struct mock_dialect mock_openai;
