@@ -1,4 +1,5 @@
 /* The chat, through a pseudo-terminal. */
+#include <signal.h>
 #include <termios.h>
 
 #include "tests/support/agentctl.h"
@@ -22,14 +23,19 @@ static void converse(Terminal *terminal, const char *keys, const char *last)
 	terminal_expect_last(terminal, format("%s\n\n>", last));
 }
 
-static void leave(Terminal *terminal)
+static void assert_ends(Terminal *terminal, int status)
 {
 	struct termios modes;
 
-	terminal_type(terminal, CTRL_D);
-	assert_int_equal(terminal_finish(terminal), 0);
+	assert_int_equal(terminal_finish(terminal), status);
 	assert_int_equal(tcgetattr(terminal->master, &modes), 0);
 	assert_int_equal(modes.c_lflag & (ECHO | ICANON), ECHO | ICANON);
+}
+
+static void leave(Terminal *terminal)
+{
+	terminal_type(terminal, CTRL_D);
+	assert_ends(terminal, 0);
 }
 
 static void an_answer_is_rendered_and_an_edit_is_a_coloured_diff(void **state)
@@ -112,6 +118,16 @@ static void ctrl_c_at_the_prompt_drops_the_line(void **state)
 	terminal_expect_last(terminal, "\n>");
 	converse(terminal, "hello\r", "\n> hello\nOne.");
 	leave(terminal);
+}
+
+static void a_signal_at_the_prompt_ends_the_chat_and_restores_the_terminal(void **state)
+{
+	script_model(*state, SAYS("One."));
+
+	g_autoptr(Terminal) terminal = start_chat(*state, 80);
+
+	kill(terminal->pid, SIGTERM);
+	assert_ends(terminal, 128 + SIGTERM);
 }
 
 static void history_outlasts_the_chat(void **state)
@@ -224,6 +240,7 @@ int main(void)
 		scratch_test(output_shows_while_a_command_runs_and_a_narrow_window_stays_tidy),
 		scratch_test(ctrl_c_stops_the_turn_and_keeps_the_conversation),
 		scratch_test(ctrl_c_at_the_prompt_drops_the_line),
+		scratch_test(a_signal_at_the_prompt_ends_the_chat_and_restores_the_terminal),
 		scratch_test(history_outlasts_the_chat),
 		scratch_test(nothing_from_a_model_or_a_command_drives_the_terminal),
 		scratch_test(an_approval_shows_the_whole_command_as_text),
