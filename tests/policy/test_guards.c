@@ -116,6 +116,35 @@ static void text_after_a_nul_is_not_overlooked(void **state)
 	assert_null(git_config_parse(text, sizeof text - 1));
 }
 
+static void no_jumble_shows_git_a_setting_that_we_miss(void **state)
+{
+	static const char *const pieces[] = {
+		"\n[core]", "[core]", "[a \"", "\"]",  "\npager=x", "pager=x", "\nk=", "\n",
+		"\r",       "\r\n",   "\\",    "\\\n", "\"",        "#",       ";",    " ",
+	};
+
+	need_program("git");
+
+	g_autoptr(Policy) policy = policy_with(*state, "");
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	size_t seen_by_git = 0;
+
+	for (int round = 0; round < 800; round++) {
+		g_autoptr(GString) text = g_string_new("[core]\nk=");
+
+		for (int count = g_rand_int_range(random, 2, 9); count; count--)
+			g_string_append(text,
+			                pieces[g_rand_int_range(random, 0, G_N_ELEMENTS(pieces))]);
+		put_file(*state, "config", text->str);
+		if (run_program(*state, WORDS("git", "config", "-f", "config", "core.pager"))
+		            .status)
+			continue;
+		assert_string_not_equal(objection(policy, "", text->str), "");
+		seen_by_git++;
+	}
+	assert_true(seen_by_git > 0);
+}
+
 static void ordinary_git_work_goes_through(void **state)
 {
 	need_program("git");
@@ -173,6 +202,7 @@ int main(void)
 		scratch_test(a_setting_that_runs_a_program_is_named_however_it_is_spelled),
 		scratch_test(the_users_own_settings_may_stay_or_go_but_not_change),
 		scratch_test(text_after_a_nul_is_not_overlooked),
+		scratch_test(no_jumble_shows_git_a_setting_that_we_miss),
 		scratch_test(ordinary_git_work_goes_through),
 		scratch_test(users_extend_add_and_switch_off_guards),
 	};
