@@ -16,6 +16,7 @@ const struct key toolworker_keys[] = {
 	{ "jail.hide", KEY_LIST },
 	{ "jail.show", KEY_LIST },
 	{ "jail.env", KEY_LIST },
+	{ "jail.max_memory", KEY_NUMBER, "0" },
 	{ "jail.max_processes", KEY_NUMBER, "2048" },
 	{ "jail.max_open_files", KEY_NUMBER, "16384" },
 	{ "jail.scratch_size", KEY_NUMBER, "4G" },

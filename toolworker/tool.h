@@ -105,14 +105,6 @@ struct tool {
 		.description = __VA_ARGS__, \
 	}
 
-typedef struct Dispatcher Dispatcher;
-
-/* The tool must outlive the dispatcher. Fails on a bad or duplicate name, on a bad schema, and once
- * the definitions have been handed out. */
-bool dispatcher_register(Dispatcher *dispatcher, const struct tool *tool, GError **error);
-/* `tools` ends with null. Registers all of them or none. */
-bool dispatcher_register_many(Dispatcher *dispatcher, const struct tool *const *tools,
-                              GError **error);
-
-/* A whole toolworker: the default tools, then `tools`, which ends with null or is null. */
+/* A whole toolworker: registers the default tools, then `tools`, which ends with null or is null.
+ */
 int toolworker_main(int argc, char **argv, const struct tool *const *tools);

@@ -296,6 +296,32 @@ static void a_command_that_hits_a_limit_fails_alone(void **state)
 	assert_succeeds(bash(client, "rm /tmp/big; ulimit -c"), "0");
 }
 
+/* In a cgroup of the test's own, since toolworker rearranges the one that it starts in. */
+static void a_command_past_the_memory_limit_fails_alone(void **state)
+{
+	const char *cgroup = format("/sys/fs/cgroup/agentd-test-%d", getpid());
+	int socket = -1;
+
+	if (!strstr(file_text(*state, "/sys/fs/cgroup/cgroup.subtree_control") ?: "", "memory") ||
+	    mkdir(cgroup, 0755) < 0)
+		skip_because("this user cannot make a cgroup with a memory controller here");
+
+	pid_t server = start_program(*state,
+	                             WORDS("sh", "-c", "echo 0 >$0/cgroup.procs && exec \"$@\"",
+	                                   cgroup, PROGRAM("toolworker"), "--stdio", "--workspace",
+	                                   ".", "-o", "jail.max_memory=64M"),
+	                             &socket);
+	Client *client = client_open(socket, NULL);
+
+	client->server = server;
+	assert_succeeds(bash(client, "touch $TMPDIR/same-jail"), "");
+	assert_fails(bash(client, "head -c 200M /dev/zero | tail -n 1 >/dev/null"),
+	             "jail.max_memory");
+	assert_succeeds(bash(client, "ls $TMPDIR"), "same-jail");
+	client_free(client);
+	host_shell(*state, format("rmdir %s/outside-jails %s", cgroup, cgroup));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -316,6 +342,7 @@ int main(void)
 		scratch_test(settings_widen_the_jail),
 		scratch_test(read_only_means_every_tool),
 		scratch_test(a_command_that_hits_a_limit_fails_alone),
+		scratch_test(a_command_past_the_memory_limit_fails_alone),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "policy/confine.h"
 #include "policy/landlock.h"
+#include "toolworker/jail/cgroup.h"
 #include "toolworker/jail/covers.h"
 #include "toolworker/jail/git.h"
 #include "toolworker/jail/steps.h"
@@ -25,6 +26,13 @@ static bool find_repository(struct jail *jail, GError **error)
 	jail->repository = git_outside_repository(plan->workspace);
 	return !jail->repository ||
 	       plan_expose(plan, "the repository", jail->repository, !plan->read_only, error);
+}
+
+static bool limit_memory(struct jail *jail, GError **error)
+{
+	const Plan *plan = jail->plan;
+
+	return !plan->cgroup || cgroup_make(plan->cgroup, plan->max_memory, &jail->cgroup, error);
 }
 
 static bool open_folders(struct jail *jail, GError **error)
@@ -95,8 +103,8 @@ static bool limit_resources(struct jail *jail, GError **error)
 
 static bool close_builders_files(struct jail *jail, GError **error G_GNUC_UNUSED)
 {
-	const int kept[] = { jail->monitor, jail->warden, jail->workspace, jail->tasks,
-		             jail->ruleset };
+	const int kept[] = { jail->monitor, jail->warden,  jail->workspace,
+		             jail->tasks,   jail->ruleset, jail->cgroup };
 
 	close_all_except(kept, G_N_ELEMENTS(kept));
 	return true;
@@ -149,6 +157,7 @@ static const struct {
 	const char *remedy; /* for when the kernel says that it is not permitted or not supported */
 } steps[] = {
 	{ ALWAYS, "find the repository", find_repository },
+	{ ALWAYS, "limit memory", limit_memory },
 
 	/* Root copies mounts while it can reach them; a user can only from inside a namespace. */
 	{ NAMESPACES_AS_ROOT, "copy mounts", copy_mounts, no_namespaces },
@@ -218,6 +227,7 @@ void jail_run(Plan *plan, int monitor, int proxy, void (*worker)(struct jail *, 
 		.gid = geteuid() == 0 ? plan->group : getegid(),
 		.tmp = "/tmp",
 		.home = plan->home,
+		.cgroup = -1,
 		.warden = -1,
 		.mount_events = -1,
 		.underside = -1,

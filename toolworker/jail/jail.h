@@ -15,6 +15,7 @@ struct jail {
 	char *tmp, *home;
 	char **environment;
 	int workspace, tasks;
+	int cgroup; /* a runner joins it by writing here; -1 without a limit on memory */
 	int ruleset;
 	int mount_events;
 	GArray *covers; /* of struct cover */

@@ -7,6 +7,7 @@
 #include "common/scope.h"
 #include "common/text.h"
 #include "policy/hosts.h"
+#include "toolworker/jail/cgroup.h"
 #include "toolworker/jail/environment.h"
 #include "toolworker/jail/git.h"
 #include "toolworker/jail/toolchains.h"
@@ -158,6 +159,17 @@ static bool check_isolation(const Plan *plan, const Config *config, GError **err
 	return hosts_check(plan->hosts, error);
 }
 
+static bool plan_memory(Plan *plan, GError **error)
+{
+	if (plan->max_memory == 0)
+		return true;
+	if (plan->max_memory < 16 << 20)
+		return failure(error, "jail.max_memory must be 0, for no limit, or at least 16M");
+	/* Scratch files are memory too, and a full folder must leave room to run rm. */
+	plan->scratch_size = MIN(plan->scratch_size, plan->max_memory / 2);
+	return (plan->cgroup = cgroup_claim(error)) != NULL;
+}
+
 /* A service's user may have no home, and a jail needs one that it can cover. */
 static char *choose_home(void)
 {
@@ -199,10 +211,12 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 		.max_processes = config_number(config, "jail.max_processes"),
 		.max_open_files = config_number(config, "jail.max_open_files"),
 		.scratch_size = config_number(config, "jail.scratch_size"),
+		.max_memory = config_number(config, "jail.max_memory"),
 	};
 	list_private_paths(plan, config, private_paths);
 	/* What is writable comes first, so that the rest can be checked against it. */
-	if (!check_isolation(plan, config, error) || !expose_workspace(plan, error) ||
+	if (!check_isolation(plan, config, error) || !plan_memory(plan, error) ||
+	    !expose_workspace(plan, error) ||
 	    !expose_each(plan, config, "jail.write", true, error) ||
 	    !expose_tasks(plan, config, error) ||
 	    !expose_each(plan, config, "jail.read", false, error) ||

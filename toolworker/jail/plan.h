@@ -34,6 +34,8 @@ typedef struct {
 	char **environment;
 	char *git_identity; /* the text of a .gitconfig */
 	int64_t max_processes, max_open_files, scratch_size;
+	int64_t max_memory; /* 0 for no limit */
+	const char *cgroup; /* with a limit: the parent of each jail's own */
 } Plan;
 
 /* `private_paths` are further paths that no jail may see. The plan borrows from `config`. */

@@ -13,6 +13,7 @@
 
 #include "common/rpc.h"
 #include "common/socket.h"
+#include "toolworker/jail/cgroup.h"
 #include "toolworker/launcher/connection.h"
 
 struct launcher {
@@ -70,6 +71,7 @@ static void reap(struct launcher *launcher)
 			report("process %d was killed by signal %d", child, WTERMSIG(status));
 		launcher->monitor_failed |= WIFEXITED(status) && WEXITSTATUS(status) == EXIT_USAGE;
 	}
+	cgroup_sweep();
 	if (child < 0 && !launcher->listener)
 		sd_event_exit(launcher->loop, 0);
 }

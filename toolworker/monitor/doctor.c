@@ -75,6 +75,12 @@ static void check_settings(json_t *checks, const Settings *settings)
 	g_autofree char *hosts =
 		g_strjoinv(", ", (char **)config_list(settings->config, "network.allow"));
 
+	if (settings->plan->max_memory)
+		add(checks, "memory", "on", NULL, "%" PRId64 " MiB",
+		    settings->plan->max_memory >> 20);
+	else
+		add(checks, "memory", "off", "Set jail.max_memory, in a delegated cgroup.",
+		    "no limit of the jail's own");
 	add(checks, "network", "on", NULL, "%s%s", *hosts ? "only " : "none", hosts);
 	add(checks, "audit log", "on", NULL, "%s", settings->audit_dir);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "toolworker/tool.h"
+#include "toolworker/worker/dispatcher.h"
 
 /* In order of name. Empty if `folder` is null. */
 GPtrArray *scripts_load(const char *folder, GError **error);

@@ -1,14 +1,21 @@
-/* The table of tools: what the model is told about them, and the way from a name to a handler.
- * toolworker/tool.h has the functions that register. */
+/* The table of tools: what the model is told about them, and the way from a name to a handler. */
 #pragma once
 
 #include "common/error.h"
 #include "toolworker/tool.h"
 
+typedef struct Dispatcher Dispatcher;
+
 Dispatcher *dispatcher_new(void);
 void dispatcher_free(Dispatcher *dispatcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Dispatcher, dispatcher_free)
 
+/* The tool must outlive the dispatcher. Fails on a bad or duplicate name, on a bad schema, and once
+ * the definitions have been handed out. */
+bool dispatcher_register(Dispatcher *dispatcher, const struct tool *tool, GError **error);
+/* `tools` ends with null. Registers all of them or none. */
+bool dispatcher_register_many(Dispatcher *dispatcher, const struct tool *const *tools,
+                              GError **error);
 /* The built-in tools; the task tools among them only if there is a tasks folder. */
 bool dispatcher_register_defaults(Dispatcher *dispatcher, const char *tasks_dir, GError **error);
 

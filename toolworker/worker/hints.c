@@ -156,6 +156,16 @@ static char *explain_open_files(const struct jail *jail, const char *line G_GNUC
 	                       jail->plan->max_open_files);
 }
 
+static char *explain_killed(const struct jail *jail, const char *line)
+{
+	if (!jail->plan->max_memory || !(strstr(line, "Killed") || strstr(line, "SIGKILL")))
+		return NULL;
+	return g_strdup_printf("The jail's commands share %" PRId64
+	                       " MiB of memory, and past that the "
+	                       "largest is killed. The user can raise jail.max_memory.",
+	                       jail->plan->max_memory >> 20);
+}
+
 static const struct {
 	const char *words;
 	char *(*explain)(const struct jail *jail, const char *line);
@@ -175,6 +185,7 @@ static const struct {
 	{ "No space left on device", explain_no_space },
 	{ "Resource temporarily unavailable", explain_processes },
 	{ "Cannot fork", explain_processes },
+	{ "killed", explain_killed },
 	{ "Too many open files", explain_open_files },
 };
 

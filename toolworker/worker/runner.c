@@ -34,6 +34,8 @@ void runner_main(int socket, const Dispatcher *dispatcher, struct workspace *wor
 {
 	const int kept[] = { socket, workspace->fd, workspace->saved_output->fd };
 
+	if (extras->jail->cgroup >= 0 && !write_all(extras->jail->cgroup, "0", 1))
+		_exit(EXIT_FAILED);
 	close_all_except(kept, G_N_ELEMENTS(kept));
 	worker = socket;
 
