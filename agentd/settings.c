@@ -1,5 +1,7 @@
 #include "agentd/settings.h"
 
+#include <dirent.h>
+
 #include "agentd/model/provider.h"
 #include "common/text.h"
 
@@ -51,6 +53,31 @@ Settings *settings_load(const struct options *options, char **workers, GError **
 	settings->workers = all_workers(workers, settings->config);
 	settings->provider = find_provider(config_text(settings->config, "model.provider"));
 	return settings->provider->prepare(settings, error) ? g_steal_pointer(&settings) : NULL;
+}
+
+static int names_a_socket(const struct dirent *entry)
+{
+	return g_str_has_suffix(entry->d_name, ".sock");
+}
+
+char **settings_workers(const Settings *settings)
+{
+	GPtrArray *addresses = g_ptr_array_new();
+
+	for (char **worker = settings->workers; *worker; worker++) {
+		g_autofree struct dirent **entries = NULL;
+		int count = scandir(*worker, &entries, names_a_socket, alphasort);
+
+		if (count < 0)
+			g_ptr_array_add(addresses, g_strdup(*worker));
+		for (int i = 0; i < count; i++) {
+			g_autofree struct dirent *entry = entries[i];
+
+			g_ptr_array_add(addresses, g_build_filename(*worker, entry->d_name, NULL));
+		}
+	}
+	g_ptr_array_add(addresses, NULL);
+	return (char **)g_ptr_array_free(addresses, false);
 }
 
 Settings *settings_ref(Settings *settings)

@@ -7,7 +7,7 @@
 
 typedef struct Settings {
 	Config *config;
-	char **workers; /* the toolworkers' addresses */
+	char **workers; /* the toolworkers' addresses, and folders of them */
 	const struct provider *provider;
 
 	/* The provider fills in what it needs of these. */
@@ -21,6 +21,8 @@ typedef struct Settings {
 
 /* `workers` come from the command line, and may be null. */
 Settings *settings_load(const struct options *options, char **workers, GError **error);
+/* The toolworkers' addresses, with each folder replaced by the NAME.sock files now in it. */
+char **settings_workers(const Settings *settings);
 Settings *settings_ref(Settings *settings);
 void settings_unref(Settings *settings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_unref)

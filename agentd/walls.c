@@ -30,6 +30,9 @@ bool walls_raise(const Settings *settings, const struct options *options, const 
 	for (const char *const *path = system_files; *path; path++)
 		add(paths, *path);
 	add(paths, config_text(settings->config, "model.ca_file"));
+	for (char **worker = settings->workers; *worker; worker++)
+		if (g_file_test(*worker, G_FILE_TEST_IS_DIR))
+			add(paths, *worker);
 	/* To reload. */
 	for (const char *const *folder = config_folders(settings->config); *folder; folder++)
 		add(paths, *folder);

@@ -6,10 +6,11 @@ static Conversation *connect_parts(const Settings *settings, struct caller *call
                                    GError **error)
 {
 	g_autoptr(Conversation) conversation = g_new(Conversation, 1);
+	g_auto(GStrv) workers = settings_workers(settings);
 
 	*conversation = (Conversation){ settings, caller, model_new(settings, caller, error) };
 	if (conversation->model)
-		conversation->toolbox = toolbox_open(settings->workers, cwd, caller, error);
+		conversation->toolbox = toolbox_open(workers, cwd, caller, error);
 	return conversation->toolbox ? g_steal_pointer(&conversation) : NULL;
 }
 

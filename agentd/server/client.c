@@ -11,9 +11,10 @@
 static void on_initialize(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
 {
 	Client *client = owner;
+	g_auto(GStrv) addresses = settings_workers(client->settings);
 	json_t *workers = json_array();
 
-	for (char **address = client->settings->workers; *address; address++)
+	for (char **address = addresses; *address; address++)
 		json_array_append_new(workers, json_from_text(*address));
 
 	json_t *capabilities =

@@ -114,6 +114,27 @@ static void the_nearest_workspace_around_cwd_is_chosen(void **state)
 	assert_true(file_exists(rig->scratch, "inner/here"));
 }
 
+static void a_socket_added_to_a_folder_of_workers_is_found(void **state)
+{
+	Rig *rig = *state;
+	const char *added = scratch_path(rig->scratch, "../sockets/added.sock");
+	const char *other = scratch_path(rig->scratch, "../other");
+	auto_fd int probe = -1;
+
+	put_file(rig->scratch, "../sockets/no-socket", "");
+	put_file(rig->scratch, "../other/file", "");
+
+	Editor *editor = editor_start(
+		rig, WORDS(format("agent.workers=%s", scratch_path(rig->scratch, "../sockets"))));
+
+	assert_contains(editor_new_session(editor, other), "is outside the workspace");
+	assert_lacks(editor->error, "sockets");
+	start_program(rig->scratch,
+	              WORDS(PROGRAM("toolworker"), "--listen", added, "--workspace", other), NULL);
+	assert_eventually(probe >= 0 || socket_connect(added, &probe, NULL));
+	assert_string_equal(editor_new_session(editor, other), "ok");
+}
+
 static void a_client_that_closes_its_input_still_gets_its_answers(void **state)
 {
 	Rig *rig = *state;
@@ -361,6 +382,7 @@ int main(void)
 		rig_test(a_prompt_may_hold_links_attachments_and_images),
 		rig_test(a_clients_mcp_servers_are_not_started_and_the_user_is_told),
 		rig_test(the_nearest_workspace_around_cwd_is_chosen),
+		rig_test(a_socket_added_to_a_folder_of_workers_is_found),
 		rig_test(a_client_that_closes_its_input_still_gets_its_answers),
 		rig_test(a_stalled_client_and_a_silent_model_hold_up_nobody_else),
 		rig_test(limits_give_a_clear_refusal_and_pass),
