@@ -46,9 +46,7 @@ function(folder_sources result)
 endfunction()
 
 foreach(folder common policy toolworker agentd agentctl systemd)
-	if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-		add_subdirectory(${folder})
-	endif()
+	add_subdirectory(${folder})
 endforeach()
 
 if(BUILD_TESTING)
