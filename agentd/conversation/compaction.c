@@ -132,7 +132,7 @@ static void add_task(json_t *content, json_t *prompt, size_t limit)
 {
 	g_autofree char *text = blocks_text(prompt, "text");
 
-	if (strlen(text) <= limit) {
+	if (strlen(text) < limit) {
 		json_array_append_new(content, block_text("[The user's latest prompt was:]"));
 		json_array_extend(content, prompt);
 	}
@@ -144,7 +144,6 @@ bool compact(Conversation *conversation, enum occasion occasion, GError **error)
 	History *history = conversation->history;
 	size_t part_size = MAX(room(conversation) * PART_BYTES_PER_TOKEN, SMALLEST_PART);
 	g_autoptr(GString) summary = g_string_new(NULL);
-	json_int_t before = history->tokens;
 
 	caller_notice(conversation->caller, "Summarising the conversation to make room.");
 	if (!summarise(conversation, summary, &part_size, error))
@@ -153,13 +152,14 @@ bool compact(Conversation *conversation, enum occasion occasion, GError **error)
 
 	json_t *content = json_pack("[o]", block_text(summary->str));
 
-	if (occasion == DURING_TURN)
-		add_task(content, history_last_prompt(history), part_size / 2);
+	if (occasion != BETWEEN_TURNS)
+		add_task(content, history_last_prompt(history),
+		         occasion == LAST_RESORT ? 0 : part_size / 2);
 	if (!history_add(history, json_pack("{s:s, s:o}", "kind", "summary", "content", content),
 	                 error) ||
 	    !briefing_add(conversation, error))
 		return false;
-	caller_notice(conversation->caller, "Summarised about %lld tokens into about %lld.", before,
+	caller_notice(conversation->caller, "Summarised: the context now holds about %lld tokens.",
 	              history->tokens);
 	return true;
 }

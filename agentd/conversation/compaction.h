@@ -6,6 +6,7 @@
 enum occasion {
 	BETWEEN_TURNS,
 	DURING_TURN, /* so the model must also be told what it is working on */
+	LAST_RESORT, /* during a turn too, but even the prompt is only summarised */
 };
 
 bool compaction_is_due(const Conversation *conversation);

@@ -68,15 +68,16 @@ static bool make_plain(Conversation *conversation, const GError *why, GError **e
 /* A history that the API rejects would be rejected for good, so it is mended where it can be. */
 static Reply *ask(Conversation *conversation, GError **error)
 {
-	for (bool compacted = false;;) {
+	for (int summaries = 0;;) {
 		g_autoptr(GError) why = NULL;
 		Reply *reply = ask_once(conversation, &why);
 		bool mended = false;
 
 		if (reply)
 			return reply;
-		if (g_error_matches(why, MODEL_ERROR, MODEL_TOO_LONG) && !compacted)
-			mended = compacted = compact(conversation, DURING_TURN, error);
+		if (g_error_matches(why, MODEL_ERROR, MODEL_TOO_LONG) && summaries < 2)
+			mended = compact(conversation, summaries++ ? LAST_RESORT : DURING_TURN,
+			                 error);
 		else if (g_error_matches(why, MODEL_ERROR, MODEL_WANTS_PLAIN) &&
 		         history_has_frills(conversation->history))
 			mended = make_plain(conversation, why, error);

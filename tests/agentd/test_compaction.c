@@ -25,7 +25,7 @@ static void near_the_limit_a_turn_is_summarised_and_goes_on(void **state)
 	mock_reply(rig->mock, "{'text': 'Done.'}");
 	assert_string_equal(editor_prompt(editor, "The task"), "end_turn");
 	assert_string_equal(editor->said->str, "Done.");
-	assert_contains(editor->notices->str, "Summarised about 40");
+	assert_contains(editor->notices->str, "Summarised: the context now holds about ");
 	assert_true(g_pattern_match_simple("*An early question*The task*result: out2*",
 	                                   messages_sent(rig, -2)));
 	assert_true(g_pattern_match_simple("*The gist.*The task*", messages_sent(rig, -1)));
@@ -53,6 +53,31 @@ static void a_conversation_too_large_to_send_is_summarised_in_parts(void **state
 		g_pattern_match_simple("*fact0*fact1*fact2*fact3*fact4*fact5*fact6*", read->str));
 	assert_contains(messages_sent(rig, -2), "<summary-so-far>\\nThe gist.");
 	assert_lacks(messages_sent(rig, -1), "xxx");
+}
+
+/* The server's window is far smaller than model.context_tokens says, as is usual with a local one.
+ */
+static void a_prompt_too_large_to_repeat_after_the_summary_is_summarised_too(void **state)
+{
+	Rig *rig = *state;
+	Editor *editor = start(rig, NULL);
+	g_autofree char *filler = g_strnfill(3000, 'x');
+
+	chat(editor, "An early question");
+	mock_limit_size(rig->mock, strlen(mock_request(rig->mock, 0)) + 1000);
+	chat(editor, filler);
+	assert_contains(messages_sent(rig, -2), filler);
+	assert_contains(messages_sent(rig, -1), "The gist.");
+	assert_lacks(messages_sent(rig, -1), "xxx");
+}
+
+static void a_window_too_small_for_the_tools_fails_the_turn(void **state)
+{
+	Rig *rig = *state;
+	Editor *editor = start(rig, NULL);
+
+	mock_limit_size(rig->mock, 2000);
+	assert_contains(editor_prompt(editor, "Go"), "too long");
 }
 
 static void a_reply_cut_off_by_the_context_window_is_asked_for_again(void **state)
@@ -105,6 +130,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(near_the_limit_a_turn_is_summarised_and_goes_on),
 		rig_test(a_conversation_too_large_to_send_is_summarised_in_parts),
+		rig_test(a_prompt_too_large_to_repeat_after_the_summary_is_summarised_too),
+		rig_test(a_window_too_small_for_the_tools_fails_the_turn),
 		rig_test(a_reply_cut_off_by_the_context_window_is_asked_for_again),
 		rig_test(a_client_can_compact_and_the_full_history_stays_stored),
 		rig_test(a_failed_summary_loses_nothing),
