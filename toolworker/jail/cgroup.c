@@ -40,7 +40,10 @@ static char *own_cgroup(void)
 
 	g_autofree char *path = g_strconcat(ROOT, text + strlen("0::"), NULL);
 
-	return g_str_has_suffix(path, "/" LEAF) ? g_path_get_dirname(path) : g_steal_pointer(&path);
+	/* systemd runs a unit's ExecReload=, which checks the configuration, in .control. */
+	if (g_str_has_suffix(path, "/" LEAF) || g_str_has_suffix(path, "/.control"))
+		return g_path_get_dirname(path);
+	return g_steal_pointer(&path);
 }
 
 static bool claim(const char *folder, GError **error)
