@@ -28,29 +28,28 @@ static char *workspace_served_at(const char *address, GError **error)
 	return g_strdup(workspace);
 }
 
-/* Maps each workspace that this user may use to its address. Fails if there is none. */
-static json_t *usable_workers(const json_t *greeting, GError **error)
+/* Maps each workspace that this user may use to its address, and says why not the others. */
+static json_t *usable_workers(const json_t *greeting, GString *refusals)
 {
-	json_auto_t *usable = json_object();
-	g_autoptr(GError) refusal = NULL;
-	json_t *address;
+	json_t *usable = json_object(), *address;
 	size_t i;
 
 	json_array_foreach (meta_get(greeting, ACP_META_WORKERS), i, address) {
-		g_autofree char *workspace =
-			workspace_served_at(json_as_text(address) ?: "", refusal ? NULL : &refusal);
+		g_autoptr(GError) why = NULL;
+		g_autofree char *workspace = workspace_served_at(json_as_text(address) ?: "", &why);
 
 		if (workspace)
 			json_object_set(usable, workspace, address);
+		else
+			g_string_append_printf(refusals, "%s%s", refusals->len ? "; " : "",
+			                       why->message);
 	}
-	if (json_object_size(usable) > 0)
-		return g_steal_pointer(&usable);
-	failure(error, "%s", refusal ? refusal->message : "agentd knows no workspace");
-	return NULL;
+	return usable;
 }
 
 /* The innermost that holds ours, or else the only one, unless the user named another. */
-static const char *choose(const struct invocation *invocation, json_t *usable, GError **error)
+static const char *choose(const struct invocation *invocation, json_t *usable,
+                          const GString *refusals, GError **error)
 {
 	g_autoptr(GString) all = g_string_new(NULL);
 	const char *workspace, *chosen = NULL;
@@ -64,10 +63,12 @@ static const char *choose(const struct invocation *invocation, json_t *usable, G
 	}
 	if (!chosen && !invocation->workspace_named && json_object_size(usable) == 1)
 		chosen = json_object_iter_key(json_object_iter(usable));
-	if (!chosen)
+	if (!all->len)
+		failure(error, "%s", refusals->len ? refusals->str : "agentd knows no workspace");
+	else if (!chosen)
 		failure(error,
-		        "%s is in no workspace that you may use; give --workspace one of: %s",
-		        invocation->workspace, all->str);
+		        "%s is in no workspace that you may use; give --workspace one of: %s%s%s",
+		        invocation->workspace, all->str, refusals->len ? "; " : "", refusals->str);
 	return chosen;
 }
 
@@ -76,9 +77,10 @@ char *reach_workspace(const struct invocation *invocation, const Link *agent, GE
 	if (!invocation->socket)
 		return g_strdup(invocation->workspace);
 
-	json_auto_t *usable = usable_workers(agent->greeting, error);
+	g_autoptr(GString) refusals = g_string_new(NULL);
+	json_auto_t *usable = usable_workers(agent->greeting, refusals);
 
-	return usable ? g_strdup(choose(invocation, usable, error)) : NULL;
+	return g_strdup(choose(invocation, usable, refusals, error));
 }
 
 static char *toolworker_behind(Link *agent, const struct invocation *invocation, GError **error)
@@ -92,8 +94,9 @@ static char *toolworker_behind(Link *agent, const struct invocation *invocation,
 	if (json_array_size(workers) == 1 && !invocation->workspace_named)
 		return g_strdup(json_as_text(json_array_get(workers, 0)) ?: "");
 
-	json_auto_t *usable = usable_workers(agent->greeting, error);
-	const char *workspace = usable ? choose(invocation, usable, error) : NULL;
+	g_autoptr(GString) refusals = g_string_new(NULL);
+	json_auto_t *usable = usable_workers(agent->greeting, refusals);
+	const char *workspace = choose(invocation, usable, refusals, error);
 
 	return workspace ? g_strdup(json_get_text(usable, workspace)) : NULL;
 }
