@@ -6,18 +6,20 @@
 
 static json_t *obtain_verdict(Toolbox *toolbox, GError **error)
 {
-	json_auto_t *unwitnessed = toolbox_request(toolbox, METHOD_AUDIT_VERIFY, NULL, error);
-	const char *log = json_get_text(unwitnessed, "log");
-	json_auto_t *witness =
-		log ? witness_find(log, json_get_integer(unwitnessed, "writer")) : NULL;
+	json_t *verdict = toolbox_request(toolbox, METHOD_AUDIT_VERIFY, NULL, error), *witness;
+	const char *log = json_get_text(verdict, "log");
+	json_auto_t *witnesses =
+		log ? witnesses_find(log, json_get_integer(verdict, "writer")) : NULL;
+	size_t i;
 
-	if (!witness)
-		return g_steal_pointer(&unwitnessed);
-
-	json_t *verdict =
-		toolbox_request(toolbox, METHOD_AUDIT_VERIFY, json_incref(witness), error);
-
-	json_object_set(verdict, "witness", witness);
+	json_array_foreach (witnesses, i, witness) {
+		json_decref(verdict);
+		verdict =
+			toolbox_request(toolbox, METHOD_AUDIT_VERIFY, json_incref(witness), error);
+		json_object_set(verdict, "witness", witness);
+		if (!json_is_true(json_object_get(verdict, "intact")))
+			break;
+	}
 	return verdict;
 }
 

@@ -16,23 +16,31 @@ static char *field(sd_journal *journal, const char *name)
 	return g_strndup((const char *)data + skipped, length - skipped);
 }
 
-json_t *witness_find(const char *log, uid_t writer)
+json_t *witnesses_find(const char *log, uid_t writer)
 {
 	g_autofree char *printable = text_printable(log);
 	g_autofree char *about = g_strconcat("AGENTD_LOG=", printable, NULL);
 	/* Anyone can log those fields, but the journal itself fills in _UID. */
 	g_autofree char *from = g_strdup_printf("_UID=%u", writer);
 	g_autoptr(sd_journal) journal = NULL;
+	g_autofree char *vouched = NULL; /* the hash that the next newer entry follows */
+	json_t *witnesses = json_array();
 
 	if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY) < 0 ||
 	    sd_journal_add_match(journal, about, 0) < 0 ||
-	    sd_journal_add_match(journal, from, 0) < 0 || sd_journal_seek_tail(journal) < 0 ||
-	    sd_journal_previous(journal) <= 0)
-		return NULL;
+	    sd_journal_add_match(journal, from, 0) < 0 || sd_journal_seek_tail(journal) < 0)
+		return witnesses;
+	while (sd_journal_previous(journal) > 0) {
+		g_autofree char *seq = field(journal, "AGENTD_SEQ");
+		g_autofree char *hash = field(journal, "AGENTD_HASH");
 
-	g_autofree char *seq = field(journal, "AGENTD_SEQ"), *hash = field(journal, "AGENTD_HASH");
-
-	return seq ? json_pack("{s:I, s:s}", "seq", (json_int_t)g_ascii_strtoll(seq, NULL, 10),
-	                       "hash", hash)
-	           : NULL;
+		if (seq && hash && !text_equal(hash, vouched))
+			json_array_append_new(witnesses,
+			                      json_pack("{s:I, s:s}", "seq",
+			                                (json_int_t)g_ascii_strtoll(seq, NULL, 10),
+			                                "hash", hash));
+		g_free(vouched);
+		vouched = field(journal, "AGENTD_PREV");
+	}
+	return witnesses;
 }

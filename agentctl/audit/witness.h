@@ -1,10 +1,11 @@
-/* The journal's copy of the audit log's last link. The log's writer cannot take it back, so it
- * shows a tail that was cut off, and a chain that was made anew. */
+/* The journal's copies of a log's records, which the service that wrote the log cannot change. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "common/json.h"
 
-/* {seq, hash}, or null if this user can read no journal entry that `writer` made about `log`. */
-json_t *witness_find(const char *log, uid_t writer);
+/* The `seq` and `hash` of the last record of each unbroken chain in the journal, newest first. A
+ * hash vouches for all before it, so normally there is one. A log that was altered and then written
+ * to again has two. Empty if this user can read none. */
+json_t *witnesses_find(const char *log, uid_t writer);

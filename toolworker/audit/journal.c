@@ -46,7 +46,8 @@ static void add_summary(GPtrArray *fields, const json_t *record)
 	add_field(fields, "message", text->str);
 }
 
-void journal_record(const char *log, const json_t *record, const struct link *link)
+void journal_record(const char *log, const json_t *record, const struct link *before,
+                    const struct link *link)
 {
 	g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(g_free);
 	bool denied = text_equal(json_get_text(record, "outcome"), OUTCOME_DENIED);
@@ -56,6 +57,7 @@ void journal_record(const char *log, const json_t *record, const struct link *li
 	add_summary(fields, record);
 	g_ptr_array_add(fields, g_strdup_printf("PRIORITY=%d", denied ? LOG_NOTICE : LOG_INFO));
 	g_ptr_array_add(fields, g_strdup_printf("AGENTD_SEQ=%" PRId64, link->seq));
+	add_field(fields, "agentd_prev", before->hash);
 	add_field(fields, "agentd_hash", link->hash);
 	add_field(fields, "agentd_log", log);
 	json_object_foreach ((json_t *)record, key, value)

@@ -164,7 +164,7 @@ static bool catch_up(AuditLog *log, GError **error)
 	return true;
 }
 
-static bool append(AuditLog *log, GString *line, GError **error)
+static bool append(AuditLog *log, const json_t *record, GString *line, GError **error)
 {
 	struct link head = log->head;
 
@@ -175,6 +175,8 @@ static bool append(AuditLog *log, GString *line, GError **error)
 		(void)!ftruncate(log->file, log->size);
 		return false;
 	}
+	if (log->journal) /* under the lock, so that the journal's order is the chain's */
+		journal_record(log->path, record, &log->head, &head);
 	log->size += line->len;
 	log->head = head;
 	return true;
@@ -188,12 +190,8 @@ bool audit_write(AuditLog *log, const json_t *record, GError **error)
 	if (TEMP_FAILURE_RETRY(flock(log->folder, LOCK_EX)) < 0)
 		return failure_errno(error, "cannot lock the audit log in %s", log->path);
 
-	bool written = catch_up(log, error) && append(log, line, error);
+	bool written = catch_up(log, error) && append(log, record, line, error);
 
 	flock(log->folder, LOCK_UN);
-	if (!written)
-		return failure_within(error, "cannot write the audit log in %s", log->path);
-	if (log->journal)
-		journal_record(log->path, record, &log->head);
-	return true;
+	return written || failure_within(error, "cannot write the audit log in %s", log->path);
 }
