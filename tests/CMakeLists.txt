@@ -27,6 +27,8 @@ foreach(source ${tests})
 	set_tests_properties(${folder}/${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
+add_subdirectory(service)
+
 add_executable(judge_scripts bench/judge_scripts.c)
 target_link_libraries(judge_scripts policy)
 
