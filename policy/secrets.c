@@ -6,10 +6,11 @@
 
 static bool is_env_file(const char *name)
 {
-	if (!text_equal(name, ".env") && !g_str_has_prefix(name, ".env.") && !text_equal(name, ".env~"))
+	if (!text_equal(name, ".env") && !g_str_has_prefix(name, ".env.") &&
+	    !text_equal(name, ".env~"))
 		return false;
-	for (const char *const *example = WORDS(".example", ".sample", ".template", ".tmpl", ".dist",
-	                                        ".defaults", ".schema");
+	for (const char *const *example = WORDS(".example", ".sample", ".template", ".tmpl",
+	                                        ".dist", ".defaults", ".schema");
 	     *example; example++)
 		if (strstr(name, *example))
 			return false;
@@ -48,5 +49,6 @@ bool is_secret(const struct secrets *secrets, const char *path, bool is_folder)
 	/* A folder named .env is a Python environment. */
 	bool by_default = !is_folder && is_env_file(slash ? slash + 1 : path);
 
-	return (by_default || matches_any(secrets->hide, path)) && !matches_any(secrets->show, path);
+	return (by_default || matches_any(secrets->hide, path)) &&
+	       !matches_any(secrets->show, path);
 }

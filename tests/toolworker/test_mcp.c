@@ -229,7 +229,7 @@ static void past_the_limits_the_refusal_names_them(void **state)
 static void bad_usage_is_status_2_and_one_sentence(void **state)
 {
 	static const char *const rows[][2] = {
-		{ "--stdio", "--workspace is required" },
+		{ "--listen sock", "--workspace is required" },
 		{ "--workspace .", "one of --stdio and --listen" },
 		{ "--stdio --workspace missing", "No such file or directory" },
 		{ "--stdio --workspace ~", "it is or contains the home folder" },
