@@ -45,7 +45,7 @@ function(folder_sources result)
 	set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-foreach(folder common policy toolworker agentd agentctl systemd)
+foreach(folder common policy toolworker agentd agentctl docs/man systemd)
 	add_subdirectory(${folder})
 endforeach()
 
