@@ -72,7 +72,7 @@ void result_render(GString *rows, const struct ended_call *call, int columns)
 	size_t i;
 
 	append_summary(rows, call, outcome, columns);
-	if (!text_equal(outcome, "cancelled"))
+	if (!text_equal(outcome, "cancelled") && !call->declined)
 		append_gist(rows, call, outcome, columns);
 	json_array_foreach (json_object_get(call->result, "diffs"), i, diff)
 		diff_render(rows, json_get_text(diff, "old_text") ?: "",

@@ -13,13 +13,21 @@
 struct call {
 	char *id;
 	bool is_command;
+	bool declined;
 	Progress *progress;
+};
+
+/* On a terminal, a blank row parts the model's words from what is around them in a turn. */
+enum passage {
+	OF_NOTHING,
+	OF_WORDS,
+	OF_CALLS,
 };
 
 struct Transcript {
 	GString *unprinted;  /* Markdown that may yet change its shape */
-	bool spoke;          /* the model's words were the last thing printed */
-	bool line_open;      /* and they did not end their line */
+	enum passage last;   /* what was printed last */
+	bool line_open;      /* the model's words did not end their line */
 	bool in_turn;        /* otherwise the events are history, and took no time */
 	int context_percent; /* how full the model's context is; -1 if unknown */
 	Progress *waiting;   /* for the model */
@@ -61,7 +69,7 @@ static const char *text_of(const json_t *event)
 static void render_words(const Transcript *transcript, size_t length, GString *rows)
 {
 	markdown_render(rows, transcript->unprinted->str, length, screen_columns(stdout));
-	if (rows->len > 0 && transcript->spoke)
+	if (rows->len > 0 && transcript->last != OF_NOTHING)
 		g_string_prepend_c(rows, '\n');
 }
 
@@ -74,7 +82,8 @@ static void print_words(Transcript *transcript, size_t length)
 	render_words(transcript, length, rows);
 	g_string_erase(transcript->unprinted, 0, length);
 	screen_print(stdout, "%s", rows->str);
-	transcript->spoke |= rows->len > 0;
+	if (rows->len > 0)
+		transcript->last = OF_WORDS;
 }
 
 static void finish_words(Transcript *transcript)
@@ -82,7 +91,7 @@ static void finish_words(Transcript *transcript)
 	print_words(transcript, transcript->unprinted->len);
 	if (transcript->line_open)
 		screen_print(stdout, "\n");
-	transcript->spoke = transcript->line_open = false;
+	transcript->line_open = false;
 }
 
 static void wait_afresh(Transcript *transcript, const char *title)
@@ -103,6 +112,7 @@ static void on_prompt(Transcript *transcript, const json_t *event)
 	g_autoptr(GString) rows = g_string_new(NULL);
 
 	finish_words(transcript);
+	transcript->last = OF_NOTHING;
 	styled_wrap(rows, text_of(event),
 	            (struct margin){ BOLD "> ", BOLD "  ", screen_columns(stderr) }, BETWEEN_WORDS);
 	screen_print(stderr, "\n%s", rows->str);
@@ -140,6 +150,9 @@ static void on_call(Transcript *transcript, const json_t *event)
 		.progress = progress_new(json_get_text(event, "title") ?: "a tool"),
 	};
 	finish_words(transcript);
+	if (transcript->last == OF_WORDS)
+		screen_print(stdout, "\n");
+	transcript->last = isatty(STDERR_FILENO) ? OF_CALLS : OF_NOTHING;
 	g_ptr_array_add(transcript->calls, call);
 }
 
@@ -163,6 +176,15 @@ static void on_start(Transcript *transcript, const json_t *event)
 		call->progress->started = g_get_monotonic_time();
 }
 
+static void on_approval(Transcript *transcript, const json_t *event)
+{
+	struct call *call = find_call(transcript, event);
+
+	if (call)
+		call->declined = text_equal(json_get_text(event, "answer"), "reject_once");
+	on_start(transcript, event);
+}
+
 static void on_output(Transcript *transcript, const json_t *event)
 {
 	struct call *call = find_call(transcript, event);
@@ -183,7 +205,8 @@ static void on_result(Transcript *transcript, const json_t *event)
 	g_autoptr(GString) rows = g_string_new(NULL);
 
 	result_render(rows,
-	              &(struct ended_call){ call->progress->title, call->is_command, took, event },
+	              &(struct ended_call){ call->progress->title, call->is_command, call->declined,
+	                                    took, event },
 	              screen_columns(stderr));
 	screen_print(stderr, "%s", rows->str);
 	g_ptr_array_remove(transcript->calls, call);
@@ -222,6 +245,7 @@ static void on_end(Transcript *transcript, const json_t *event)
 	finish_words(transcript);
 	screen_release();
 	transcript->in_turn = false;
+	transcript->last = OF_NOTHING;
 	g_ptr_array_set_size(transcript->calls, 0);
 	if (text_equal(json_get_text(event, "stop_reason"), "cancelled"))
 		screen_say(stderr, YELLOW "Stopped.");
@@ -232,10 +256,10 @@ static const struct {
 	const char *type;
 	void (*handle)(Transcript *transcript, const json_t *event);
 } handlers[] = {
-	{ "begin", on_begin },     { "prompt", on_prompt },   { "text", on_text },
-	{ "thought", on_thought }, { "call", on_call },       { "start", on_start },
-	{ "approval", on_start },  { "output", on_output },   { "result", on_result },
-	{ "notice", on_notice },   { "context", on_context }, { "end", on_end },
+	{ "begin", on_begin },       { "prompt", on_prompt },   { "text", on_text },
+	{ "thought", on_thought },   { "call", on_call },       { "start", on_start },
+	{ "approval", on_approval }, { "output", on_output },   { "result", on_result },
+	{ "notice", on_notice },     { "context", on_context }, { "end", on_end },
 };
 
 void transcript_add(Transcript *transcript, const json_t *event)

@@ -3,6 +3,7 @@
 #include <termios.h>
 
 #include "tests/support/agentctl.h"
+#include "tests/support/mock_model.h"
 #include "tests/support/terminal.h"
 
 #define ASKED RUNS("git reset --hard; echo >> ran")
@@ -46,7 +47,7 @@ static void an_answer_is_rendered_and_an_edit_is_a_coloured_diff(void **state)
 
 	g_autoptr(Terminal) terminal = start_chat(*state, 80);
 
-	converse(terminal, "edit it\r", "  - old\n  + new\nIt is done:\n\n• one\n• two");
+	converse(terminal, "edit it\r", "  - old\n  + new\n\nIt is done:\n\n• one\n• two");
 	assert_contains(terminal_screen(terminal), "> edit it\n✓ edit_file file  ");
 	assert_contains(terminal->raw->str, "\033[1mdone\033[0m");
 	assert_contains(terminal->raw->str, "\033[31m- old");
@@ -86,7 +87,7 @@ static void output_shows_while_a_command_runs_and_a_narrow_window_stays_tidy(voi
 	terminal_type(terminal, "hello\r");
 	terminal_expect(terminal, "  line4\n  line5\n  line6\n  line7\n  line8\n  line9");
 	put_file(*state, "go", "");
-	terminal_expect_last(terminal, "  line9\nThese words are wrapped\nat spaces.\n\n>");
+	terminal_expect_last(terminal, "  line9\n\nThese words are wrapped\nat spaces.\n\n>");
 	if (!g_regex_match_simple("> hello\n✓ bash seq[^\n]*…  \\S+s\n  line7\n",
 	                          terminal_screen(terminal), 0, 0))
 		fail_msg("%s", terminal_screen(terminal));
@@ -130,6 +131,46 @@ static void a_signal_at_the_prompt_ends_the_chat_and_restores_the_terminal(void 
 	assert_ends(terminal, 128 + SIGTERM);
 }
 
+static void words_and_calls_are_parted_by_a_blank_row(void **state)
+{
+	script_model(*state,
+	             "{'text':'First.','calls':[{'name':'task_list'},{'name':'task_list'}]}",
+	             SAYS("Last."));
+
+	g_autoptr(Terminal) terminal = start_chat(*state, 80);
+
+	converse(terminal, "hello\r", "Last.");
+	if (!g_regex_match_simple("> hello\nFirst.\n\n(✓ task_list[^\n]*\n){2}\nLast.",
+	                          terminal_screen(terminal), 0, 0))
+		fail_msg("%s", terminal_screen(terminal));
+}
+
+static void pasted_lines_and_alt_enter_make_one_message(void **state)
+{
+	g_autoptr(MockModel) mock = mock_model_start(*state);
+	g_autoptr(Terminal) terminal = start_chat(*state, 80);
+
+	mock_reply(mock, "{'text': 'One.'}");
+	converse(terminal, "\033[200~first\r\tsecond\033[201~\033\rthird\r", "% full");
+	assert_int_equal(mock_request_count(mock), 1);
+	assert_contains(mock_request(mock, 0), "\"first\\n\\tsecond\\nthird\"");
+}
+
+static void a_retry_a_summary_and_the_tokens_used_are_shown(void **state)
+{
+	g_autoptr(MockModel) mock = mock_model_start(*state);
+	g_autoptr(Terminal) terminal = start_chat(*state, 120);
+
+	mock_reply(mock, "{'status': 529, 'error': 'Overloaded', 'header': 'retry-after-ms: 1'}");
+	mock_reply(mock, "{'text': 'One.', 'input': 50000, 'cached': 40000}");
+	converse(terminal, "hello\r", "; context 25% full");
+	assert_contains(terminal_screen(terminal), "! Trying again in 0.0 s (1 of 6): ");
+	assert_contains(terminal_screen(terminal), "One.\ntokens: 50000 in (40000 cached), ");
+	mock_summarise_with(mock, quoted_json("{'text': 'The gist.'}"));
+	converse(terminal, "/compact\r", " out");
+	assert_contains(terminal_screen(terminal), "! Summarised: ");
+}
+
 static void history_outlasts_the_chat(void **state)
 {
 	script_model(*state, SAYS("One."));
@@ -170,6 +211,8 @@ static void an_approval_shows_the_whole_command_as_text(void **state)
 	assert_contains(terminal_screen(terminal),
 	                "git reset --hard; touch ran #\\x1b[2K\\rls\n│ Run it?\n");
 	converse(terminal, "\r", "Done.");
+	assert_contains(terminal_screen(terminal), "  denied  ");
+	assert_lacks(terminal_screen(terminal), "Dangerous");
 	assert_false(file_exists(*state, "ran"));
 }
 
@@ -227,7 +270,7 @@ static void continuing_shows_the_conversation_so_far(void **state)
 
 	terminal_expect_last(terminal, "\n>");
 	assert_contains(terminal_screen(terminal),
-	                "> the first question\n✓ bash echo printed\n  printed\nIt is done.\n");
+	                "> the first question\n✓ bash echo printed\n  printed\n\nIt is done.\n");
 	leave(terminal);
 }
 
@@ -241,6 +284,9 @@ int main(void)
 		scratch_test(ctrl_c_stops_the_turn_and_keeps_the_conversation),
 		scratch_test(ctrl_c_at_the_prompt_drops_the_line),
 		scratch_test(a_signal_at_the_prompt_ends_the_chat_and_restores_the_terminal),
+		scratch_test(words_and_calls_are_parted_by_a_blank_row),
+		scratch_test(pasted_lines_and_alt_enter_make_one_message),
+		scratch_test(a_retry_a_summary_and_the_tokens_used_are_shown),
 		scratch_test(history_outlasts_the_chat),
 		scratch_test(nothing_from_a_model_or_a_command_drives_the_terminal),
 		scratch_test(an_approval_shows_the_whole_command_as_text),
