@@ -37,10 +37,15 @@ static bool check_limits(const Config *config, GError **error)
 	     *key; key++)
 		if (config_number(config, *key) == 0)
 			return failure(error, "%s must be 1 or more", *key);
-	if (config_number(config, "model.max_tokens") >=
-	    config_number(config, "model.context_tokens"))
-		return failure(error, "model.max_tokens must be less than model.context_tokens");
-	return true;
+
+	int64_t reply = config_number(config, "model.max_tokens");
+	int64_t window = config_number(config, "model.context_tokens");
+
+	return reply < window ||
+	       failure(error,
+	               "model.max_tokens must be less than model.context_tokens, but they are %" PRId64
+	               " and %" PRId64,
+	               reply, window);
 }
 
 Settings *settings_load(const struct options *options, char **workers, GError **error)

@@ -61,6 +61,9 @@ bool complaint_in_response(const Http *http, const Settings *settings, GError **
 
 	if (status == 401 && settings->key)
 		g_string_printf(text, "the API key from %s was rejected", settings->key_source);
+	else if (status == 401)
+		g_string_printf(text, "%s wants an API key; see model.key_file",
+		                settings->public_url);
 	else
 		g_string_printf(text, "%s answered %ld", settings->public_url, status);
 	if (*words)

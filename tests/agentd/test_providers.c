@@ -42,6 +42,15 @@ static void a_rejected_key_is_named_by_its_source_and_never_quoted(void **state)
 	assert_int_equal(mock_request_count(rig->mock), 1);
 }
 
+static void a_server_that_wants_a_key_when_there_is_none_says_where_to_put_it(void **state)
+{
+	Rig *rig = *state;
+	Editor *editor = editor_start(rig, WORDS("model.provider=openai"));
+
+	mock_reply(rig->mock, "{'status': 401, 'error': 'Who?'}");
+	assert_contains(editor_prompt(editor, "Go"), "wants an API key; see model.key_file: Who?");
+}
+
 static void a_credential_comes_before_a_key_file_and_that_before_the_environment(void **state)
 {
 	Rig *rig = *state;
@@ -245,6 +254,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(a_missing_key_is_an_error_on_a_new_session),
 		rig_test(a_rejected_key_is_named_by_its_source_and_never_quoted),
+		rig_test(a_server_that_wants_a_key_when_there_is_none_says_where_to_put_it),
 		rig_test(a_credential_comes_before_a_key_file_and_that_before_the_environment),
 		rig_test(a_key_that_would_break_its_header_is_refused),
 		rig_test(options_reach_the_request),
