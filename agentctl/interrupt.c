@@ -2,9 +2,23 @@
 
 #include <glib.h>
 #include <signal.h>
+#include <unistd.h>
 
 static const int caught[] = { SIGINT, SIGTERM, SIGHUP };
-static volatile sig_atomic_t presses, ending_signal;
+static volatile sig_atomic_t presses, ending_signal, insisting;
+
+static void insist(int signal G_GNUC_UNUSED)
+{
+	alarm(insisting && interrupt_count() > 0);
+}
+
+void interrupt_insist(bool on)
+{
+	if (on)
+		sigaction(SIGALRM, &(struct sigaction){ .sa_handler = insist }, NULL);
+	insisting = on;
+	insist(0);
+}
 
 void interrupt_note(int signal)
 {
@@ -12,6 +26,7 @@ void interrupt_note(int signal)
 		presses++;
 	else
 		ending_signal = signal;
+	insist(0);
 }
 
 void interrupt_catch(void)

@@ -26,3 +26,7 @@ bool interrupt_poll(struct pollfd *fds, int count, int timeout_ms, int tolerated
 bool interrupt_sleep(int ms);
 /* Whether `fd` became readable before the timeout and before any interrupt. */
 bool wait_readable(int fd, int timeout_ms);
+
+/* For a read() inside a library, which misses a signal that comes just before it: while this is on,
+ * an interrupt breaks into system calls again every second. */
+void interrupt_insist(bool on);

@@ -159,13 +159,11 @@ static char *read_plainly(void)
 	return getline(&line, &size, stdin) < 0 ? NULL : g_strchomp(g_steal_pointer(&line));
 }
 
-char *editor_read(Editor *editor)
+static char *read_with_editing(Editor *editor)
 {
 	HistEvent event;
 	int count;
 
-	if (!editor->line)
-		return read_plainly();
 	el_resize(editor->line);
 	el_set(editor->line, EL_PREP_TERM, 1); /* before the prompt invites typing */
 	set_mode(PASTE_MARKS_ON);
@@ -181,5 +179,15 @@ char *editor_read(Editor *editor)
 		history(editor->history, &event, H_ENTER, message);
 		history(editor->history, &event, H_SAVE, editor->history_file);
 	}
+	return message;
+}
+
+char *editor_read(Editor *editor)
+{
+	interrupt_insist(true);
+
+	char *message = editor->line ? read_with_editing(editor) : read_plainly();
+
+	interrupt_insist(false);
 	return message;
 }
