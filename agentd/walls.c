@@ -3,6 +3,10 @@
 #include "common/text.h"
 #include "policy/confine.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 static const char *const system_files[] = {
 	/* To resolve a name. resolv.conf is often a link into a folder where it gets replaced. */
 	"/etc/gai.conf", "/etc/host.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/resolv.conf",
@@ -48,5 +52,8 @@ bool walls_raise(const Settings *settings, const struct options *options, const 
 		.syscalls = SYSCALLS_FILES | SYSCALLS_UNIX | SYSCALLS_NETWORK,
 	};
 
+#ifdef __SANITIZE_ADDRESS__
+	__lsan_do_leak_check(); /* now and not at exit, since it needs ptrace and /proc */
+#endif
 	return confine(&confinement, error);
 }

@@ -17,8 +17,8 @@ typedef struct {
 /* Its id and its owner are the caller's. */
 Conversation *conversation_create(const Settings *settings, Store *store, struct caller *caller,
                                   const char *cwd, GError **error);
-/* Takes `record`, even when it fails. */
-Conversation *conversation_resume(const Settings *settings, Record *record, struct caller *caller,
+/* Takes the record, even when it fails. */
+Conversation *conversation_resume(const Settings *settings, Record *taken, struct caller *caller,
                                   GError **error);
 void conversation_free(Conversation *conversation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Conversation, conversation_free)

@@ -53,9 +53,15 @@ static bool execute(Store *store, const char *sql, GError **error)
 	return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK || trouble(store, error);
 }
 
-/* Binds ?1 to `number`, and the parameters after it, if there are any, to `texts`. */
+struct texts {
+	const char *each[3];
+};
+
+#define TEXTS(...) (&(const struct texts){ { __VA_ARGS__ } })
+
+/* Binds ?1 to `number`, and the parameters after it to `texts`. One left out is NULL. */
 static sqlite3_stmt *prepare(Store *store, const char *sql, int64_t number,
-                             const char *const *texts, GError **error)
+                             const struct texts *texts, GError **error)
 {
 	sqlite3_stmt *statement = NULL;
 
@@ -64,12 +70,13 @@ static sqlite3_stmt *prepare(Store *store, const char *sql, int64_t number,
 		return NULL;
 	}
 	sqlite3_bind_int64(statement, 1, number);
-	for (int i = 2; texts && i <= sqlite3_bind_parameter_count(statement); i++)
-		sqlite3_bind_text(statement, i, texts[i - 2], -1, SQLITE_STATIC);
+	for (int i = 0; texts && i < (int)G_N_ELEMENTS(texts->each); i++)
+		if (texts->each[i])
+			sqlite3_bind_text(statement, i + 2, texts->each[i], -1, SQLITE_STATIC);
 	return statement;
 }
 
-static bool change(Store *store, const char *sql, int64_t number, const char *const *texts,
+static bool change(Store *store, const char *sql, int64_t number, const struct texts *texts,
                    GError **error)
 {
 	g_autoptr(sqlite3_stmt) statement = prepare(store, sql, number, texts, error);
@@ -181,7 +188,7 @@ Record *record_create(Store *store, const char *id, uid_t owner, const char *cwd
 
 	if (!change(store,
 	            "INSERT INTO conversations (owner, id, cwd, workspace) VALUES (?1, ?2, ?3, ?4)",
-	            owner, (const char *[]){ id, cwd, workspace }, error))
+	            owner, TEXTS(id, cwd, workspace), error))
 		return NULL;
 	return claim(store, sqlite3_last_insert_rowid(store->db), workspace, error);
 }
@@ -191,7 +198,7 @@ Record *record_open(Store *store, const char *id, uid_t owner, GError **error)
 	LOCK(store);
 	g_autoptr(sqlite3_stmt) query = prepare(
 		store, "SELECT number, workspace FROM conversations WHERE owner = ?1 AND id = ?2",
-		owner, &id, error);
+		owner, TEXTS(id), error);
 
 	if (!query)
 		return NULL;
@@ -264,7 +271,7 @@ bool record_entitle(Record *record, const char *title, GError **error)
 
 	return change(record->store,
 	              "UPDATE conversations SET title = ?2 WHERE number = ?1 AND title IS NULL",
-	              record->number, &title, error);
+	              record->number, TEXTS(title), error);
 }
 
 bool record_delete(Record *record, GError **error)
@@ -278,7 +285,6 @@ bool record_delete(Record *record, GError **error)
 json_t *store_list(Store *store, uid_t owner, const char *cwd, const char *cursor, GError **error)
 {
 	g_autofree char *resolved = cwd ? path_resolve(cwd) : NULL;
-	const char *const texts[] = { cwd, resolved, cursor };
 	LOCK(store);
 	g_autoptr(sqlite3_stmt) query = prepare(
 		store,
@@ -286,7 +292,7 @@ json_t *store_list(Store *store, uid_t owner, const char *cwd, const char *curso
 		"  ON last.number = (SELECT max(number) FROM entries WHERE conversation = c.number)"
 		"  WHERE owner = ?1 AND title NOT NULL AND (?2 IS NULL OR cwd = ?2 OR workspace = ?3)"
 		"  AND (?4 IS NULL OR last.number <= CAST(?4 AS INTEGER)) ORDER BY last.number DESC",
-		owner, texts, error);
+		owner, TEXTS(cwd, resolved, cursor), error);
 	json_auto_t *page = json_array();
 	int r;
 

@@ -31,8 +31,8 @@ struct dialect {
 
 bool api_prepare(Settings *settings, GError **error);
 void *api_open(const Settings *settings, struct caller *caller, GError **error);
-void api_close(void *api);
-bool api_ask(void *api, const struct request *request, Reply *reply, int64_t *retry_ms,
+void api_close(void *state);
+bool api_ask(void *state, const struct request *request, Reply *reply, int64_t *retry_ms,
              GError **error);
 
 /* One reply's stream. `api_take_event` is an event_handler, with this as its context. */

@@ -140,7 +140,7 @@ static int watch(Server *server, int listener)
 bool server_run(Server *server, int listener, GError **error)
 {
 	g_autoptr(GPtrArray) clients = server->clients = g_ptr_array_new();
-	g_autoptr(GPtrArray) routes = server->routes = g_ptr_array_new();
+	g_autoptr(GPtrArray) routes G_GNUC_UNUSED = server->routes = g_ptr_array_new();
 	int r = watch(server, listener);
 
 	if (r >= 0) {
