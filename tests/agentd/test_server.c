@@ -88,7 +88,8 @@ static void a_clients_mcp_servers_are_not_started_and_the_user_is_told(void **st
 	                                quoted_json("{'cwd': '%s', 'mcpServers': [{'name': 'x'}]}",
 	                                            rig->scratch->workspace)),
 	                    "ok");
-	editor_step(editor);
+	while (editor->said->len == 0) /* it may have come with the answer */
+		editor_step(editor);
 	assert_contains(editor->said->str, "does not start a client's MCP servers");
 }
 
