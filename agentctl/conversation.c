@@ -1,6 +1,7 @@
 #include "agentctl/conversation.h"
 
 #include "agentctl/events.h"
+#include "agentctl/interrupt.h"
 #include "agentctl/reach.h"
 #include "agentctl/stored.h"
 #include "agentctl/terminal/approval.h"
@@ -87,6 +88,16 @@ static enum answer decide(Conversation *conversation, json_t *params)
 	                    json_as_text(meta_get(params, META_REASON)), true);
 }
 
+static bool cancel(void *context, json_int_t request G_GNUC_UNUSED)
+{
+	Conversation *conversation = context;
+
+	conversation->cancelling = true;
+	rpc_notify(conversation->link->rpc, "session/cancel",
+	           json_pack("{s:O}", "sessionId", conversation->session));
+	return true;
+}
+
 static void on_permission(void *owner, json_t *id, json_t *params)
 {
 	static const char *const options[] = {
@@ -98,6 +109,9 @@ static void on_permission(void *owner, json_t *id, json_t *params)
 	Conversation *conversation = owner;
 	const char *option = options[decide(conversation, params)];
 
+	/* Before the answer, or the turn would go on until it heard of the Ctrl-C. */
+	if (interrupt_count() > 0)
+		cancel(conversation, 0);
 	rpc_reply(conversation->link->rpc, id,
 	          json_pack("{s:{s:s, s:s*}, s:{s:s*}}", "outcome", "outcome",
 	                    option ? "selected" : "cancelled", "optionId", option, "_meta",
@@ -201,16 +215,6 @@ static void tick(void *context)
 
 	if (conversation->transcript)
 		transcript_draw(conversation->transcript);
-}
-
-static bool cancel(void *context, json_int_t request G_GNUC_UNUSED)
-{
-	Conversation *conversation = context;
-
-	conversation->cancelling = true;
-	rpc_notify(conversation->link->rpc, "session/cancel",
-	           json_pack("{s:O}", "sessionId", conversation->session));
-	return true;
 }
 
 static bool check_stop_reason(const char *reason, GError **error)
