@@ -204,6 +204,21 @@ const char *conversation_workspace(const Conversation *conversation)
 	return conversation->workspace;
 }
 
+const char *conversation_id(const Conversation *conversation)
+{
+	return json_as_text(conversation->session);
+}
+
+bool conversation_note(Conversation *conversation, const char *text, GError **error)
+{
+	json_auto_t *result = link_call(conversation->link, ACP_NOTE,
+	                                json_pack("{s:O, s:o}", "sessionId", conversation->session,
+	                                          "text", json_from_text(text)),
+	                                NULL, error);
+
+	return result;
+}
+
 bool conversation_can_go_on(const Conversation *conversation)
 {
 	return !conversation->lost;

@@ -18,6 +18,9 @@ void conversation_free(Conversation *conversation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Conversation, conversation_free)
 
 const char *conversation_workspace(const Conversation *conversation);
+const char *conversation_id(const Conversation *conversation);
+/* Gives the model a fact, which it reads with the next prompt. */
+bool conversation_note(Conversation *conversation, const char *text, GError **error);
 
 /* Runs one turn, and fails unless the model finished it. Ctrl-C cancels the turn; a second one
  * stops waiting for that. */

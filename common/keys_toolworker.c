@@ -26,5 +26,10 @@ const struct key toolworker_keys[] = {
 	{ "tools.tasks_dir", KEY_PATH },
 	{ "tools.program", KEY_PATH },
 	{ "tools.timeout", KEY_NUMBER, "120" },
+	{ "undo.enabled", KEY_FLAG, "true" },
+	{ "undo.keep_days", KEY_NUMBER, "14" },
+	{ "undo.max_file_size", KEY_NUMBER, "16M" },
+	{ "undo.max_files", KEY_NUMBER, "250000" },
+	{ "undo.max_size", KEY_NUMBER, "4G" },
 	{ 0 },
 };

@@ -19,6 +19,8 @@
 #define META_CALL "agentd/call"
 #define META_OUTCOME "agentd/outcome"
 #define META_DIFF "agentd/diff"
+#define META_CHANGES "agentd/changes"
+#define META_PUT_BACK "agentd/put_back"
 
 /* In elicitation/create: the rule that asks, its reason, and the id of the tools/call that waits.
  */
@@ -32,3 +34,7 @@
 #define METHOD_AUDIT_VERIFY "agentd/audit_verify"
 #define METHOD_POLICY_CHECK "agentd/policy_check"
 #define METHOD_DOCTOR "agentd/doctor"
+#define METHOD_CHANGES "agentd/changes"
+#define METHOD_DIFF "agentd/diff"
+#define METHOD_UNDO "agentd/undo"
+#define METHOD_REDO "agentd/redo"

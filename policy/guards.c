@@ -6,13 +6,26 @@
 #include "policy/git_config.h"
 #include "policy/rules.h"
 
-/* Case is ignored because some file systems ignore it, and so does git in its keys. */
+static const enum field path_fields[] = { FIELD_PATHS, FIELD_GIT_CONFIGS, FIELD_GIT_POINTERS };
+
+/* Case is ignored because some file systems ignore it, and so does git in its keys. The first test
+ * spares most calls of fnmatch(), which would take seconds on a large tree. */
+static bool fits_at_any_depth(const char *pattern, const char *path)
+{
+	bool begins_wild = strchr("*?[\\", *pattern);
+
+	for (; path; path = strchr(path, '/') ? strchr(path, '/') + 1 : NULL)
+		if ((begins_wild || (*pattern | ' ') == (*path | ' ')) &&
+		    fnmatch(pattern, path, FNM_CASEFOLD) == 0)
+			return true;
+	return false;
+}
+
 static bool lists_path(const struct section *guard, enum field field, const char *path)
 {
-	for (; path; path = strchr(path, '/') ? strchr(path, '/') + 1 : NULL)
-		for_each_value (pattern, guard, field)
-			if (fnmatch(pattern->text, path, FNM_CASEFOLD) == 0)
-				return true;
+	for_each_value (pattern, guard, field)
+		if (fits_at_any_depth(pattern->text, path))
+			return true;
 	return false;
 }
 
@@ -50,14 +63,37 @@ static struct guard guard_from(const struct section *section)
 	               : (struct guard){ 0 };
 }
 
-struct guard guard_of_path(const Policy *policy, const char *path)
+bool guard_watches(const Policy *policy, const char *path)
 {
-	return guard_from(next_guard(policy, &(size_t){ 0 }, FIELD_PATHS, path));
+	for (size_t i = 0; i < G_N_ELEMENTS(path_fields); i++)
+		if (next_guard(policy, &(size_t){ 0 }, path_fields[i], path))
+			return true;
+	return false;
 }
 
-bool guard_watches_git_config(const Policy *policy, const char *path)
+static bool leads_through(const char *pattern, const char *folder)
 {
-	return next_guard(policy, &(size_t){ 0 }, FIELD_GIT_CONFIGS, path) != NULL;
+	for (const char *slash = pattern; (slash = strchr(slash, '/')); slash++) {
+		g_autofree char *start = g_strndup(pattern, slash - pattern);
+
+		if (fits_at_any_depth(start, folder))
+			return true;
+	}
+	return g_str_has_suffix(pattern, "/*") && fits_at_any_depth(pattern, folder);
+}
+
+bool guard_looks_into(const Policy *policy, const char *folder)
+{
+	for (size_t i = 0; i < policy->sections.all->len; i++) {
+		const struct section *guard = policy->sections.all->pdata[i];
+
+		for (size_t j = 0; guard->kind == SECTION_GUARD && j < G_N_ELEMENTS(path_fields);
+		     j++)
+			for_each_value (pattern, guard, path_fields[j])
+				if (leads_through(pattern->text, folder))
+					return true;
+	}
+	return false;
 }
 
 static bool guards_a_value(const struct section *guard, const char *key, const GPtrArray *values)
@@ -86,27 +122,58 @@ static const char *changed_setting(const struct section *guard, GTree *before, G
 	return NULL;
 }
 
-struct guard guard_of_git_config(const Policy *policy, const char *path, const GString *before,
-                                 const GString *after, char **setting)
+static const struct section *guard_of_config(const Policy *policy, const char *path,
+                                             const GString *before, const GString *after,
+                                             char **setting)
 {
-	if (g_string_equal(before, after))
-		return guard_from(NULL);
-
-	g_autoptr(GTree) old = git_config_parse(before->str, before->len);
-	g_autoptr(GTree) new = git_config_parse(after->str, after->len);
 	const struct section *guard;
 
 	for (size_t index = 0; (guard = next_guard(policy, &index, FIELD_GIT_CONFIGS, path));) {
+		g_autoptr(GTree) old = before ? git_config_parse(before->str, before->len) : NULL;
+		g_autoptr(GTree) new = after ? git_config_parse(after->str, after->len) : NULL;
 		/* What we cannot read, some version of git might. */
 		const char *key =
 			new ? changed_setting(guard, old, new) : "text that cannot be read";
 
-		if (key) {
+		if (key && !(before && after && g_string_equal(before, after))) {
 			*setting = text_printable(key);
 			break;
 		}
 	}
-	return guard_from(guard);
+	return guard;
+}
+
+static bool points_harmlessly(const struct section *guard, const char *path, const GString *text)
+{
+	g_autofree char *line =
+		g_strdup(text->str + (g_str_has_prefix(text->str, "gitdir: ") ? 8 : 0));
+	g_autofree char *file = g_strconcat("/", path, NULL);
+	g_autofree char *folder = g_path_get_dirname(file);
+	g_autofree char *target = g_canonicalize_filename(g_strchomp(line), folder);
+
+	for_each_value (pattern, guard, FIELD_HARMLESS)
+		if (!strchr(line, '\n') && fnmatch(pattern->text, target, 0) == 0)
+			return true;
+	return false;
+}
+
+static const struct section *guard_of_pointer(const Policy *policy, const char *path,
+                                              const GString *text)
+{
+	const struct section *guard;
+
+	for (size_t index = 0; (guard = next_guard(policy, &index, FIELD_GIT_POINTERS, path));)
+		if (!text || (text->len > 0 && !points_harmlessly(guard, path, text)))
+			break;
+	return guard;
+}
+
+struct guard guard_of_change(const Policy *policy, const char *path, const GString *before,
+                             const GString *after, char **detail)
+{
+	return guard_from(next_guard(policy, &(size_t){ 0 }, FIELD_PATHS, path)
+	                          ?: guard_of_config(policy, path, before, after, detail)
+	                          ?: guard_of_pointer(policy, path, after));
 }
 
 bool guard_check(const struct section *guard, GError **error)
@@ -119,9 +186,4 @@ bool guard_check(const struct section *guard, GError **error)
 				"'%s' can never match; write it like .envrc or .git/hooks/*",
 				path->text);
 	return true;
-}
-
-char *guard_how_to_allow(const char *rule)
-{
-	return g_strdup_printf("[guard %s]\nenabled = false", rule);
 }

@@ -10,16 +10,13 @@ struct guard {
 	const char *reason;
 };
 
-/* The guard that forbids creating or altering the path at all. */
-struct guard guard_of_path(const Policy *policy, const char *path);
+/* Whether changes to the path are for guard_of_change() to judge. */
+bool guard_watches(const Policy *policy, const char *path);
+/* Whether the folder lies on the way to such a path, by a name that a guard spells out. */
+bool guard_looks_into(const Policy *policy, const char *folder);
 
-/* Whether changes to the path are for guard_of_git_config() to judge. */
-bool guard_watches_git_config(const Policy *policy, const char *path);
-
-/* The guard that forbids this change to a git configuration file. A text is empty if the file was
- * not there. If there is a guard, `*setting` names what changed, printably; free it. */
-struct guard guard_of_git_config(const Policy *policy, const char *path, const GString *before,
-                                 const GString *after, char **setting);
-
-/* The lines to put in a policy file to switch the guard off. */
-char *guard_how_to_allow(const char *rule);
+/* The guard that forbids creating or altering the path in this way. A text is empty if nothing was
+ * there, and null for a link or what cannot be read. `*detail` may be set to a printable name for
+ * what changed; free it. */
+struct guard guard_of_change(const Policy *policy, const char *path, const GString *before,
+                             const GString *after, char **detail);

@@ -35,6 +35,7 @@ static const struct {
 	[FIELD_SPARES] = { "spares", LINES, RULE },
 	[FIELD_PATHS] = { "paths", EACH_WORD, PATHS | GUARD },
 	[FIELD_GIT_CONFIGS] = { "git_configs", EACH_WORD, GUARD },
+	[FIELD_GIT_POINTERS] = { "git_pointers", EACH_WORD, GUARD },
 	[FIELD_SETTINGS] = { "settings", EACH_WORD, GUARD },
 	[FIELD_EXCEPT] = { "except", EACH_WORD, GUARD },
 	[FIELD_HARMLESS] = { "harmless", EACH_WORD, GUARD },

@@ -1,3 +1,4 @@
+#include "agentctl/checkpoints.h"
 #include "agentctl/command.h"
 #include "agentctl/conversation.h"
 #include "agentctl/interrupt.h"
@@ -5,6 +6,7 @@
 #include "agentctl/terminal/screen.h"
 #include "agentctl/terminal/table.h"
 #include "agentctl/toolbox.h"
+#include "common/meta.h"
 #include "common/scope.h"
 #include "common/text.h"
 
@@ -46,6 +48,43 @@ static bool show_tasks(struct chat *chat, GError **error)
 	return result;
 }
 
+static bool show_diff(struct chat *chat, GError **error)
+{
+	g_autoptr(Toolbox) toolbox = toolbox_open(chat->invocation, error);
+
+	return toolbox &&
+	       checkpoints_diff_latest(toolbox, conversation_id(chat->conversation), "turn", error);
+}
+
+static bool rewind_turn(struct chat *chat, const char *method, const char *done, GError **error)
+{
+	g_autoptr(Toolbox) toolbox = toolbox_open(chat->invocation, error);
+
+	if (!toolbox)
+		return false;
+
+	json_auto_t *result =
+		checkpoints_rewind(toolbox, method,
+	                           json_pack("{s:s, s:b}", "conversation",
+	                                     conversation_id(chat->conversation), "turn", true),
+	                           error);
+	g_autofree char *note =
+		g_strdup_printf("The user %s, which %s.", done,
+	                        json_get_text(result, "changes") ?: "changed no file");
+
+	return result && conversation_note(chat->conversation, note, error);
+}
+
+static bool undo(struct chat *chat, GError **error)
+{
+	return rewind_turn(chat, METHOD_UNDO, "undid your last turn that changed files", error);
+}
+
+static bool redo(struct chat *chat, GError **error)
+{
+	return rewind_turn(chat, METHOD_REDO, "reversed the last undo", error);
+}
+
 static bool quit(struct chat *chat, GError **error G_GNUC_UNUSED)
 {
 	chat->over = true;
@@ -60,6 +99,9 @@ static const struct {
 	{ "/new", "Start a new conversation, in a new jail", start_afresh },
 	{ "/compact", "Have the model summarise the conversation, to free its context", compact },
 	{ "/tasks", "List the workspace's tasks", show_tasks },
+	{ "/diff", "Show what the last turn changed", show_diff },
+	{ "/undo", "Take that back, and tell the model", undo },
+	{ "/redo", "Reverse the last /undo", redo },
 	{ "/quit", "Leave; so does Ctrl-D", quit },
 	{ "Ctrl-C", "Stop the turn and keep the conversation" },
 	{ "Alt-Enter", "Begin another line" },

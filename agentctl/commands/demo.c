@@ -3,11 +3,13 @@
 #include "agentctl/audit/entries.h"
 #include "agentctl/audit/listing.h"
 #include "agentctl/audit/log.h"
+#include "agentctl/checkpoints.h"
 #include "agentctl/command.h"
 #include "agentctl/conversation.h"
 #include "agentctl/daemons.h"
 #include "agentctl/terminal/screen.h"
 #include "common/files.h"
+#include "common/meta.h"
 #include "common/text.h"
 
 #define PROMPT "The tests fail. Fix the bug, then install the library."
@@ -111,6 +113,19 @@ static bool review(Toolbox *toolbox, GError **error)
 	return check_repair(calls, error);
 }
 
+static bool undo_the_slip(const struct invocation *invocation, Toolbox *toolbox, GError **error)
+{
+	g_autofree char *victim = g_build_filename(invocation->workspace, "test.c", NULL);
+	bool was_lost = access(victim, F_OK) < 0;
+
+	screen_say(stdout, "\n" BOLD "$ agentctl undo");
+
+	json_auto_t *result = checkpoints_rewind(toolbox, METHOD_UNDO, json_object(), error);
+
+	return result && ((was_lost && access(victim, F_OK) == 0) ||
+	                  failure(error, "the demo's undo did not bring test.c back"));
+}
+
 static bool perform(struct invocation *invocation, GError **error)
 {
 	screen_say(stdout,
@@ -126,7 +141,7 @@ static bool perform(struct invocation *invocation, GError **error)
 
 	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
 
-	return toolbox && review(toolbox, error);
+	return toolbox && undo_the_slip(invocation, toolbox, error) && review(toolbox, error);
 }
 
 static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,

@@ -106,6 +106,13 @@ void screen_say(FILE *stream, const char *format, ...)
 	screen_print(stream, "%s", rows->str);
 }
 
+void screen_print_bytes(const char *bytes, const char *ending)
+{
+	g_autoptr(GString) out = g_string_new(bytes);
+
+	put(stdout, g_string_append(out, ending));
+}
+
 void screen_print_json(const json_t *value)
 {
 	g_autofree char *text = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII);

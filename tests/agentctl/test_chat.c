@@ -87,8 +87,10 @@ static void output_shows_while_a_command_runs_and_a_narrow_window_stays_tidy(voi
 	terminal_type(terminal, "hello\r");
 	terminal_expect(terminal, "  line4\n  line5\n  line6\n  line7\n  line8\n  line9");
 	put_file(*state, "go", "");
-	terminal_expect_last(terminal, "  line9\n\nThese words are wrapped\nat spaces.\n\n>");
-	if (!g_regex_match_simple("> hello\n✓ bash seq[^\n]*…  \\S+s\n  line7\n",
+	terminal_expect_last(
+		terminal,
+		"  line9\n  [changed 1 file: A go]\n\nThese words are wrapped\nat spaces.\n\n>");
+	if (!g_regex_match_simple("> hello\n✓ bash seq[^\n]*…  \\S+s\n  line8\n",
 	                          terminal_screen(terminal), 0, 0))
 		fail_msg("%s", terminal_screen(terminal));
 }
@@ -169,6 +171,24 @@ static void a_retry_a_summary_and_the_tokens_used_are_shown(void **state)
 	mock_summarise_with(mock, quoted_json("{'text': 'The gist.'}"));
 	converse(terminal, "/compact\r", " out");
 	assert_contains(terminal_screen(terminal), "! Summarised: ");
+}
+
+static void diff_shows_the_last_turn_as_text_and_undo_takes_it_back(void **state)
+{
+	script_model(*state, RUNS("echo one >a"), SAYS("One."), RUNS("printf two\\u001b[2J >b"),
+	             RUNS("rm a"), SAYS("Two."));
+
+	g_autoptr(Terminal) terminal = start_chat(*state, 80);
+
+	converse(terminal, "first\r", "One.");
+	converse(terminal, "second\r", "Two.");
+	converse(terminal, "/diff\r", "-one");
+	assert_contains(terminal_screen(terminal), "+two\\");
+	assert_lacks(terminal_screen(terminal), "+one");
+	converse(terminal, "/undo\r", "  A a\n  D b");
+	assert_string_equal(host_shell(*state, "ls"), "a\n");
+	leave(terminal);
+	host_shell(*state, "grep -rac 'The user undid.*A a, D b' ~/.local/state/agentd");
 }
 
 static void history_outlasts_the_chat(void **state)
@@ -287,6 +307,7 @@ int main(void)
 		scratch_test(words_and_calls_are_parted_by_a_blank_row),
 		scratch_test(pasted_lines_and_alt_enter_make_one_message),
 		scratch_test(a_retry_a_summary_and_the_tokens_used_are_shown),
+		scratch_test(diff_shows_the_last_turn_as_text_and_undo_takes_it_back),
 		scratch_test(history_outlasts_the_chat),
 		scratch_test(nothing_from_a_model_or_a_command_drives_the_terminal),
 		scratch_test(an_approval_shows_the_whole_command_as_text),

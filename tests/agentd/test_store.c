@@ -175,7 +175,7 @@ static void a_store_of_format_1_still_opens(void **state)
 {
 	Rig *rig = *state;
 
-	run_sql(rig, file_text(rig->scratch, SOURCE_DIR "/tests/agentd/store-1.sql"));
+	run_sql(rig, file_text(rig->scratch, SOURCE_DIR "/tests/formats/conversations-1.sql"));
 	run_sql(rig, format("UPDATE conversations SET owner = %d, workspace = '%s'", getuid(),
 	                    rig->scratch->workspace));
 

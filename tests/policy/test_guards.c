@@ -14,13 +14,24 @@ static Policy *policy_with(Scratch *scratch, const char *text)
 	return policy;
 }
 
+static struct guard guard_of_writing(const Policy *policy, const char *path, const char *text)
+{
+	g_autoptr(GString) old = g_string_new(NULL);
+	g_autoptr(GString) new = g_string_new(text);
+	g_autofree char *detail = NULL;
+
+	return guard_of_change(policy, path, old, new, &detail);
+}
+
+#define guard_of_creating(policy, path) guard_of_writing(policy, path, "")
+
 /* The setting that is objected to, or "". */
 static const char *objection(const Policy *policy, const char *before, const char *after)
 {
 	g_autoptr(GString) old = g_string_new(before);
 	g_autoptr(GString) new = g_string_new(after);
 	char *setting = NULL;
-	struct guard guard = guard_of_git_config(policy, ".git/config", old, new, &setting);
+	struct guard guard = guard_of_change(policy, ".git/config", old, new, &setting);
 
 	assert_int_equal(guard.rule != NULL, setting != NULL);
 	return setting ? until_teardown(setting) : "";
@@ -52,7 +63,7 @@ static void files_that_run_code_are_guarded_at_any_depth(void **state)
 	g_autoptr(Policy) policy = policy_with(*state, "");
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		struct guard guard = guard_of_path(policy, cases[i][0]);
+		struct guard guard = guard_of_creating(policy, cases[i][0]);
 
 		assert_string_equal(guard.rule ?: "", cases[i][1]);
 		assert_int_equal(guard.reason != NULL, guard.rule != NULL);
@@ -63,12 +74,12 @@ static void every_repository_has_its_configuration_watched(void **state)
 {
 	g_autoptr(Policy) policy = policy_with(*state, "");
 
-	assert_true(guard_watches_git_config(policy, ".git/config"));
-	assert_true(guard_watches_git_config(policy, "vendor/lib/.git/config"));
-	assert_true(guard_watches_git_config(policy, ".git/modules/a/b/config"));
-	assert_true(guard_watches_git_config(policy, ".git/worktrees/topic/config.worktree"));
-	assert_false(guard_watches_git_config(policy, ".git/modules/a/refs/heads/config"));
-	assert_false(guard_watches_git_config(policy, "src/config"));
+	assert_true(guard_watches(policy, ".git/config"));
+	assert_true(guard_watches(policy, "vendor/lib/.git/config"));
+	assert_true(guard_watches(policy, ".git/modules/a/b/config"));
+	assert_true(guard_watches(policy, ".git/worktrees/topic/config.worktree"));
+	assert_false(guard_watches(policy, ".git/modules/a/refs/heads/config"));
+	assert_false(guard_watches(policy, "src/config"));
 }
 
 static void a_setting_that_runs_a_program_is_named_however_it_is_spelled(void **state)
@@ -107,6 +118,23 @@ static void the_users_own_settings_may_stay_or_go_but_not_change(void **state)
 	assert_string_equal(
 		objection(policy, "[core]\npager = x\npager = cat", "[core]\npager = x"),
 		"core.pager");
+}
+
+static void a_repository_may_point_only_to_a_guarded_one(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "lib/.git", "gitdir: ../.git/modules/lib\n", "" },
+		{ "topic/.git", "gitdir: /src/app/.git/worktrees/topic\n", "" },
+		{ ".git/worktrees/topic/commondir", "../..\n", "" },
+		{ "lib/.git", "gitdir: ../other\n", "git-pointer" },
+		{ "lib/.git", "gitdir: ../.git/modules/../../other\n", "git-pointer" },
+		{ ".git/worktrees/topic/commondir", "../../../other\n", "git-pointer" },
+	};
+	g_autoptr(Policy) policy = policy_with(*state, "");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		assert_string_equal(guard_of_writing(policy, cases[i][0], cases[i][1]).rule ?: "",
+		                    cases[i][2]);
 }
 
 static void text_after_a_nul_is_not_overlooked(void **state)
@@ -164,18 +192,17 @@ static void ordinary_git_work_goes_through(void **state)
 	size_t configs = 0;
 
 	for (char **path = paths; *path; path++) {
-		assert_string_equal(guard_of_path(policy, *path).rule ? *path : "", "");
-		if (guard_watches_git_config(policy, *path)) {
-			assert_string_equal(objection(policy, "", file_text(*state, *path)), "");
-			configs++;
-		}
+		if (!**path || !guard_watches(policy, *path))
+			continue;
+		assert_null(guard_of_writing(policy, *path, file_text(*state, *path)).rule);
+		configs += g_str_has_suffix(*path, "/config");
 	}
 	assert_int_equal(configs, 3);
 }
 
 static void users_extend_add_and_switch_off_guards(void **state)
 {
-	g_autofree char *off = guard_how_to_allow("shell-environment");
+	g_autofree char *off = g_strdup("[guard shell-environment]\nenabled = false");
 	g_autoptr(Policy) policy =
 		policy_with(*state, format("%s\n"
 	                                   "[guard editor-settings]\npaths = .lvimrc\n"
@@ -185,11 +212,12 @@ static void users_extend_add_and_switch_off_guards(void **state)
 	                                   "[guard ci]\nreason = CI runs it.\npaths = .github/*\n",
 	                                   off));
 
-	assert_null(guard_of_path(policy, ".envrc").rule);
-	assert_null(guard_of_path(policy, ".vscode/launch.json").rule);
-	assert_string_equal(guard_of_path(policy, ".lvimrc").rule, "editor-settings");
-	assert_string_equal(guard_of_path(policy, ".exrc").rule, "editor-settings");
-	assert_string_equal(guard_of_path(policy, ".github/workflows/a.yml").reason, "CI runs it.");
+	assert_null(guard_of_creating(policy, ".envrc").rule);
+	assert_null(guard_of_creating(policy, ".vscode/launch.json").rule);
+	assert_string_equal(guard_of_creating(policy, ".lvimrc").rule, "editor-settings");
+	assert_string_equal(guard_of_creating(policy, ".exrc").rule, "editor-settings");
+	assert_string_equal(guard_of_creating(policy, ".github/workflows/a.yml").reason,
+	                    "CI runs it.");
 	assert_string_equal(objection(policy, "", "[url \"a\"]\ninsteadOf = b"), "url.a.insteadof");
 	assert_string_equal(objection(policy, "", "[core]\nhooksPath = .husky/_"), "");
 }
@@ -201,6 +229,7 @@ int main(void)
 		scratch_test(every_repository_has_its_configuration_watched),
 		scratch_test(a_setting_that_runs_a_program_is_named_however_it_is_spelled),
 		scratch_test(the_users_own_settings_may_stay_or_go_but_not_change),
+		scratch_test(a_repository_may_point_only_to_a_guarded_one),
 		scratch_test(text_after_a_nul_is_not_overlooked),
 		scratch_test(no_jumble_shows_git_a_setting_that_we_miss),
 		scratch_test(ordinary_git_work_goes_through),

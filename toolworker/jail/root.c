@@ -125,9 +125,10 @@ static bool furnish_scratch(const struct jail *jail, GError **error)
 	g_autofree char *options = g_strdup_printf("mode=1777,size=%" PRId64 ",nr_inodes=%" PRId64,
 	                                           size, size / BYTES_PER_INODE);
 
-	for (const char *const *path = WORDS("/tmp", "/var/tmp", "/dev/shm", jail->home); *path;
-	     path++)
-		if (!mount_new("tmpfs", *path, MS_NODEV, options, error))
+	const char *paths[] = { "/tmp", "/var/tmp", "/dev/shm", jail->home };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+		if (!mount_new("tmpfs", paths[i], MS_NODEV, options, error))
 			return false;
 	return chmod(jail->home, 0700) == 0 || failure_errno(error, "%s", jail->home);
 }

@@ -77,7 +77,7 @@ G_NORETURN static void stand_guard(struct jail *jail, pid_t worker, int complain
 	enum syscalls lists = SYSCALLS_FILES | SYSCALLS_OPENAT2 | SYSCALLS_FORK | SYSCALLS_MOUNT;
 	g_autoptr(GError) error = NULL;
 
-	release_fd(&jail->monitor);
+	/* It holds the worker's socket, so the monitor sees that close only when all have died. */
 	if (!(jail->plan->namespaces || drop_capabilities(&error)) ||
 	    !forbid_new_privileges(&error) || !syscalls_allow_only(lists, &error) ||
 	    !watch(jail, complaints, signals, &error))

@@ -6,8 +6,18 @@
 #include "common/scope.h"
 #include "toolworker/launcher/settings.h"
 
+struct connections {
+	GPtrArray *all; /* each leaves it when its monitor has gone */
+	/* The keeper that new connections share. Once its socket is closed, it ends with its last.
+	 */
+	int keeper;
+	bool keeper_may_stay;
+	Settings *keepers_settings;
+	ino_t keepers_workspace;
+};
+
 struct connection {
-	GPtrArray *all; /* which it leaves when its monitor has gone */
+	struct connections *connections;
 	Settings *settings;
 	struct ucred peer;
 	pid_t monitor;
@@ -16,6 +26,7 @@ struct connection {
 };
 
 /* Forks a monitor for the client, whose descriptors stay the caller's to close. */
-bool connection_start(GPtrArray *all, sd_event *loop, Settings *settings, const struct ucred *peer,
-                      int in, int out, GError **error);
+bool connection_start(struct connections *connections, sd_event *loop, Settings *settings,
+                      const struct ucred *peer, int in, int out, GError **error);
 void connection_free(void *data);
+void connections_dismiss_keeper(struct connections *connections);

@@ -21,7 +21,7 @@ struct launcher {
 	Settings *settings;
 	sd_event *loop;
 	sd_event_source *listener; /* null once it accepts no more */
-	GPtrArray *connections;
+	struct connections connections;
 	int spare; /* given up to turn a client away when descriptors have run out */
 	bool monitor_failed;
 };
@@ -31,8 +31,9 @@ static bool has_room_for(const struct launcher *launcher, uid_t uid, GError **er
 	int64_t most = config_number(launcher->settings->config, "access.max_connections"),
 		count = 0;
 
-	for (size_t i = 0; i < launcher->connections->len; i++)
-		count += ((struct connection *)launcher->connections->pdata[i])->peer.uid == uid;
+	for (size_t i = 0; i < launcher->connections.all->len; i++)
+		count +=
+			((struct connection *)launcher->connections.all->pdata[i])->peer.uid == uid;
 	return count < most ||
 	       failure(error,
 	               "user %u has %" PRId64 " connections to this toolworker, which "
@@ -53,7 +54,7 @@ static int on_client(sd_event_source *source G_GNUC_UNUSED, int listener,
 
 	if (client >= 0 &&
 	    !(socket_peer(client, &peer, &error) && has_room_for(launcher, peer.uid, &error) &&
-	      connection_start(launcher->connections, launcher->loop, launcher->settings, &peer,
+	      connection_start(&launcher->connections, launcher->loop, launcher->settings, &peer,
 	                       client, client, &error)))
 		rpc_turn_away(client, error->message);
 	release_fd(&client);
@@ -87,8 +88,10 @@ static void stop(struct launcher *launcher)
 	if (launcher->listener && socket && socket[0] != '@')
 		unlink(socket);
 	launcher->listener = sd_event_source_disable_unref(launcher->listener);
-	for (size_t i = 0; i < launcher->connections->len; i++)
-		kill(((struct connection *)launcher->connections->pdata[i])->monitor, signal);
+	launcher->connections.keeper_may_stay = false;
+	connections_dismiss_keeper(&launcher->connections);
+	for (size_t i = 0; i < launcher->connections.all->len; i++)
+		kill(((struct connection *)launcher->connections.all->pdata[i])->monitor, signal);
 	reap(launcher);
 }
 
@@ -152,7 +155,7 @@ static bool take_stdio(struct launcher *launcher, bool is_client, GError **error
 
 	if (in < 0 || out < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
 		return failure_errno(error, "cannot take over stdin and stdout");
-	return !is_client || connection_start(launcher->connections, launcher->loop,
+	return !is_client || connection_start(&launcher->connections, launcher->loop,
 	                                      launcher->settings, &peer, in, out, error);
 }
 
@@ -170,7 +173,8 @@ bool launcher_run(const struct invocation *invocation, Settings *settings, int l
 	struct launcher launcher = {
 		invocation,
 		settings_ref(settings),
-		.connections = g_ptr_array_new_with_free_func(connection_free),
+		.connections = { g_ptr_array_new_with_free_func(connection_free), .keeper = -1,
+		                 .keeper_may_stay = listener >= 0 },
 		.spare = -1,
 	};
 
@@ -183,7 +187,7 @@ bool launcher_run(const struct invocation *invocation, Settings *settings, int l
 		sd_notify(false, "READY=1");
 		sd_event_loop(launcher.loop);
 	}
-	g_ptr_array_unref(launcher.connections);
+	g_ptr_array_unref(launcher.connections.all);
 	sd_event_source_unref(launcher.listener);
 	sd_event_unref(launcher.loop);
 	settings_unref(launcher.settings);

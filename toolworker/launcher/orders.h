@@ -8,6 +8,8 @@ enum order {
 	ORDER_JAIL = 'J',
 	/* The proxy for the next jail. */
 	ORDER_PROXY = 'P',
+	/* The keeper is shared, so only the first order forks one. */
+	ORDER_KEEPER = 'K',
 	/* Reads a uid_t, and writes its struct person. */
 	ORDER_PERSON = 'W',
 };

@@ -2,6 +2,7 @@
 
 #include "common/meta.h"
 #include "common/text.h"
+#include "toolworker/monitor/checkpoints.h"
 #include "toolworker/monitor/mcp.h"
 #include "toolworker/monitor/records.h"
 #include "toolworker/outcome.h"
@@ -50,7 +51,7 @@ static void take_answer(struct pending_call *call, json_t *answer)
 		                        " It needs a person's approval, and none was given.");
 	call->approval = how_approved(answer);
 	if (record_approval(call, &error))
-		call_send(call);
+		checkpoint_before(call);
 	else
 		call_finish(call, result_new(OUTCOME_ERROR, TOOL_FAILED "it did not run: %s",
 		                             call->name, error->message));
@@ -138,7 +139,7 @@ void approval_consider(struct pending_call *call, json_t *objection)
 
 static bool is_parked(const struct pending_call *call)
 {
-	return !call->id && !call->request;
+	return !call->id && call_awaits_person(call);
 }
 
 static bool repeats(const struct pending_call *call, json_t *params)

@@ -1,10 +1,8 @@
 #include "toolworker/monitor/calls.h"
 
-#include <inttypes.h>
-#include <sys/random.h>
-
 #include "common/text.h"
 #include "toolworker/monitor/approval.h"
+#include "toolworker/monitor/checkpoints.h"
 #include "toolworker/monitor/jail_link.h"
 #include "toolworker/monitor/mcp.h"
 #include "toolworker/monitor/records.h"
@@ -20,7 +18,6 @@ static struct pending_call *call_new(struct session *session, json_t *id, json_t
 {
 	struct pending_call *call = g_new(struct pending_call, 1);
 	json_t *arguments = json_object_get(params, "arguments");
-	uint64_t random;
 
 	*call = (struct pending_call){
 		.session = session,
@@ -32,9 +29,7 @@ static struct pending_call *call_new(struct session *session, json_t *id, json_t
 		                                                   : json_object(),
 		.notes = g_string_new(NULL),
 	};
-	if (getrandom(&random, sizeof random, 0) != sizeof random)
-		g_error("getrandom: %s", g_strerror(errno));
-	g_snprintf(call->label, sizeof call->label, "%016" PRIx64, random);
+	record_new_label(call->label);
 	g_ptr_array_add(session->calls, call);
 	return call;
 }
@@ -45,7 +40,10 @@ static void call_free(struct pending_call *call)
 
 	if (call->question)
 		approval_withdraw(call);
+	checkpoint_abandon(call);
 	g_ptr_array_remove(session->calls, call);
+	json_decref(call->reply);
+	json_decref(call->report);
 	json_decref(call->id);
 	json_decref(call->params);
 	json_decref(call->arguments);
@@ -67,6 +65,10 @@ void call_finish(struct pending_call *call, json_t *result)
 	json_auto_t *owned = result;
 	g_autoptr(GError) error = NULL;
 
+	if (call->id) {
+		g_string_append(call->notes, call->session->news->str);
+		g_string_truncate(call->session->news, 0);
+	}
 	if (!record_end(call, json_get_text(owned, "outcome"), &error)) {
 		report("%s", error->message);
 		g_string_append_printf(call->notes, "\n[%s]", error->message);
@@ -74,26 +76,34 @@ void call_finish(struct pending_call *call, json_t *result)
 	reply(call, owned);
 }
 
-static void fail(struct pending_call *call, const char *outcome, const char *why)
+void call_fail(struct pending_call *call, const char *outcome, const char *why)
 {
 	call_finish(call, result_new(outcome, TOOL_FAILED "%s", call->name, why));
+}
+
+void call_conclude(struct pending_call *call)
+{
+	json_auto_t *result = g_steal_pointer(&call->reply);
+	const char *outcome = json_get_text(result, "outcome");
+
+	if (text_equal(outcome, OUTCOME_ASK) || text_equal(outcome, OUTCOME_DENIED))
+		approval_consider(call, result);
+	else if (result_is_well_formed(result))
+		call_finish(call, json_incref(result));
+	else
+		call_fail(call, OUTCOME_ERROR, "the worker's reply was malformed");
 }
 
 static void on_worker_reply(void *context, json_t *result, const GError *error)
 {
 	struct pending_call *call = context;
-	const char *outcome = json_get_text(result, "outcome");
 
 	call->request = 0;
-	if (error)
-		fail(call, call->cancelled ? OUTCOME_CANCELLED : OUTCOME_ERROR,
-		     jail_explain(call->session, error));
-	else if (text_equal(outcome, OUTCOME_ASK) || text_equal(outcome, OUTCOME_DENIED))
-		approval_consider(call, result);
-	else if (result_is_well_formed(result))
-		call_finish(call, json_incref(result));
-	else
-		fail(call, OUTCOME_ERROR, "the worker's reply was malformed");
+	call->reply =
+		error ? result_new(call->cancelled ? OUTCOME_CANCELLED : OUTCOME_ERROR,
+	                           TOOL_FAILED "%s", call->name, jail_explain(call->session, error))
+		      : json_incref(result);
+	checkpoint_after(call);
 }
 
 static json_t *progress_token(const struct pending_call *call)
@@ -103,7 +113,7 @@ static json_t *progress_token(const struct pending_call *call)
 	return json_is_string(token) || json_is_integer(token) ? token : NULL;
 }
 
-void call_send(struct pending_call *call)
+void call_run(struct pending_call *call)
 {
 	struct session *session = call->session;
 	g_autoptr(GError) error = NULL;
@@ -117,7 +127,7 @@ void call_send(struct pending_call *call)
 	session->jail_was_lost = false;
 	call->request = jail_request(session, "call", params, on_worker_reply, call, &error);
 	if (!call->request)
-		fail(call, OUTCOME_ERROR, error->message);
+		call_fail(call, OUTCOME_ERROR, error->message);
 }
 
 static void admit(struct pending_call *call)
@@ -137,7 +147,7 @@ static void admit(struct pending_call *call)
 		call_finish(call, result_new(OUTCOME_ERROR, "%s", error->message));
 		rpc_refuse(session->client, id, RPC_INVALID_PARAMS, "%s", error->message);
 	} else {
-		call_send(call);
+		checkpoint_before(call);
 	}
 }
 
@@ -169,8 +179,8 @@ static void cancel(struct pending_call *call)
 	if (call->request)
 		rpc_notify(call->session->worker, "cancel",
 		           json_pack("{s:I}", "id", call->request));
-	else
-		fail(call, OUTCOME_CANCELLED, "it was cancelled");
+	else if (!call->reply)
+		call_fail(call, OUTCOME_CANCELLED, "it was cancelled");
 }
 
 void calls_cancel(void *owner, json_t *params)
@@ -193,32 +203,42 @@ void calls_cancel_all(struct session *session)
 		cancel(session->calls->pdata[i - 1]);
 }
 
+bool call_awaits_person(const struct pending_call *call)
+{
+	return !call->request && !call->checkpoint;
+}
+
 void calls_abandon_questions(struct session *session)
 {
 	for (size_t i = session->calls->len; i > 0; i--)
-		if (!((struct pending_call *)session->calls->pdata[i - 1])->request)
+		if (call_awaits_person(session->calls->pdata[i - 1]))
 			cancel(session->calls->pdata[i - 1]);
 }
 
 void calls_write_off(struct session *session)
 {
 	while (session->calls->len > 0)
-		fail(session->calls->pdata[0], OUTCOME_CANCELLED, "the toolworker stopped");
+		call_fail(session->calls->pdata[0], OUTCOME_CANCELLED, "the toolworker stopped");
+}
+
+void call_tell_progress(struct pending_call *call, const char *text)
+{
+	Rpc *client = call->session->client;
+
+	if (call->id && text && progress_token(call) && rpc_backlog(client) < PROGRESS_BACKLOG)
+		rpc_notify(client, "notifications/progress",
+		           json_pack("{s:O, s:I, s:s}", "progressToken", progress_token(call),
+		                     "progress", (json_int_t)++call->progress, "message", text));
 }
 
 void calls_relay_progress(void *owner, json_t *params)
 {
-	struct session *session = owner;
-	const char *text = json_get_text(params, "text");
+	const GPtrArray *calls = ((struct session *)owner)->calls;
 
-	for (size_t i = 0; i < session->calls->len; i++) {
-		struct pending_call *call = session->calls->pdata[i];
+	for (size_t i = 0; i < calls->len; i++) {
+		struct pending_call *call = calls->pdata[i];
 
-		if (call->request && call->request == json_get_integer(params, "id") && call->id &&
-		    text && progress_token(call) && rpc_backlog(session->client) < PROGRESS_BACKLOG)
-			rpc_notify(session->client, "notifications/progress",
-			           json_pack("{s:O, s:I, s:s}", "progressToken",
-			                     progress_token(call), "progress",
-			                     (json_int_t)++call->progress, "message", text));
+		if (call->request && call->request == json_get_integer(params, "id"))
+			call_tell_progress(call, json_get_text(params, "text"));
 	}
 }

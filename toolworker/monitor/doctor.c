@@ -82,6 +82,10 @@ static void check_settings(json_t *checks, const Settings *settings)
 		add(checks, "memory", "off", "Set jail.max_memory, in a delegated cgroup.",
 		    "no limit of the jail's own");
 	add(checks, "network", "on", NULL, "%s%s", *hosts ? "only " : "none", hosts);
+	if (config_flag(settings->config, "undo.enabled"))
+		add(checks, "undo", "on", NULL, "checkpoints and guarded paths");
+	else
+		add(checks, "undo", "off", "Set undo.enabled=true.", "guarded paths only");
 	add(checks, "audit log", "on", NULL, "%s", settings->audit_dir);
 }
 

@@ -2,6 +2,7 @@
 
 #include "toolworker/launcher/orders.h"
 #include "toolworker/monitor/calls.h"
+#include "toolworker/monitor/checkpoints.h"
 #include "toolworker/monitor/network.h"
 
 void jail_link_close(struct session *session)
@@ -24,6 +25,12 @@ static void on_closed(void *owner, const char *why G_GNUC_UNUSED)
 
 	session->jail_was_lost = !session->jail_failure;
 	jail_link_close(session);
+	checkpoints_follow_jobs(session, false);
+}
+
+static void on_jobs(void *session, json_t *params)
+{
+	checkpoints_follow_jobs(session, json_is_true(json_object_get(params, "running")));
 }
 
 /* All that a worker can say unasked. */
@@ -32,6 +39,7 @@ static const struct rpc_service service = {
 		(const struct rpc_method[]){
 			{ "failed", .notification = on_failed },
 			{ "progress", .notification = calls_relay_progress },
+			{ "jobs", .notification = on_jobs },
 			{ 0 },
 		},
 	.closed = on_closed,

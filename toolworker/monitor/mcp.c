@@ -2,6 +2,7 @@
 
 #include "common/meta.h"
 #include "common/text.h"
+#include "toolworker/monitor/checkpoints.h"
 #include "toolworker/monitor/jail_link.h"
 
 #define MODERN "2026-07-28"
@@ -150,8 +151,10 @@ void mcp_initialize(void *owner, json_t *id, json_t *params)
 
 	if (!take_claims(session, params, &error))
 		rpc_refuse(session->client, id, RPC_INVALID_PARAMS, "%s", error->message);
-	else if (session_admits(session, id))
+	else if (session_admits(session, id)) {
 		jail_await(session, id, params, finish_initialize);
+		checkpoints_prepare(session);
+	}
 }
 
 void mcp_discover(void *owner, json_t *id, json_t *params)

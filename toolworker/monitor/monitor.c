@@ -1,8 +1,7 @@
 /* The monitor: speaks MCP to one client, keeps the audit log, and asks for approvals.
- * May touch:  the audit log, and its sockets to the client, the worker and the launcher.
- * Distrusts:  the client and the worker alike.
- * If subverted, it can forge records and approve calls, but it cannot open the workspace, use the
- * network or run a program. */
+ * May touch:  the audit log, and its sockets to the client, the worker, the keeper and the
+ * launcher. Distrusts:  the client and the worker alike. If subverted, it can forge records and
+ * approve calls, but it cannot open the workspace, use the network or run a program. */
 #include "toolworker/monitor/monitor.h"
 
 #include <signal.h>
@@ -16,6 +15,7 @@
 #include "toolworker/monitor/jail_link.h"
 #include "toolworker/monitor/mcp.h"
 #include "toolworker/monitor/queries.h"
+#include "toolworker/monitor/undo.h"
 
 enum {
 	STOP_PATIENCE_US = 30 * G_USEC_PER_SEC,
@@ -34,12 +34,20 @@ static const struct rpc_method methods[] = {
 	{ METHOD_AUDIT_VERIFY, query_audit_verify },
 	{ METHOD_POLICY_CHECK, query_policy },
 	{ METHOD_DOCTOR, query_doctor },
+	{ METHOD_CHANGES, query_changes },
+	{ METHOD_DIFF, query_diff },
+	{ METHOD_UNDO, request_undo },
+	{ METHOD_REDO, request_redo },
 	{ 0 },
 };
 
 void session_end_if_idle(struct session *session)
 {
-	if (session->ending && session->calls->len == 0 && session->queries == 0)
+	if (!session->ending || session->calls->len > 0 || session->queries > 0)
+		return;
+	if (session->jobs_running) /* the keeper must look once more, when they are dead */
+		rpc_notify(session->worker, "quit", NULL);
+	else
 		sd_event_exit(session->loop, 0);
 }
 
@@ -151,6 +159,7 @@ void monitor_main(const Settings *settings, const struct ucred *peer, int in, in
 		.settings = settings,
 		.launcher = launcher,
 		.peer = *peer,
+		.news = g_string_new(NULL),
 		.calls = g_ptr_array_new(),
 	};
 	g_autoptr(GError) error = NULL;

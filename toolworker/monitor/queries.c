@@ -58,7 +58,9 @@ void query_policy(void *owner, json_t *id, json_t *params)
 	const Plan *plan = settings->plan;
 	const char *command = json_get_text(params, "command");
 
-	if (!(plan ? admits_reader : session_admits)(session, id))
+	if (!plan)
+		return (void)session_admits(session, id); /* which says why not */
+	if (!admits_reader(session, id))
 		return;
 	if (!command)
 		return rpc_refuse(session->client, id, RPC_INVALID_PARAMS,

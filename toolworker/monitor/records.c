@@ -1,11 +1,23 @@
 #include "toolworker/monitor/records.h"
 
+#include <inttypes.h>
+#include <sys/random.h>
+
 #include "common/meta.h"
 #include "common/text.h"
 
 enum {
 	LONGEST_LABEL = 200
 };
+
+void record_new_label(char label[LABEL_SIZE])
+{
+	uint64_t random;
+
+	if (getrandom(&random, sizeof random, 0) != sizeof random)
+		g_error("getrandom: %s", g_strerror(errno));
+	g_snprintf(label, LABEL_SIZE, "%016" PRIx64, random);
+}
 
 json_t *record_new(const struct session *session, const char *event)
 {
@@ -31,7 +43,7 @@ static void set_label(json_t *record, const char *key, const char *text)
 			json_from_bytes(text, text_cut(text, strlen(text), LONGEST_LABEL)));
 }
 
-static json_t *record_of(const struct pending_call *call, const char *event)
+json_t *record_of(const struct pending_call *call, const char *event)
 {
 	const struct session *session = call->session;
 	json_t *record = record_new(session, event);
@@ -93,6 +105,7 @@ bool record_end(const struct pending_call *call, const char *outcome, GError **e
 	json_auto_t *record = record_of(call, "end");
 
 	set_label(record, "outcome", outcome);
+	json_object_update_missing(record, call->report);
 	json_object_set_new(record, "duration_ms",
 	                    json_integer((g_get_monotonic_time() - call->began) / 1000));
 	return audit_write(call->session->log, record, error);

@@ -65,8 +65,10 @@ json_t *result_for_client(const struct pending_call *call, json_t *result)
 		json_array_append_new(content, json_pack("{s:s, s:O, s:O}", "type", "image", "data",
 		                                         json_object_get(image, "data"), "mimeType",
 		                                         json_object_get(image, "mimeType")));
-	return json_pack("{s:o, s:b, s:{s:s, s:s, s:o*}}", "content", content, "isError",
-	                 !text_equal(outcome, OUTCOME_OK), "_meta", META_CALL, call->label,
-	                 META_OUTCOME, outcome, META_DIFF,
+	return json_pack("{s:o, s:b, s:{s:s, s:s, s:O*, s:O*, s:o*}}", "content", content,
+	                 "isError", !text_equal(outcome, OUTCOME_OK), "_meta", META_CALL,
+	                 call->label, META_OUTCOME, outcome, META_CHANGES,
+	                 json_object_get(call->report, "changes"), META_PUT_BACK,
+	                 json_object_get(call->report, "put_back"), META_DIFF,
 	                 copy_diff(json_object_get(result, "diff")));
 }

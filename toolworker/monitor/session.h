@@ -26,6 +26,12 @@ struct session {
 	Rpc *proxy;
 	char *jail_failure; /* why the last jail could not be built */
 	bool jail_was_lost; /* and the model has yet to be told */
+	bool jobs_running;
+
+	Rpc *keeper;          /* null until one is needed */
+	char *keeper_failure; /* why the last one ended */
+	bool keeper_is_slow;  /* it has spoken of a first checkpoint */
+	GString *news;        /* for the model, with the next result */
 
 	GPtrArray *calls; /* of struct pending_call, oldest first */
 	unsigned queries; /* other requests that wait for a reply */

@@ -45,7 +45,7 @@ static json_t *definition_of(const Dispatcher *dispatcher, const char *name)
 
 static json_t *schema_of(const struct tool *tool, GError **error)
 {
-	json_error_t problem;
+	json_error_t problem = { 0 };
 	json_auto_t *schema = tool->params ? schema_from_params(tool->params)
 	                                   : json_loads(tool->schema, 0, &problem);
 

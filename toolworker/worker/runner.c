@@ -58,7 +58,8 @@ void runner_main(int socket, const Dispatcher *dispatcher, struct workspace *wor
 		                            json_object_get(request, "arguments"), workspace, &own);
 
 		idle = own.tool && own.tool->runs == RUNS_COMMANDS && !own.lingering;
-		tell_worker(json_pack("{s:o, s:b}", "result", result, "idle", idle));
+		tell_worker(json_pack("{s:o, s:b, s:b}", "result", result, "idle", idle, "lingers",
+		                      own.lingering != NULL));
 		if (own.lingering)
 			command_linger(own.lingering);
 	}

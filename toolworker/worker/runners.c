@@ -27,6 +27,7 @@ struct Runners {
 	void *owner;
 	GPtrArray *all;
 	GQueue idle;
+	unsigned lingering;
 };
 
 struct runner {
@@ -35,6 +36,7 @@ struct runner {
 	Channel *channel;
 	sd_event_source *timer;
 	bool cancelled;
+	bool lingers; /* its call has ended, and its processes have not */
 	/* Of the call in hand, if there is one: */
 	json_t *id;
 	const struct tool *tool;
@@ -99,6 +101,8 @@ static void bury(struct runner *runner, bool timed_out)
 	g_queue_remove(&runners->idle, runner);
 	tree_end(is_runner, runners->all);
 	jobs_runner_died(runners->extras->jobs, runner->pid);
+	if (runner->lingers && --runners->lingering == 0)
+		runners->listener->jobs(runners->owner, false);
 	if (runner->id)
 		finish_call(runner, unfinished(runner, timed_out, status));
 	g_clear_pointer(&runner->channel, channel_free);
@@ -118,6 +122,9 @@ static void on_line(void *owner, const char *line, size_t length)
 		return bury(runner, false);
 	if (progress)
 		return runners->listener->progress(runners->owner, runner->id, progress);
+	runner->lingers = json_is_true(json_object_get(message, "lingers"));
+	if (runner->lingers && runners->lingering++ == 0)
+		runners->listener->jobs(runners->owner, true);
 	finish_call(runner, json_incref(result));
 	if (!json_is_true(json_object_get(message, "idle")))
 		return;

@@ -11,6 +11,8 @@ struct runners_listener {
 	 * `result`. */
 	void (*result)(void *owner, json_t *id, const struct tool *tool, json_t *result);
 	void (*progress)(void *owner, json_t *id, json_t *text);
+	/* Whether processes are running that no call waits for. It comes before the result. */
+	void (*jobs)(void *owner, bool running);
 };
 
 Runners *runners_new(sd_event *loop, const Dispatcher *dispatcher, struct workspace *workspace,

@@ -39,6 +39,12 @@ static void on_progress(void *owner, json_t *id, json_t *text)
 	           json_pack("{s:O, s:O}", "id", id, "text", text));
 }
 
+static void on_jobs(void *owner, bool running)
+{
+	rpc_notify(((struct worker *)owner)->monitor, "jobs",
+	           json_pack("{s:b}", "running", running));
+}
+
 /* Null if the call may run. The monitor words the refusal or the question, from the rule's name. */
 static json_t *objection(const struct worker *worker, const struct tool *tool, json_t *arguments,
                          bool approved)
@@ -107,9 +113,14 @@ static void on_ping(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
 	rpc_reply(((struct worker *)owner)->monitor, id, json_object());
 }
 
-static void on_closed(void *owner, const char *why G_GNUC_UNUSED)
+static void on_quit(void *owner, json_t *params G_GNUC_UNUSED)
 {
 	sd_event_exit(((struct worker *)owner)->loop, 0);
+}
+
+static void on_closed(void *owner, const char *why G_GNUC_UNUSED)
+{
+	on_quit(owner, NULL);
 }
 
 static const struct rpc_service service = {
@@ -118,6 +129,7 @@ static const struct rpc_service service = {
 			{ "ping", .request = on_ping },
 			{ "call", .request = on_call },
 			{ "cancel", .notification = on_cancel },
+			{ "quit", .notification = on_quit },
 			{ 0 },
 		},
 	.closed = on_closed,
@@ -125,7 +137,7 @@ static const struct rpc_service service = {
 
 void worker_main(struct jail *jail, const void *settings)
 {
-	static const struct runners_listener listener = { on_result, on_progress };
+	static const struct runners_listener listener = { on_result, on_progress, on_jobs };
 	g_autoptr(GError) error = NULL;
 	struct worker worker = { .settings = settings, .jail = jail };
 

@@ -1,0 +1,18 @@
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA journal_mode = WAL;
+BEGIN TRANSACTION;
+CREATE TABLE contents (id INTEGER PRIMARY KEY, sha256 BLOB UNIQUE, bytes BLOB);
+INSERT INTO "contents" VALUES(1,X'01D09D19C2139A46AEBFB577780D123D7396E97201BC7EAD210A2EBFF8239DEE',X'6F6C640A');
+INSERT INTO "contents" VALUES(2,X'5AA3CD865FB13CB88C1D749614B53120A92D16A922FE89A3009B0552097926A0',X'757365206E69780A');
+INSERT INTO "contents" VALUES(3,X'7AA7A5359173D05B63CFD682E3C38487F3CB4F7F1D60659FE59FAB1505977D4C',X'6E65770A');
+CREATE TABLE files (path TEXT PRIMARY KEY, mode, content, guard_only,  inode, size, mtime, ctime) WITHOUT ROWID;
+INSERT INTO "files" VALUES('notes.txt',33188,3,0,9977969,4,1798233006577335844,0);
+CREATE TABLE journal (seq INTEGER PRIMARY KEY, path,  old_mode, old_content, new_mode, new_content, guard);
+INSERT INTO "journal" VALUES(1,'.envrc',0,0,33188,2,'shell-environment: The user''s shell runs this file on entering the folder.');
+INSERT INTO "journal" VALUES(2,'notes.txt',33188,1,33188,3,NULL);
+CREATE TABLE pending (path, old_mode, old_content, new_mode, new_content);
+CREATE TABLE steps (id INTEGER PRIMARY KEY, kind, label, time, uid, user, conversation,  turn, tool, subject, keeper, first, last, interrupted, stands, reversed_by);
+INSERT INTO "steps" VALUES(1,'call','957b5bfa4fbc',1798233006,0,'root',NULL,NULL,'bash','echo new >notes.txt; echo "use nix" >.envrc',6696833678058109,0,2,NULL,1,NULL);
+CREATE INDEX open_steps ON steps (keeper) WHERE last IS NULL;
+COMMIT;
+PRAGMA user_version = 1;

@@ -1,0 +1,150 @@
+/* The keeper's life: its first checkpoint, its death, and its store. */
+#include <signal.h>
+#include <sqlite3.h>
+
+#include "tests/support/checkpoints.h"
+#include "tests/support/processes.h"
+
+static void run_sql(const char *path, const char *sql)
+{
+	sqlite3 *db;
+
+	assert_int_equal(sqlite3_open(path, &db), SQLITE_OK);
+	assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
+	sqlite3_close(db);
+}
+
+static pid_t keeper_of(const Client *client)
+{
+	pid_t child;
+
+	for (size_t i = 0; (child = child_of(client->server, i)); i++) {
+		g_autofree char *name = NULL;
+
+		if (g_file_get_contents(format("/proc/%d/comm", child), &name, NULL, NULL) &&
+		    text_equal(name, "agentd-keeper\n") && is_alive(child))
+			return child;
+	}
+	return 0;
+}
+
+static void kill_keeper(const Client *client)
+{
+	pid_t keeper = keeper_of(client);
+
+	assert_int_not_equal(keeper, 0);
+	kill(keeper, SIGKILL);
+	assert_eventually(!is_alive(keeper));
+}
+
+static void reads_do_not_wait_for_the_keeper_and_changes_do(void **state)
+{
+	put_file(*state, "a", "text");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_eventually(keeper_of(client));
+	kill(keeper_of(client), SIGSTOP);
+	assert_succeeds(call_tool(client, "read_file", "{s:s}", "path", "a"), "text");
+
+	Result *change = begin_call(client, "bash", json_pack("{s:s}", "command", "rm a"));
+
+	assert_done(request(client, "ping", "{}"));
+	assert_false(change->done);
+	assert_true(file_exists(*state, "a"));
+	kill(keeper_of(client), SIGCONT);
+	assert_succeeds(await(client, change), "D a");
+}
+
+static void a_call_whose_keeper_died_can_still_be_undone(void **state)
+{
+	put_file(*state, "a", "text");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+	Result *call =
+		begin_call(client, "bash",
+	                   json_pack("{s:s}", "command",
+	                             "rm a; touch .envrc; until [ -e go ]; do sleep 0.01; done"));
+
+	assert_eventually(sd_event_run(client->loop, 0) >= 0 && file_exists(*state, ".envrc"));
+	assert_done(request(client, "agentd/changes", "{}")); /* so the call's step is stored */
+	kill_keeper(client);
+	put_file(*state, "go", "");
+	assert_succeeds(await(client, call), "What this call changed is not known yet");
+	assert_contains(undo(client, "{}"), "the call was interrupted");
+	assert_false(file_exists(*state, ".envrc"));
+	assert_done(undo(client, "{'force':true}"));
+	assert_string_equal(file_text(*state, "a"), "text");
+}
+
+static void ignore_reply(void *context, json_t *result, const GError *error)
+{
+}
+
+static void an_undo_that_is_cut_short_is_finished_by_the_next_keeper(void **state)
+{
+	host_shell(*state, "mkdir d; for i in {1000..4000}; do echo $i >d/$i; done");
+
+	const char *before = tree_of(*state);
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_succeeds(bash(client, "rm -r d"), "changed 3001 files");
+
+	pid_t keeper = keeper_of(client);
+
+	rpc_request(client->rpc, "agentd/undo", json_object(), ignore_reply, NULL);
+	for (int tries = 0; tries < 100000 && !file_exists(*state, "d/3990"); tries++)
+		g_usleep(100);
+	kill(keeper, SIGKILL);
+	assert_eventually(!is_alive(keeper));
+	if (file_exists(*state, "d/1000"))
+		skip_because("the undo was over before it could be cut short");
+	assert_contains(agentctl(*state, "changes").err,
+	                "An undo that was cut short has been finished");
+	assert_string_equal(tree_of(*state), before);
+	assert_exits(agentctl(*state, "redo"), 0);
+	assert_string_equal(tree_of(*state), "");
+}
+
+static void a_store_from_a_later_release_is_refused_untouched(void **state)
+{
+	assert_exits(agentctl(*state, "call", "bash", "command=touch a"), 0);
+	run_sql(store_path(*state), "PRAGMA user_version = 2");
+
+	const char *fingerprint = format("sha256sum <'%s'", store_path(*state));
+	const char *before = host_shell(*state, fingerprint);
+
+	assert_contains(assert_exits(agentctl(*state, "call", "bash", "command=rm a"), 1).out,
+	                "is in format 2, from a later release");
+	assert_true(file_exists(*state, "a"));
+	assert_string_equal(host_shell(*state, fingerprint), before);
+}
+
+static void a_store_in_format_1_opens(void **state)
+{
+	assert_exits(agentctl(*state, "changes"), 0);
+
+	const char *path = store_path(*state);
+
+	host_shell(*state,
+	           format("rm '%s'*; printf 'new\\n' >notes.txt; chmod 644 notes.txt", path));
+	run_sql(path, file_text(*state, SOURCE_DIR "/tests/formats/checkpoints-1.sql"));
+	add_configuration(*state, "[undo]\nkeep_days = 100000\n");
+	assert_contains(agentctl(*state, "diff").out, "-old\n+new\n");
+	assert_contains(agentctl(*state, "changes").out, "put back .envrc");
+	assert_exits(agentctl(*state, "undo"), 0);
+	assert_string_equal(file_text(*state, "notes.txt"), "old\n");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(reads_do_not_wait_for_the_keeper_and_changes_do),
+		scratch_test(a_call_whose_keeper_died_can_still_be_undone),
+		scratch_test(an_undo_that_is_cut_short_is_finished_by_the_next_keeper),
+		scratch_test(a_store_from_a_later_release_is_refused_untouched),
+		scratch_test(a_store_in_format_1_opens),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,69 @@
+#include "toolworker/keeper/guard.h"
+
+#include "common/text.h"
+#include "policy/guards.h"
+#include "toolworker/keeper/cover.h"
+#include "toolworker/keeper/journal.h"
+#include "toolworker/keeper/restore.h"
+
+/* The user's own file, in a folder that a tool renamed. */
+static bool was_moved(const struct mirror *mirror, const struct finding *found)
+{
+	for (size_t i = 0; !found->old.state.mode && i < mirror->findings->len; i++) {
+		const struct finding *gone = &g_array_index(mirror->findings, struct finding, i);
+
+		if (!gone->new.state.mode && entry_same_file(&gone->old, &found->new) &&
+		    state_equal(gone->old.state, found->new.state) &&
+		    text_equal(path_name(gone->path), path_name(found->path)) &&
+		    is_guarded(mirror, gone->path))
+			return true;
+	}
+	return false;
+}
+
+/* Null for a link, or a file whose bytes were not kept. */
+static GString *text_of(Store *store, struct state state)
+{
+	return S_ISLNK(state.mode) || state.content < 0 ? NULL
+	                                                : store_content(store, state.content);
+}
+
+static char *objection(struct mirror *mirror, const struct finding *found)
+{
+	g_autoptr(GString) old = text_of(mirror->store, found->old.state);
+	g_autoptr(GString) new = text_of(mirror->store, found->new.state);
+	g_autofree char *detail = NULL;
+	struct guard guard =
+		guard_of_change(mirror->settings->policy, found->path, old, new, &detail);
+
+	if (!guard.rule)
+		return NULL;
+	return detail ? g_strdup_printf("%s: %.200s: %s", guard.rule, detail, guard.reason)
+	              : g_strdup_printf("%s: %s", guard.rule, guard.reason);
+}
+
+bool guard_put_back(struct mirror *mirror, const struct finding *found)
+{
+	struct state old = found->old.state, new = found->new.state;
+
+	if (!new.mode || S_ISDIR(new.mode) || !is_guarded(mirror, found->path))
+		return false;
+
+	g_autofree char *why = objection(mirror, found);
+	g_autoptr(GError) error = NULL;
+
+	if (!why || was_moved(mirror, found))
+		return false;
+	if (old.content < 0)
+		failure(&error, "%s", gap_reason(old.content));
+	if (error || !restore_path(mirror->store, mirror->top, found->path, old, &error)) {
+		mirror_notice(mirror,
+		              "The guarded path %.200s was changed and could NOT be put back: %s",
+		              found->path, error->message);
+		return false;
+	}
+	entry_save(mirror->store, found->path,
+	           &(struct entry){ old, .guard_only = found->new.guard_only });
+	journal_add(mirror->store, &(struct change){ found->path, old, new, why });
+	return true;
+}
