@@ -32,12 +32,4 @@ add_subdirectory(service)
 add_executable(judge_scripts bench/judge_scripts.c)
 target_link_libraries(judge_scripts policy)
 
-# Each fuzz/NAME.c is the libFuzzer program fuzz_NAME, in a build that is instrumented for it.
-if(CMAKE_C_FLAGS MATCHES "fuzzer-no-link")
-	file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.c)
-	foreach(source ${fuzzers})
-		get_filename_component(name ${source} NAME_WE)
-		add_executable(fuzz_${name} ${source})
-		target_link_libraries(fuzz_${name} policy -fsanitize=fuzzer)
-	endforeach()
-endif()
+add_subdirectory(fuzz)

@@ -1,12 +1,8 @@
 /* Reads any bytes as a model's stream, in both dialects, and sends what is kept of it back. The
  * first byte is the size of the pieces. */
-#include <assert.h>
-#include <stdint.h>
-
 #include "agentd/conversation/tidy.h"
 #include "agentd/model/api.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/support/fuzz.h"
 
 static const struct provider *const providers[] = { &anthropic_provider, &openai_provider };
 

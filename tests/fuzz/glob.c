@@ -1,10 +1,6 @@
 /* The input is a glob, a line feed, and a path. No shortcut of the search may lose a match. */
-#include <stdint.h>
-#include <string.h>
-
+#include "tests/fuzz/support/fuzz.h"
 #include "toolworker/search/globs.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void check_shortcuts(const Wildcard *wildcard, const char *path)
 {
@@ -22,8 +18,8 @@ static void check_shortcuts(const Wildcard *wildcard, const char *path)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	g_autofree char *text = g_strndup((const char *)data, size);
-	g_auto(GStrv) parts = g_strsplit(text ?: "", "\n", 2);
+	g_autofree char *text = input_text(data, size);
+	g_auto(GStrv) parts = g_strsplit(text, "\n", 2);
 	g_autoptr(Globs) globs = globs_new();
 
 	if (g_strv_length(parts) < 2 || !globs_add(globs, ".", parts[0], size % 2, NULL))

@@ -1,14 +1,11 @@
 /* The input is a path, a line feed, and an ignore file. Rules must mean the same in any folder. */
-#include <stdint.h>
-
 #include "toolworker/search/ignore.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	g_autofree char *text = g_strndup((const char *)data, size);
-	g_auto(GStrv) parts = g_strsplit(text ?: "", "\n", 2);
+	g_autofree char *text = input_text(data, size);
+	g_auto(GStrv) parts = g_strsplit(text, "\n", 2);
 
 	if (g_strv_length(parts) < 2 || !*parts[0])
 		return 0;
