@@ -29,6 +29,11 @@ endforeach()
 
 add_subdirectory(service)
 
+file(GLOB sources CONFIGURE_DEPENDS bench/*.c)
+list(FILTER sources EXCLUDE REGEX judge_scripts)
+add_executable(bench ${sources})
+target_link_libraries(bench common)
+
 add_executable(judge_scripts bench/judge_scripts.c)
 target_link_libraries(judge_scripts policy)
 
