@@ -1,7 +1,9 @@
 #include "toolworker/files/rewrite.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/file.h>
+#include <sys/random.h>
 #include <sys/xattr.h>
 
 #include "common/files.h"
@@ -101,6 +103,15 @@ static bool write_draft(struct file *file, int folder, const char *draft, const 
 	       (!nameless || linkat(AT_FDCWD, nameless, folder, draft, AT_SYMLINK_FOLLOW) == 0);
 }
 
+/* Other jails write here too, and may share our clock, our PID and our random generator's state. */
+static char *draft_name(void)
+{
+	uint64_t random = 0;
+
+	(void)!getrandom(&random, sizeof random, 0);
+	return g_strdup_printf(".draft-%" PRIx64, random);
+}
+
 bool rewrite_commit(struct file *file, const struct workspace *workspace, const char *bytes,
                     size_t length, GError **error)
 {
@@ -109,8 +120,7 @@ bool rewrite_commit(struct file *file, const struct workspace *workspace, const 
 		       failure_errno(error, "cannot write %s", file->name);
 
 	g_autofree char *name = g_path_get_basename(file->path);
-	g_autofree char *draft =
-		g_strdup_printf(".draft-%" G_GINT64_MODIFIER "x", g_get_real_time());
+	g_autofree char *draft = draft_name();
 	auto_fd int folder = -1;
 
 	if (!open_parent(workspace, file->path, &folder, error))
