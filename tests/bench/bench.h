@@ -1,4 +1,5 @@
-/* What the parts of the benchmark share. Any surprise ends it: a figure for failed work is a lie. */
+/* What the parts of the benchmark share. Any surprise ends it: a figure for failed work is a lie.
+ */
 #pragma once
 
 #include <stdio.h>
@@ -43,7 +44,8 @@ Server *toolworker_start(const char *workspace, const char *setting);
 void call(Server *server, const char *tool, json_t *arguments, const char *part);
 /* The same, and returns the text. */
 char *call_for_text(Server *server, const char *tool, json_t *arguments);
-#define bash(server, command, part) call(server, "bash", json_pack("{s:s}", "command", command), part)
+#define bash(server, command, part) \
+	call(server, "bash", json_pack("{s:s}", "command", command), part)
 /* Of a number in /proc/PID/FILE, over the process and all below it. */
 int64_t tree_total(pid_t pid, const char *file, const char *key);
 
@@ -65,5 +67,5 @@ void print_fact(const char *title, const char *format, ...) G_GNUC_PRINTF(2, 3);
 double now_ms(void);
 
 /* The suites. */
-void bench_commands(void), bench_tree(void), bench_build(void), bench_files(void), bench_search(void), bench_loop(void),
-	bench_connections(void), bench_growth(void);
+void bench_commands(void), bench_tree(void), bench_build(void), bench_files(void),
+	bench_search(void), bench_loop(void), bench_connections(void), bench_growth(void);

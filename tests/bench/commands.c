@@ -19,8 +19,10 @@ static void bare(void *folder)
 
 static void bubblewrap(void *folder)
 {
-	expect_output(run(folder, WORDS("/usr/bin/bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--ro-bind", "/", "/", "--dev", "/dev",
-	                                "--proc", "/proc", "--tmpfs", "/tmp", "--bind", folder, folder, "/bin/bash", "-c", command)));
+	expect_output(run(folder, WORDS("/usr/bin/bwrap", "--unshare-all", "--die-with-parent",
+	                                "--new-session", "--ro-bind", "/", "/", "--dev", "/dev",
+	                                "--proc", "/proc", "--tmpfs", "/tmp", "--bind", folder,
+	                                folder, "/bin/bash", "-c", command)));
 }
 
 static void toolworker(void *server)
@@ -31,19 +33,24 @@ static void toolworker(void *server)
 /* Both Codex and our driver for srt speak this. */
 static void command_exec(void *server)
 {
-	json_auto_t *result = server_ask(server, "command/exec",
-	                                 json_pack("{s:[s, s, s], s:{s:s}}", "command", "/bin/bash", "-c", command,
-	                                           "sandboxPolicy", "type", "workspaceWrite"));
+	json_auto_t *result =
+		server_ask(server, "command/exec",
+	                   json_pack("{s:[s, s, s], s:{s:s}}", "command", "/bin/bash", "-c",
+	                             command, "sandboxPolicy", "type", "workspaceWrite"));
 
-	expect(json_equal(json_object_get(result, "exitCode"), json_integer(0)), "%s", json_dumps(result, 0));
+	expect(json_equal(json_object_get(result, "exitCode"), json_integer(0)), "%s",
+	       json_dumps(result, 0));
 	expect_output(json_get_text(result, "stdout"));
 }
 
 static Server *start_codex(const char *folder)
 {
-	Server *codex = server_start(folder, WORDS(format("%s/codex", peers), "app-server", "--listen", "stdio://"));
+	Server *codex = server_start(
+		folder, WORDS(format("%s/codex", peers), "app-server", "--listen", "stdio://"));
 
-	json_decref(server_ask(codex, "initialize", json_pack("{s:{s:s, s:s}}", "clientInfo", "name", "bench", "version", "1")));
+	json_decref(server_ask(
+		codex, "initialize",
+		json_pack("{s:{s:s, s:s}}", "clientInfo", "name", "bench", "version", "1")));
 	return codex;
 }
 
@@ -88,14 +95,17 @@ void bench_tree(void)
 	began = now_ms();
 	large = toolworker_start(linux_tree, NULL);
 	toolworker(large);
-	print_fact("A later start there, to its first `bash` result", "%.2f s", (now_ms() - began) / 1000);
+	print_fact("A later start there, to its first `bash` result", "%.2f s",
+	           (now_ms() - began) / 1000);
 	run("/", WORDS("sync"));
-	compare("`bash` running `true`, by workspace", 2000, { "empty", toolworker, empty }, { "Linux", toolworker, large });
+	compare("`bash` running `true`, by workspace", 2000, { "empty", toolworker, empty },
+	        { "Linux", toolworker, large });
 
 	Server *without = toolworker_start(linux_tree, "undo.enabled=false");
 
 	/* Each keeper also has the other's last change to look at, which counts against undo. */
-	compare("Changing one file in Linux", 1000, { "undo off", change_one_file, without }, { "undo on", change_one_file, large });
+	compare("Changing one file in Linux", 1000, { "undo off", change_one_file, without },
+	        { "undo on", change_one_file, large });
 	server_stop(large);
 	server_stop(without);
 	server_stop(empty);
@@ -118,13 +128,16 @@ void bench_build(void)
 	char *outside = (char *)new_folder(), *inside = (char *)new_folder();
 
 	for (const char *const *folder = WORDS(outside, inside); *folder; folder++)
-		run(SOURCE_DIR, WORDS("sh", "-c", "git ls-files -z | xargs -0 cp --parents -t \"$0\"", *folder));
+		run(SOURCE_DIR,
+		    WORDS("sh", "-c", "git ls-files -z | xargs -0 cp --parents -t \"$0\"",
+		          *folder));
 
 	Server *ours = toolworker_start(inside, NULL);
 
 	command = BUILD_COMMAND;
 	output = "] ";
-	compare("Building this project", 5, { "outside", bare, outside }, { "**in the jail**", toolworker, ours });
+	compare("Building this project", 5, { "outside", bare, outside },
+	        { "**in the jail**", toolworker, ours });
 	server_stop(ours);
 }
 
@@ -133,9 +146,11 @@ void bench_commands(void)
 	char *empty = (char *)new_folder(), *small = (char *)new_folder();
 	Server *ours = toolworker_start(empty, NULL);
 
-	compare("`bash` running `true`", 2000, { "bare `posix_spawn`", bare, empty }, { "**toolworker**", toolworker, ours });
+	compare("`bash` running `true`", 2000, { "bare `posix_spawn`", bare, empty },
+	        { "**toolworker**", toolworker, ours });
 	against_sandboxes(empty, ours);
 	server_stop(ours);
 	run(SOURCE_DIR, WORDS("cp", "-r", "common", "policy", small));
-	compare("From nothing to the first result", 200, { "bubblewrap", bubblewrap, small }, { "**toolworker**", start_and_run, small, stop });
+	compare("From nothing to the first result", 200, { "bubblewrap", bubblewrap, small },
+	        { "**toolworker**", start_and_run, small, stop });
 }

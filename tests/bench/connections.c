@@ -25,8 +25,12 @@ static void *work(void *data)
 
 	for (int i = 0; i < client->rounds; i++) {
 		bash(client->server, "true", "");
-		call(client->server, "write_file", json_pack("{s:s, s:o}", "path", client->file, "content", json_sprintf("round %d", i)), "");
-		call(client->server, "read_file", json_pack("{s:s}", "path", client->file), "round");
+		call(client->server, "write_file",
+		     json_pack("{s:s, s:o}", "path", client->file, "content",
+		               json_sprintf("round %d", i)),
+		     "");
+		call(client->server, "read_file", json_pack("{s:s}", "path", client->file),
+		     "round");
 	}
 	return NULL;
 }
@@ -73,7 +77,8 @@ static void measure_idling(pid_t launcher, int64_t memory_with_few)
 void bench_connections(void)
 {
 	const char *folder = new_folder(), *address = format("@agentd-bench-%d", getpid());
-	Server *daemon = server_start(folder, WORDS(PROGRAM("toolworker"), "--listen", address, "--workspace", folder));
+	Server *daemon = server_start(
+		folder, WORDS(PROGRAM("toolworker"), "--listen", address, "--workspace", folder));
 
 	for (int i = 0; i < FEW; i++)
 		connect_client(address, i);
@@ -85,8 +90,10 @@ void bench_connections(void)
 	if (memory)
 		measure_idling(daemon->pid, memory);
 	else
-		print_fact("Each further idle connection", "skipped: only root may read their memory");
-	compare("6,000 calls: `bash`, write, read", 5, { "4 connections", work_together, GINT_TO_POINTER(FEW) },
+		print_fact("Each further idle connection",
+		           "skipped: only root may read their memory");
+	compare("6,000 calls: `bash`, write, read", 5,
+	        { "4 connections", work_together, GINT_TO_POINTER(FEW) },
 	        { "200 connections", work_together, GINT_TO_POINTER(MANY) });
 	for (int i = 0; i < MANY; i++)
 		server_stop(clients[i].server);

@@ -9,14 +9,17 @@ struct job {
 
 static void make_file(struct job *job)
 {
-	run(job->folder, WORDS("sh", "-c", format("yes 0123456789abcde | head -n %d >file; echo last 0 >>file", job->size)));
+	run(job->folder,
+	    WORDS("sh", "-c",
+	          format("yes 0123456789abcde | head -n %d >file; echo last 0 >>file", job->size)));
 }
 
 static void read_last_line(void *data)
 {
 	struct job *job = data;
 
-	call(job->server, "read_file", json_pack("{s:s, s:i}", "path", "file", "offset", job->size + 1), "last");
+	call(job->server, "read_file",
+	     json_pack("{s:s, s:i}", "path", "file", "offset", job->size + 1), "last");
 }
 
 static void edit_and_back(void *data)
@@ -25,7 +28,8 @@ static void edit_and_back(void *data)
 
 	for (int i = 0; i < 2; i++)
 		call(job->server, "edit_file",
-		     json_pack("{s:s, s:s, s:s}", "path", "file", "old_text", i ? "last 1" : "last 0", "new_text", i ? "last 0" : "last 1"),
+		     json_pack("{s:s, s:s, s:s}", "path", "file", "old_text",
+		               i ? "last 1" : "last 0", "new_text", i ? "last 0" : "last 1"),
 		     "[changed 1 file");
 }
 
@@ -38,12 +42,16 @@ static void flood(void *data)
 
 static void make_tree(struct job *job)
 {
-	run(job->folder, WORDS("bash", "-c", format("for d in {1..%d}; do mkdir $d; for f in {1..100}; do echo $d $f >$d/$f; done; done", job->size / 100)));
+	run(job->folder,
+	    WORDS("bash", "-c",
+	          format("for d in {1..%d}; do mkdir $d; for f in {1..100}; do echo $d $f >$d/$f; done; done",
+	                 job->size / 100)));
 }
 
 static void search(void *data)
 {
-	call(((struct job *)data)->server, "grep", json_pack("{s:s}", "pattern", "^7 7$"), "7/7:1:");
+	call(((struct job *)data)->server, "grep", json_pack("{s:s}", "pattern", "^7 7$"),
+	     "7/7:1:");
 }
 
 static void remove_all_and_undo(void *data)
@@ -65,7 +73,9 @@ static void verify(void *data)
 	struct job *job = data;
 	json_auto_t *verdict = server_ask(job->server, "agentd/audit_verify", json_object());
 
-	expect(json_is_true(json_object_get(verdict, "intact")) && json_get_integer(verdict, "records") >= job->size, "the log is not whole");
+	expect(json_is_true(json_object_get(verdict, "intact")) &&
+	               json_get_integer(verdict, "records") >= job->size,
+	       "the log is not whole");
 }
 
 static const struct {
@@ -86,7 +96,9 @@ static struct job job_new(size_t row, int size)
 {
 	struct job job = { size, new_folder() };
 
-	job.server = mcp_greet(server_start(job.folder, WORDS(PROGRAM("toolworker"), "--stdio", "--workspace", job.folder, "--state-dir", new_folder())));
+	job.server = mcp_greet(
+		server_start(job.folder, WORDS(PROGRAM("toolworker"), "--stdio", "--workspace",
+	                                       job.folder, "--state-dir", new_folder())));
 	if (jobs[row].prepare)
 		jobs[row].prepare(&job);
 	bash(job.server, "true", "");
@@ -97,7 +109,8 @@ static struct job job_new(size_t row, int size)
 static const char *describe(const struct job *job, const char *unit)
 {
 	g_usleep(G_USEC_PER_SEC / 10); /* for a search's process to go */
-	return format("%d %s, %d MiB", job->size, unit, (int)(tree_total(job->server->pid, "status", "VmHWM:") >> 10));
+	return format("%d %s, %d MiB", job->size, unit,
+	              (int)(tree_total(job->server->pid, "status", "VmHWM:") >> 10));
 }
 
 void bench_growth(void)
@@ -105,7 +118,8 @@ void bench_growth(void)
 	for (size_t i = 0; i < G_N_ELEMENTS(jobs); i++) {
 		struct job small = job_new(i, jobs[i].size), large = job_new(i, 10 * jobs[i].size);
 
-		compare(jobs[i].title, jobs[i].rounds, { describe(&small, jobs[i].unit), jobs[i].work, &small },
+		compare(jobs[i].title, jobs[i].rounds,
+		        { describe(&small, jobs[i].unit), jobs[i].work, &small },
 		        { describe(&large, jobs[i].unit), jobs[i].work, &large });
 		server_stop(small.server);
 		server_stop(large.server);

@@ -17,14 +17,17 @@ enum {
 	EVENT("content_block_start", ",\"index\":0,\"content_block\":" block) \
 	EVENT("content_block_delta", ",\"index\":0,\"delta\":" delta) \
 	EVENT("content_block_stop", ",\"index\":0") \
-	EVENT("message_delta", ",\"delta\":{\"stop_reason\":\"" stop "\"},\"usage\":{\"output_tokens\":1}") \
+	EVENT("message_delta", \
+	      ",\"delta\":{\"stop_reason\":\"" stop "\"},\"usage\":{\"output_tokens\":1}") \
 	EVENT("message_stop", "")
 
 static const char calling[] =
 	REPLY("{\"type\":\"tool_use\",\"id\":\"call_%d\",\"name\":\"read_file\",\"input\":{}}",
-	      "{\"type\":\"input_json_delta\",\"partial_json\":\"{\\\"path\\\":\\\"notes\\\"}\"}", "tool_use");
+              "{\"type\":\"input_json_delta\",\"partial_json\":\"{\\\"path\\\":\\\"notes\\\"}\"}",
+              "tool_use");
 static const char finishing[] =
-	REPLY("{\"type\":\"text\",\"text\":\"\"}", "{\"type\":\"text_delta\",\"text\":\"Done %d.\"}", "end_turn");
+	REPLY("{\"type\":\"text\",\"text\":\"\"}",
+              "{\"type\":\"text_delta\",\"text\":\"Done %d.\"}", "end_turn");
 
 struct model {
 	int listener;
@@ -37,12 +40,15 @@ static void read_request(int socket, GString *request)
 	size_t length = SIZE_MAX;
 
 	for (g_string_truncate(request, 0); request->len < length;) {
-		expect(read_some(socket, request, 1 << 20) > 0, "agentd did not keep its connection");
+		expect(read_some(socket, request, 1 << 20) > 0,
+		       "agentd did not keep its connection");
 
 		const char *body = length == SIZE_MAX ? strstr(request->str, "\r\n\r\n") : NULL;
 
 		if (body)
-			length = body + 4 - request->str + strtoul(strcasestr(request->str, "content-length:") + 15, NULL, 10);
+			length =
+				body + 4 - request->str +
+				strtoul(strcasestr(request->str, "content-length:") + 15, NULL, 10);
 	}
 }
 
@@ -59,10 +65,14 @@ static void *serve(void *data)
 		read_request(socket, request);
 		model->took[step] = now_ms() - replied;
 		model->size[step] = request->len;
-		expect(step == 0 || strstr(request->str + request->len - MIN(request->len, 8000), "xxxx"), "the tool's result is missing");
+		expect(step == 0 || strstr(request->str + request->len - MIN(request->len, 8000),
+		                           "xxxx"),
+		       "the tool's result is missing");
 
 		const char *body = format(step < STEPS ? calling : finishing, step);
-		const char *response = format("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: %zu\r\n\r\n%s", strlen(body), body);
+		const char *response = format(
+			"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: %zu\r\n\r\n%s",
+			strlen(body), body);
 
 		replied = now_ms();
 		write_all(socket, response, strlen(response));
@@ -77,16 +87,18 @@ void bench_loop(void)
 	const char *folder = new_folder();
 
 	model.listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	expect(bind(model.listener, (void *)&address, sizeof address) == 0 && listen(model.listener, 1) == 0 &&
-	               getsockname(model.listener, (void *)&address, &(socklen_t){ sizeof address }) == 0,
+	expect(bind(model.listener, (void *)&address, sizeof address) == 0 &&
+	               listen(model.listener, 1) == 0 &&
+	               getsockname(model.listener, (void *)&address,
+	                           &(socklen_t){ sizeof address }) == 0,
 	       "cannot listen");
 	put(folder, "notes", g_strnfill(400, 'x'));
 
 	GThread *server = g_thread_new("model", serve, &model);
 
 	run(folder, WORDS("env", "ANTHROPIC_API_KEY=none", PROGRAM("agentctl"), "-o",
-	                  format("model.base_url=http://127.0.0.1:%d", ntohs(address.sin_port)), "-o",
-	                  "agent.max_steps=2000", "ask", "--json", "go"));
+	                  format("model.base_url=http://127.0.0.1:%d", ntohs(address.sin_port)),
+	                  "-o", "agent.max_steps=2000", "ask", "--json", "go"));
 	g_thread_join(server);
 
 	static const int rows[] = { WINDOW + 2, 100, 1000 };
@@ -97,8 +109,10 @@ void bench_loop(void)
 
 		g_array_append_vals(samples, &model.took[rows[i] - WINDOW], 2 * WINDOW + 1);
 
-		double median = print_row(i ? "" : "A step of the loop, on one connection",
-		                          format("step %d, %zu KiB sent", rows[i], model.size[rows[i]] >> 10), samples, baseline);
+		double median = print_row(
+			i ? "" : "A step of the loop, on one connection",
+			format("step %d, %zu KiB sent", rows[i], model.size[rows[i]] >> 10),
+			samples, baseline);
 
 		baseline = baseline ?: median;
 	}

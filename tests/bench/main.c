@@ -7,9 +7,14 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } suites[] = {
-	{ "commands", bench_commands }, { "tree", bench_tree }, { "build", bench_build }, { "files", bench_files },
-	{ "search", bench_search },     { "loop", bench_loop },
-	{ "connections", bench_connections }, { "growth", bench_growth },
+	{ "commands", bench_commands },
+	{ "tree", bench_tree },
+	{ "build", bench_build },
+	{ "files", bench_files },
+	{ "search", bench_search },
+	{ "loop", bench_loop },
+	{ "connections", bench_connections },
+	{ "growth", bench_growth },
 };
 
 int main(int argc, char **argv)

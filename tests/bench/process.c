@@ -34,7 +34,8 @@ static pid_t start(const char *folder, const char *const *argv, int in, int out)
 	posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
 	posix_spawn_file_actions_addchdir_np(&actions, folder);
-	expect(posix_spawnp(&pid, argv[0], &actions, NULL, (char **)argv, environ) == 0, "cannot run %s", argv[0]);
+	expect(posix_spawnp(&pid, argv[0], &actions, NULL, (char **)argv, environ) == 0,
+	       "cannot run %s", argv[0]);
 	posix_spawn_file_actions_destroy(&actions);
 	return pid;
 }
@@ -53,7 +54,8 @@ const char *run(const char *folder, const char *const *argv)
 	while (read_some(ends[0], output, 64 << 10) > 0)
 		continue;
 	close(ends[0]);
-	expect(waitpid(pid, &status, 0) == pid && status == 0, "%s failed: %s", argv[0], output->str);
+	expect(waitpid(pid, &status, 0) == pid && status == 0, "%s failed: %s", argv[0],
+	       output->str);
 	return output->str;
 }
 
@@ -62,7 +64,8 @@ Server *server_start(const char *folder, const char *const *argv)
 	Server *server = g_new(Server, 1);
 	int pair[2];
 
-	expect(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0, "cannot make a socket");
+	expect(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0,
+	       "cannot make a socket");
 	*server = (Server){ start(folder, argv, pair[1], pair[1]), pair[0], fdopen(pair[0], "r") };
 	close(pair[1]);
 	return server;
@@ -81,8 +84,8 @@ json_t *server_ask(Server *server, const char *method, json_t *params)
 	g_autofree char *line = NULL;
 	size_t room = 0;
 
-	json_write_line(server->socket, json_pack("{s:s, s:i, s:s, s:o}", "jsonrpc", "2.0", "id", 1, "method",
-	                                          method, "params", params));
+	json_write_line(server->socket, json_pack("{s:s, s:i, s:s, s:o}", "jsonrpc", "2.0", "id", 1,
+	                                          "method", method, "params", params));
 	while (getline(&line, &room, server->replies) > 0) {
 		json_auto_t *reply = json_loads(line, 0, NULL);
 
@@ -96,24 +99,31 @@ json_t *server_ask(Server *server, const char *method, json_t *params)
 Server *mcp_greet(Server *server)
 {
 	json_decref(server_ask(server, "initialize",
-	                       json_pack("{s:s, s:{}, s:{s:s, s:s}}", "protocolVersion", "2025-11-25", "capabilities",
-	                                 "clientInfo", "name", "bench", "version", "1")));
-	json_write_line(server->socket, json_pack("{s:s, s:s}", "jsonrpc", "2.0", "method", "notifications/initialized"));
+	                       json_pack("{s:s, s:{}, s:{s:s, s:s}}", "protocolVersion",
+	                                 "2025-11-25", "capabilities", "clientInfo", "name",
+	                                 "bench", "version", "1")));
+	json_write_line(server->socket, json_pack("{s:s, s:s}", "jsonrpc", "2.0", "method",
+	                                          "notifications/initialized"));
 	return server;
 }
 
 Server *toolworker_start(const char *workspace, const char *setting)
 {
-	return mcp_greet(server_start(workspace, WORDS(PROGRAM("toolworker"), "--stdio", "--workspace", workspace,
-	                                               setting ? "-o" : NULL, setting)));
+	return mcp_greet(
+		server_start(workspace, WORDS(PROGRAM("toolworker"), "--stdio", "--workspace",
+	                                      workspace, setting ? "-o" : NULL, setting)));
 }
 
 char *call_for_text(Server *server, const char *tool, json_t *arguments)
 {
-	json_auto_t *result = server_ask(server, "tools/call", json_pack("{s:s, s:o}", "name", tool, "arguments", arguments));
-	const char *text = json_get_text(json_array_get(json_object_get(result, "content"), 0), "text");
+	json_auto_t *result =
+		server_ask(server, "tools/call",
+	                   json_pack("{s:s, s:o}", "name", tool, "arguments", arguments));
+	const char *text =
+		json_get_text(json_array_get(json_object_get(result, "content"), 0), "text");
 
-	expect(text && !json_is_true(json_object_get(result, "isError")), "%s failed: %s", tool, text);
+	expect(text && !json_is_true(json_object_get(result, "isError")), "%s failed: %s", tool,
+	       text);
 	return g_strdup(text);
 }
 
@@ -128,8 +138,10 @@ int64_t tree_total(pid_t pid, const char *file, const char *key)
 {
 	g_autofree char *text = NULL, *children = NULL;
 
-	expect(g_file_get_contents(format("/proc/%d/%s", pid, file), &text, NULL, NULL) && strstr(text, key) &&
-	               g_file_get_contents(format("/proc/%d/task/%d/children", pid, pid), &children, NULL, NULL),
+	expect(g_file_get_contents(format("/proc/%d/%s", pid, file), &text, NULL, NULL) &&
+	               strstr(text, key) &&
+	               g_file_get_contents(format("/proc/%d/task/%d/children", pid, pid), &children,
+	                                   NULL, NULL),
 	       "cannot read %s from /proc/%d/%s", key, pid, file);
 
 	int64_t total = strtoll(strstr(text, key) + strlen(key), NULL, 10);
