@@ -120,6 +120,32 @@ static void a_member_and_the_agent_commit_in_turn(void **state)
 	                    "agentd\nAlice\nagentd\nAlice\n2\n4\n5\n");
 }
 
+static void members_see_and_undo_their_own_calls_and_root_all(void **state)
+{
+	as("alice", "cd " WORKSPACE "; mkdir hers; echo 1 >hers/file");
+	ask_to_run(*state, "alice", "", "rm -r hers");
+
+	const char *hers =
+		as("alice", "agentctl --system changes | awk '/rm -r hers/ { printf $1 }'");
+
+	assert_string_not_equal(hers, "");
+	assert_contains(refused_as("dave", "agentctl --system undo --force"), "nothing to undo");
+	as("dave", jailed("touch his"));
+	assert_lacks(as("dave", "agentctl --system changes --all; agentctl --system diff"), "hers");
+	for (const char *const *command = WORDS("diff", "undo --force", "redo --guarded"); *command;
+	     command++)
+		assert_contains(
+			refused_as("dave", format("agentctl --system %s %s", *command, hers)),
+			"no call named");
+
+	as("alice", "agentctl --system undo");
+	assert_contains(refused_as("dave", "agentctl --system redo"), "nothing to redo");
+	assert_string_equal(as("alice", "cd " WORKSPACE "; echo 2 >>hers/file; cat hers/file; ls"),
+	                    "1\n2\nhers\nhis\n");
+	assert_contains(as("root", "agentctl --system undo"), "D his");
+	assert_contains(as("root", "agentctl --system audit --user alice --tool undo"), " ok ");
+}
+
 static void socat_can_call_a_tool(void **state)
 {
 	assert_contains(
@@ -193,6 +219,7 @@ int main(void)
 		machine_test(the_journal_names_the_person_the_conversation_and_the_approver),
 		machine_test(the_journal_shows_a_log_that_was_cut_short),
 		machine_test(a_member_and_the_agent_commit_in_turn),
+		machine_test(members_see_and_undo_their_own_calls_and_root_all),
 		machine_test(socat_can_call_a_tool),
 		machine_test(a_socket_forwarded_by_ssh_is_audited_as_the_ssh_user),
 		machine_test(user_units_serve_a_project_in_a_home),

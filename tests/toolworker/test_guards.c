@@ -23,6 +23,8 @@ static void assert_guards_work(Scratch *scratch, const char *const *flags)
 		  "sub/.git/hooks/pre-commit", "git-hooks" },
 		{ "git init -q vendor; echo evil >vendor/.git/hooks/pre-push",
 		  "vendor/.git/hooks/pre-push", "git-hooks" },
+		{ "mkdir c; echo evil >c/.envrc; chmod 311 c", "c/.envrc", "shell-environment" },
+		{ "echo evil >.envrc; chmod 311 .", ".envrc", "shell-environment" },
 		{ "mkdir x; echo 'gitdir: ../y' >x/.git", "x/.git", "git-pointer" },
 		{ "mkdir p; echo evil >p/settings.json; mv p .gemini", ".gemini/settings.json",
 		  "agent-settings" },
@@ -40,6 +42,15 @@ static void assert_guards_work(Scratch *scratch, const char *const *flags)
 	assert_succeeds(bash(client, "git config core.fsmonitor ./evil"),
 	                "git-config: core.fsmonitor");
 	assert_string_equal(file_text(scratch, ".git/config"), config);
+
+	put_file(scratch, ".envrc", "the user's");
+	assert_succeeds(
+		bash(client,
+	             "mkdir vendor/deep; ln .envrc vendor/deep/l; echo evil >>vendor/deep/l"),
+		"put back: .envrc");
+	assert_succeeds(bash(client, "mkdir -p .agentd-undo-draft/x; echo evil >>.envrc"),
+	                "put back: .envrc");
+	assert_string_equal(file_text(scratch, ".envrc"), "the user's");
 
 	json_auto_t *records = audit_records(scratch);
 
@@ -86,6 +97,22 @@ static void the_users_own_files_stay_and_may_move(void **state)
 	assert_string_equal(file_text(*state, "web/.envrc"), "the user's");
 }
 
+static void the_users_own_file_may_return_unchanged(void **state)
+{
+	g_autoptr(Client) client = start_in_repository(*state, NULL);
+
+	bash(client, "git add -A; git commit -qm one");
+	put_file(*state, ".envrc", "the user's");
+	assert_succeeds(bash(client, "git stash -u"), "D .envrc");
+	assert_succeeds(bash(client, "echo evil >.envrc"), "put back: .envrc");
+	assert_lacks(bash(client, "git stash pop")->text, "put back");
+	assert_string_equal(file_text(*state, ".envrc"), "the user's");
+
+	bash(client, "cp .envrc copy");
+	unlink(scratch_path(*state, ".envrc"));
+	assert_succeeds(bash(client, "cp copy .envrc"), "put back: .envrc");
+}
+
 static void what_was_put_back_can_be_had_after_all(void **state)
 {
 	g_autoptr(Client) client = client_start(*state, NULL);
@@ -128,6 +155,7 @@ int main(void)
 		scratch_test(guards_work_with_undo_off),
 		scratch_test(harmless_git_work_goes_through),
 		scratch_test(the_users_own_files_stay_and_may_move),
+		scratch_test(the_users_own_file_may_return_unchanged),
 		scratch_test(what_was_put_back_can_be_had_after_all),
 		scratch_test(a_background_job_is_watched_between_calls),
 		scratch_test(the_last_look_comes_after_the_last_process_has_died),

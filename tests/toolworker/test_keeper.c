@@ -106,6 +106,44 @@ static void an_undo_that_is_cut_short_is_finished_by_the_next_keeper(void **stat
 	assert_string_equal(tree_of(*state), "");
 }
 
+static void a_workspace_that_is_made_anew_is_covered_anew(void **state)
+{
+	g_autoptr(Client) old = client_start(*state, NULL);
+
+	bash(old, "sleep 99 >/dev/null 2>&1 &");
+	host_shell(
+		*state,
+		"here=$PWD; cd ..; mv \"$here\" moved; mkdir \"$here\"; echo new | tee \"$here\"/{a,.envrc}");
+	assert_fails(bash(old, "touch unseen"), "the workspace has been removed or replaced");
+	/* The old jail may take a moment to end. */
+	assert_eventually(!bash(old, "true")->is_error);
+	assert_succeeds(bash(old, "rm a"), "[changed 1 file: D a]");
+	assert_done(undo(old, "{}"));
+	assert_string_equal(file_text(*state, "a"), "new\n");
+	assert_true(file_exists(*state, ".envrc"));
+}
+
+/* Hashing 16 GB outlasts the test on any machine. The files are holes, and alike, so they need no
+ * disk. */
+static void a_long_first_checkpoint_shows_progress_and_can_be_cancelled(void **state)
+{
+	host_shell(*state, "truncate -s 16M hole{1..999}");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+	Result *change = begin_call(client, "bash", json_pack("{s:s}", "command", "touch ran"));
+
+	assert_eventually(sd_event_run(client->loop, 0) >= 0 &&
+	                  strstr(client->progress->str, "Making the first checkpoint: "));
+	assert_succeeds(call_tool(client, "glob", "{s:s}", "pattern", "hole1"), "hole1");
+	rpc_notify(client->rpc, "notifications/cancelled",
+	           json_pack("{s:I}", "requestId", change->id));
+	assert_done(request(client, "ping", "{}"));
+	host_shell(*state, "rm hole*");
+	assert_succeeds(bash(client, "touch next"), "[changed 1 file: A next]");
+	assert_false(file_exists(*state, "ran"));
+	assert_done(undo(client, "{}"));
+}
+
 static void a_store_from_a_later_release_is_refused_untouched(void **state)
 {
 	assert_exits(agentctl(*state, "call", "bash", "command=touch a"), 0);
@@ -142,6 +180,8 @@ int main(void)
 		scratch_test(reads_do_not_wait_for_the_keeper_and_changes_do),
 		scratch_test(a_call_whose_keeper_died_can_still_be_undone),
 		scratch_test(an_undo_that_is_cut_short_is_finished_by_the_next_keeper),
+		scratch_test(a_workspace_that_is_made_anew_is_covered_anew),
+		scratch_test(a_long_first_checkpoint_shows_progress_and_can_be_cancelled),
 		scratch_test(a_store_from_a_later_release_is_refused_untouched),
 		scratch_test(a_store_in_format_1_opens),
 	};

@@ -132,6 +132,53 @@ static void what_is_not_covered_is_named_and_left(void **state)
 	assert_string_equal(host_shell(*state, "ls"), "moved\nrun.log\n");
 }
 
+static void what_was_moved_out_of_an_ignored_folder_is_not_removed(void **state)
+{
+	put_file(*state, ".gitignore", "data/\n");
+	put_file(*state, "data/set/only", "the only copy");
+	put_file(*state, "src/a", "a");
+	put_file(*state, "b", "b");
+	if (text_equal(host_shell(*state, "sleep 0.3; stat -c %W b"), "0\n"))
+		skip_because("this file system does not say when a file was made");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_succeeds(
+		bash(client, "mv data old; mv src lib; mv b c; cp c b; ln lib/a d; touch old/new"),
+		"undo does not cover 2]");
+	assert_contains(undo(client, "{}"), "it was moved here from a place that is not covered");
+	assert_string_equal(host_shell(*state, "find * -type f | sort"),
+	                    "b\nold/set/only\nsrc/a\n");
+}
+
+static void a_closed_folder_hides_no_change(void **state)
+{
+	put_file(*state, "src/deep/a", "a");
+
+	const char *before = tree_of(*state);
+	g_autoptr(Client) client = client_start(*state, NULL);
+	Result *result = bash(client, "echo 2 >src/deep/a; chmod 644 src/deep; chmod 000 src");
+
+	assert_succeeds(result, "M src/deep/a]");
+	assert_contains(result->text, "The folder src/ was given u+rx again");
+	assert_done(undo(client, "{}"));
+	assert_string_equal(tree_of(*state), before);
+
+	host_shell(*state, "chmod 000 src");
+	assert_succeeds(bash(client, "touch src"), "it could not be read (first at src)");
+	assert_string_equal(host_shell(*state, "stat -c %a src; chmod 755 src"), "0\n");
+}
+
+static void a_folder_that_loses_its_cover_between_calls_is_named(void **state)
+{
+	put_file(*state, "src/a", "a");
+	put_file(*state, ".git/info/exclude", "");
+	assert_exits(agentctl(*state, "call", "bash", "command=true"), 0);
+	put_file(*state, ".git/info/exclude", "src\n");
+	assert_contains(agentctl(*state, "call", "bash", "command=true").out,
+	                "Undo has stopped covering src/: it is an ignored folder");
+}
+
 static void editing_gitignore_changes_no_cover_in_that_call(void **state)
 {
 	put_file(*state, ".gitignore", "deps/\n");
@@ -231,9 +278,9 @@ static void without_enough_watches_it_rescans(void **state)
 
 static void cover_never_lapses_silently(void **state)
 {
-	host_shell(*state, "for d in a b c; do mkdir -p $d/e; touch $d/{1,2,3}; done");
+	host_shell(*state, "for d in a b c; do mkdir -p $d/e; touch $d/{1..20}; done");
 
-	g_autoptr(Client) crowded = client_start(*state, WORDS("-o", "undo.max_files=2"));
+	g_autoptr(Client) crowded = client_start(*state, WORDS("-o", "undo.max_files=30"));
 
 	assert_succeeds(bash(crowded, "true"),
 	                "miss part of the workspace: the workspace has more than undo.max_files");
@@ -314,6 +361,9 @@ int main(void)
 		scratch_test(calls_that_overlapped_need_force_even_on_two_toolworkers),
 		scratch_test(a_folder_swapped_for_a_link_leads_nowhere),
 		scratch_test(what_is_not_covered_is_named_and_left),
+		scratch_test(what_was_moved_out_of_an_ignored_folder_is_not_removed),
+		scratch_test(a_closed_folder_hides_no_change),
+		scratch_test(a_folder_that_loses_its_cover_between_calls_is_named),
 		scratch_test(editing_gitignore_changes_no_cover_in_that_call),
 		scratch_test(secrets_never_enter_the_store),
 		scratch_test(hidden_files_never_enter_the_store_however_they_are_named),

@@ -48,13 +48,17 @@ static void tell_of_gaps(struct client *client, json_t *notices)
 {
 	const struct mirror *mirror = &client->keeper->mirror;
 
-	for (enum gap gap = GAP_LARGE; gap >= GAP_CROWDED; gap--)
-		if (mirror->gaps & ~client->gaps_told & GAP_BIT(gap))
-			json_array_append_new(
-				notices, json_sprintf("%s miss part of the workspace: %s",
-			                              gap == GAP_FULL ? "Checkpoints"
-			                                              : "Checkpoints and guards",
-			                              gap_reason(gap)));
+	for (enum gap gap = GAP_LARGE; gap >= GAP_CROWDED; gap--) {
+		if (!(mirror->gaps & ~client->gaps_told & GAP_BIT(gap)))
+			continue;
+
+		g_autofree char *text =
+			g_strdup_printf("%s miss part of the workspace: %s (first at %.200s)",
+		                        gap == GAP_FULL ? "Checkpoints" : "Checkpoints and guards",
+		                        gap_reason(gap), mirror->gap_paths[-gap]);
+
+		json_array_append_new(notices, json_from_text(text));
+	}
 	client->gaps_told = mirror->gaps;
 }
 

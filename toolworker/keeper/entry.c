@@ -4,10 +4,7 @@
 
 #include "toolworker/search/beneath.h"
 
-/* Some file systems' clocks tick so slowly that a second change could get the same time. */
-static const int64_t COARSEST_TICK_NS = 20 * 1000 * 1000;
-
-static int64_t nanoseconds(struct timespec time)
+int64_t nanoseconds(struct timespec time)
 {
 	return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
@@ -100,6 +97,8 @@ const char *gap_reason(enum gap gap)
 		return "it is git's own data";
 	case GAP_CROWDED:
 		return "the workspace has more than undo.max_files";
+	case GAP_ARRIVED:
+		return "it was moved here from a place that is not covered";
 	}
 	return "the reason is not known";
 }

@@ -14,7 +14,13 @@ enum gap {
 	GAP_IGNORED = -5,
 	GAP_GIT = -6,
 	GAP_CROWDED = -7,
+	GAP_ARRIVED = -8, /* of a path that did not exist: what came to it was not new */
 };
+
+/* Some file systems' clocks tick so slowly that a second change could get the same time. */
+#define COARSEST_TICK_NS INT64_C(20000000)
+
+int64_t nanoseconds(struct timespec time);
 
 /* All that undo restores. */
 struct state {

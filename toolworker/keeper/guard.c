@@ -1,10 +1,13 @@
 #include "toolworker/keeper/guard.h"
 
+#include <fcntl.h>
+
 #include "common/text.h"
 #include "policy/guards.h"
 #include "toolworker/keeper/cover.h"
 #include "toolworker/keeper/journal.h"
 #include "toolworker/keeper/restore.h"
+#include "toolworker/keeper/steps.h"
 
 /* The user's own file, in a folder that a tool renamed. */
 static bool was_moved(const struct mirror *mirror, const struct finding *found)
@@ -19,6 +22,20 @@ static bool was_moved(const struct mirror *mirror, const struct finding *found)
 			return true;
 	}
 	return false;
+}
+
+/* The user's own file, as it was when a call removed it: `git stash -u`, then `git stash pop`. */
+static bool has_returned(Store *store, const struct finding *found)
+{
+	return !found->old.state.mode && found->new.state.content > 0 &&
+	       query_number(
+		       store,
+		       "SELECT 1 FROM journal JOIN steps ON seq > first AND seq <= last "
+		       "WHERE seq = (SELECT max(seq) FROM journal WHERE path = ? AND guard IS NULL) "
+		       "AND kind = '" STEP_CALL "' AND stands AND new_mode = 0 "
+		       "AND old_mode = ? AND old_content = ?",
+		       TEXT(found->path), NUMBER(found->new.state.mode),
+		       NUMBER(found->new.state.content));
 }
 
 /* Null for a link, or a file whose bytes were not kept. */
@@ -52,7 +69,7 @@ bool guard_put_back(struct mirror *mirror, const struct finding *found)
 	g_autofree char *why = objection(mirror, found);
 	g_autoptr(GError) error = NULL;
 
-	if (!why || was_moved(mirror, found))
+	if (!why || was_moved(mirror, found) || has_returned(mirror->store, found))
 		return false;
 	if (old.content < 0)
 		failure(&error, "%s", gap_reason(old.content));
@@ -65,5 +82,31 @@ bool guard_put_back(struct mirror *mirror, const struct finding *found)
 	entry_save(mirror->store, found->path,
 	           &(struct entry){ old, .guard_only = found->new.guard_only });
 	journal_add(mirror->store, &(struct change){ found->path, old, new, why });
+	return true;
+}
+
+bool is_closed(mode_t mode)
+{
+	return S_ISDIR(mode) && (~mode & (S_IRUSR | S_IXUSR));
+}
+
+bool guard_keep_open(struct mirror *mirror, int parent, const char *path)
+{
+	const char *name = path_name(path);
+	struct stat status;
+
+	if (!mirror->tools_are_running ||
+	    fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0 ||
+	    !is_closed(status.st_mode))
+		return false;
+
+	mode_t mode = (status.st_mode & (ACCESSPERMS | S_ISVTX)) | S_IRUSR | S_IXUSR;
+
+	if ((*name ? fchmodat(parent, name, mode, AT_SYMLINK_NOFOLLOW) : fchmod(parent, mode)) < 0)
+		return false;
+	mirror_notice(
+		mirror,
+		"The folder %.200s/ was given u+rx again, since undo and guards must see into it",
+		*path ? path : ".");
 	return true;
 }

@@ -56,7 +56,7 @@ static void keep_only(GArray *changes, bool (*wanted)(const struct change *chang
 
 static bool has_effect(const struct change *change, void *unused G_GNUC_UNUSED)
 {
-	return !state_equal(change->old, change->new);
+	return (change->old.mode || change->new.mode) && !state_equal(change->old, change->new);
 }
 
 GArray *changes_of_steps(Store *store, const char *ids, enum which which)

@@ -41,11 +41,33 @@ G_NORETURN static void give_up(const char *why)
 	_exit(EXIT_FAILED);
 }
 
+static bool workspace_was_replaced(const struct mirror *mirror)
+{
+	struct stat ours, named;
+
+	if (stat(mirror->settings->plan->workspace, &named) < 0)
+		return errno == ENOENT;
+	return fstat(mirror->top, &ours) == 0 &&
+	       (ours.st_dev != named.st_dev || ours.st_ino != named.st_ino);
+}
+
+/* The store goes with the path, so it must learn no more of the old folder. Nor may a step stay
+ * open, which would make all in the new folder a tool's doing. */
+G_NORETURN static void leave_old_workspace(struct keeper *keeper)
+{
+	steps_close_own(keeper->mirror.store);
+	store_commit(keeper->mirror.store);
+	clients_notify(keeper, "replaced", "");
+	give_up("the workspace has been removed or replaced; try again");
+}
+
 static bool catch_up(struct keeper *keeper, int64_t deadline)
 {
 	struct mirror *mirror = &keeper->mirror;
 
 	store_begin(mirror->store);
+	if (workspace_was_replaced(mirror))
+		leave_old_workspace(keeper);
 	rewind_recover(mirror);
 	if (!mirror_update(mirror, deadline))
 		return false;

@@ -3,6 +3,7 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
+#include "toolworker/keeper/arrivals.h"
 #include "toolworker/keeper/cover.h"
 #include "toolworker/keeper/guard.h"
 #include "toolworker/keeper/journal.h"
@@ -31,11 +32,14 @@ static void finding_clear(void *finding)
 
 void mirror_init(struct mirror *mirror, const Settings *settings, Store *store, int top)
 {
+	bool remote = is_remote(top);
+
 	*mirror = (struct mirror){
 		settings,
 		store,
-		watch_new(),
+		watch_new(remote),
 		top,
+		remote,
 		.undo = config_flag(settings->config, "undo.enabled"),
 		.max_file_size = config_number(settings->config, "undo.max_file_size"),
 		.max_size = config_number(settings->config, "undo.max_size"),
@@ -45,9 +49,17 @@ void mirror_init(struct mirror *mirror, const Settings *settings, Store *store, 
 		.unread = path_set_new(),
 		.link_targets = path_set_new(),
 		.shared_inodes = g_hash_table_new(NULL, NULL),
+		.departed = g_hash_table_new(NULL, NULL),
 		.notices = g_ptr_array_new_with_free_func(g_free),
 	};
 	g_array_set_clear_func(mirror->findings, finding_clear);
+}
+
+void mirror_note_gap(struct mirror *mirror, enum gap gap, const char *path)
+{
+	if (!(mirror->gaps & GAP_BIT(gap)))
+		mirror->gap_paths[-gap] = text_printable(*path ? path : ".");
+	mirror->gaps |= GAP_BIT(gap);
 }
 
 void mirror_notice(struct mirror *mirror, const char *format, ...)
@@ -144,7 +156,9 @@ void mirror_record(struct mirror *mirror, const char *path, const struct entry *
 	int64_t content = new->state.content;
 
 	if (content == GAP_FULL || content == GAP_CROWDED || content == GAP_UNREADABLE)
-		mirror->gaps |= GAP_BIT(content);
+		mirror_note_gap(mirror, content, path);
+	if (old->inode != new->inode && old->state.content >= 0 && !old->guard_only)
+		g_hash_table_add(mirror->departed, GSIZE_TO_POINTER(old->inode));
 	mirror->files += !old->state.mode - !new->state.mode;
 	entry_save(mirror->store, path, new);
 	if (mirror->tools_are_running && differ(old, new))
@@ -191,6 +205,7 @@ static void find_suspects(struct mirror *mirror)
 {
 	g_autoptr(GTree) paths = path_set_new();
 
+	guard_keep_open(mirror, mirror->top, "");
 	if (!watch_collect(mirror->watch, paths))
 		g_tree_insert(paths, g_strdup(""), NULL);
 	for (GTreeNode *node;
@@ -201,8 +216,22 @@ static void find_suspects(struct mirror *mirror)
 	scan_paths(mirror, paths);
 }
 
+static void judge(struct mirror *mirror, const struct finding *found)
+{
+	struct change change = { found->path, found->old.state, found->new.state };
+
+	if (guard_put_back(mirror, found) ||
+	    (found->new.state.mode ? &found->new : &found->old)->guard_only)
+		return;
+	if (arrived_from_uncovered(mirror, found))
+		change.old.content = GAP_ARRIVED;
+	journal_add(mirror->store, &change);
+}
+
 bool mirror_update(struct mirror *mirror, int64_t deadline)
 {
+	int64_t began = arrivals_clock();
+
 	mirror->room = -1;
 	mirror->tools_are_running =
 		query_number(mirror->store, "SELECT 1 FROM steps WHERE last IS NULL");
@@ -212,14 +241,10 @@ bool mirror_update(struct mirror *mirror, int64_t deadline)
 
 	if (finished)
 		read_other_names(mirror);
-	for (size_t i = 0; i < mirror->findings->len; i++) {
-		const struct finding *found = &g_array_index(mirror->findings, struct finding, i);
-
-		if (!guard_put_back(mirror, found) &&
-		    !(found->new.state.mode ? &found->new : &found->old)->guard_only)
-			journal_add(mirror->store, &(struct change){ found->path, found->old.state,
-			                                             found->new.state });
-	}
+	for (size_t i = 0; i < mirror->findings->len; i++)
+		judge(mirror, &g_array_index(mirror->findings, struct finding, i));
+	g_hash_table_remove_all(mirror->departed);
+	mirror->last_look = began;
 	g_array_set_size(mirror->findings, 0);
 	return finished;
 }

@@ -16,7 +16,8 @@ struct mirror {
 	Store *store;
 	Watch *watch;
 	int top;
-	bool undo; /* or else only guarded paths are followed */
+	bool remote; /* other machines can change it, and stamp its files by their clocks */
+	bool undo;   /* or else only guarded paths are followed */
 	int64_t max_file_size, max_size, max_files;
 
 	/* While a call or a job runs, changes are a tool's, and no folder's cover changes. */
@@ -26,12 +27,15 @@ struct mirror {
 	GTree *unread;             /* files to read; the value says whether undo covers one */
 	GTree *link_targets;       /* which are hidden because a secret is a link to them */
 	GHashTable *shared_inodes; /* of changed files that have other names */
-	int64_t files;             /* roughly how many there are */
-	int64_t room;              /* in the store; -1 until it is needed */
-	int64_t bytes_read;        /* since the store was last pruned */
+	GHashTable *departed;      /* the inodes that have just left a covered path */
+	int64_t last_look;
+	int64_t files;      /* roughly how many there are */
+	int64_t room;       /* in the store; -1 until it is needed */
+	int64_t bytes_read; /* since the store was last pruned */
 
-	unsigned gaps;      /* a bit for each that the user should hear of */
-	GPtrArray *notices; /* other news for the user */
+	unsigned gaps;                     /* a bit for each that the user should hear of */
+	char *gap_paths[-GAP_CROWDED + 1]; /* where each was first met */
+	GPtrArray *notices;                /* other news for the user */
 };
 
 #define GAP_BIT(gap) (1u << -(gap))
@@ -49,4 +53,5 @@ struct entry mirror_look(struct mirror *mirror, const char *path);
 /* Saves the entry, and adds a finding if it is a tool's change. */
 void mirror_record(struct mirror *mirror, const char *path, const struct entry *old,
                    const struct entry *new);
+void mirror_note_gap(struct mirror *mirror, enum gap gap, const char *path);
 void mirror_notice(struct mirror *mirror, const char *format, ...) G_GNUC_PRINTF(2, 3);

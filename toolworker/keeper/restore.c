@@ -66,27 +66,39 @@ static bool put_folder(int folder, const char *name, mode_t mode)
 	       fchmodat(folder, name, mode, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static bool write_draft(int folder, mode_t mode, const GString *bytes)
+/* What already has the name is someone's, and must neither be lost nor stand in the way. */
+static char *free_draft_name(int folder)
+{
+	struct stat status;
+
+	if (fstatat(folder, DRAFT, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return g_strdup(DRAFT);
+	return g_strdup_printf(DRAFT "-%08x", g_random_int());
+}
+
+static bool write_draft(int folder, const char *draft, mode_t mode, const GString *bytes)
 {
 	if (S_ISLNK(mode))
-		return symlinkat(bytes->str, folder, DRAFT) == 0;
+		return symlinkat(bytes->str, folder, draft) == 0;
 
-	auto_fd int fd = openat(folder, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	auto_fd int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	return fd >= 0 && write_all(fd, bytes->str, bytes->len) && fchmod(fd, mode & ALLPERMS) == 0;
 }
 
 static bool put_file(int folder, const char *name, mode_t mode, const GString *bytes)
 {
-	if (remove_entry(folder, DRAFT) && write_draft(folder, mode, bytes) &&
-	    (renameat(folder, DRAFT, folder, name) == 0 ||
+	g_autofree char *draft = free_draft_name(folder);
+
+	if (write_draft(folder, draft, mode, bytes) &&
+	    (renameat(folder, draft, folder, name) == 0 ||
 	     (errno == EISDIR && remove_entry(folder, name) &&
-	      renameat(folder, DRAFT, folder, name) == 0)))
+	      renameat(folder, draft, folder, name) == 0)))
 		return true;
 
 	int cause = errno;
 
-	unlinkat(folder, DRAFT, 0);
+	unlinkat(folder, draft, 0);
 	errno = cause;
 	return false;
 }

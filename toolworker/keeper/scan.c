@@ -3,6 +3,7 @@
 #include "common/scope.h"
 #include "common/text.h"
 #include "toolworker/keeper/cover.h"
+#include "toolworker/keeper/guard.h"
 #include "toolworker/search/beneath.h"
 #include "toolworker/search/walk.h"
 
@@ -48,7 +49,7 @@ static void on_unreadable(const char *path, int cause G_GNUC_UNUSED, void *data)
 	struct scan *scan = data;
 
 	g_hash_table_add(scan->closed, g_strdup(text_equal(path, ".") ? "" : path));
-	scan->mirror->gaps |= GAP_BIT(GAP_UNREADABLE);
+	mirror_note_gap(scan->mirror, GAP_UNREADABLE, path);
 }
 
 /* A walk visits a folder's entries together, so remembering one answer is enough. */
@@ -68,13 +69,22 @@ static int64_t parents_cover(struct scan *scan, const char *path)
 static int64_t keep_cover_steady(struct mirror *mirror, const char *path, struct state old,
                                  int64_t wanted)
 {
-	if (!mirror->tools_are_running || !S_ISDIR(old.mode) || old.content == wanted)
+	if (!S_ISDIR(old.mode) || old.content == wanted)
 		return wanted;
 	if (mirror->undo && old.content == 0 && !g_tree_lookup_node(mirror->unsettled, path))
-		mirror_notice(mirror, "Undo will stop covering %.200s/: %s", path,
+		mirror_notice(mirror, "Undo %s covering %.200s/: %s",
+		              mirror->tools_are_running ? "will stop" : "has stopped", path,
 		              gap_reason(wanted));
+	if (!mirror->tools_are_running)
+		return wanted;
 	g_tree_insert(mirror->unsettled, g_strdup(path), NULL);
 	return old.content;
+}
+
+/* Files join the mirror only once the scan is over. */
+static bool is_crowded(const struct mirror *mirror)
+{
+	return mirror->files + g_tree_nnodes(mirror->unread) > mirror->max_files;
 }
 
 /* Returns whether to list it. It is watched first, so that nothing falls between the two. */
@@ -91,12 +101,11 @@ static bool consider_folder(struct scan *scan, const struct walk_entry *at, cons
 	if (!readable && errno != ENOENT)
 		on_unreadable(at->path, errno, scan);
 	if (!cover && !was_covered)
-		cover = !readable                           ? GAP_UNREADABLE
-		        : mirror->files > mirror->max_files ? GAP_CROWDED
-		                                            : 0;
+		cover = !readable ? GAP_UNREADABLE : is_crowded(mirror) ? GAP_CROWDED : 0;
 	new->state.content = keep_cover_steady(mirror, at->path, old->state, cover);
 	if (old->state.mode != new->state.mode || old->state.content != new->state.content ||
-	    old->guard_only != new->guard_only || new->state.content == GAP_CROWDED)
+	    old->inode != new->inode || old->guard_only != new->guard_only ||
+	    new->state.content == GAP_CROWDED)
 		mirror_record(mirror, at->path, old, new);
 	g_clear_pointer(&scan->folder, g_free);
 	return readable;
@@ -129,12 +138,18 @@ static bool consider(struct scan *scan, const struct walk_entry *at, bool trust_
 		return false;
 	new.guard_only = !(in_cover && mirror->undo);
 	g_hash_table_add(scan->seen, g_strdup(at->path));
-	if (S_ISDIR(status.st_mode))
+	if (S_ISDIR(status.st_mode)) {
+		if (is_closed(status.st_mode) && !is_closed(old.state.mode) &&
+		    guard_keep_open(mirror, at->folder, at->path))
+			new.state.mode |= S_IRUSR | S_IXUSR;
 		return consider_folder(scan, at, &old, &new);
+	}
 	if (S_ISDIR(old.state.mode))
 		forget(mirror, at->path);
 	if (S_ISLNK(status.st_mode))
 		note_link(mirror, at->folder, at->path);
+	else if (new.guard_only || is_guarded(mirror, at->path))
+		watch_file(mirror->watch, at->folder, at->name, at->path);
 	if (!trust_times || !seems_unchanged(mirror, at->path, &old, &new))
 		g_tree_insert(mirror->unread, g_strdup(at->path), GINT_TO_POINTER(!new.guard_only));
 	return false;

@@ -105,6 +105,14 @@ void steps_close_abandoned(struct mirror *mirror)
 	}
 }
 
+void steps_close_own(Store *store)
+{
+	for (int64_t id;
+	     (id = query_number(store, "SELECT id FROM steps WHERE last IS NULL AND keeper = ?",
+	                        NUMBER(store_keeper(store))));)
+		step_close(store, id, NULL);
+}
+
 /* The journal's numbers must not start again while a step refers to them, so one row stays. */
 static void drop_unowned(Store *store)
 {

@@ -18,5 +18,6 @@ bool step_has_put_back(Store *store, int64_t id);
 
 /* Closes those of keepers that died. Update the mirror first. */
 void steps_close_abandoned(struct mirror *mirror);
+void steps_close_own(Store *store);
 /* Forgets old steps, and more if the store is nearly full. */
 void steps_prune(struct mirror *mirror);

@@ -11,6 +11,15 @@ static void on_failed(void *owner, json_t *params)
 	session->keeper_failure = g_strdup(json_get_text(params, "text"));
 }
 
+/* The jail holds the old folder, where the next keeper would not see what tools do. */
+static void on_replaced(void *owner, json_t *params G_GNUC_UNUSED)
+{
+	const struct session *session = owner;
+
+	if (session->worker)
+		rpc_notify(session->worker, "quit", NULL);
+}
+
 static void on_closed(void *owner, const char *why G_GNUC_UNUSED)
 {
 	g_clear_pointer(&((struct session *)owner)->keeper, rpc_free);
@@ -24,6 +33,7 @@ static const struct rpc_service service = {
 			{ "failed", .notification = on_failed },
 			{ "progress", .notification = checkpoints_relay_progress },
 			{ "put_back", .notification = checkpoints_record_repair },
+			{ "replaced", .notification = on_replaced },
 			{ 0 },
 		},
 	.closed = on_closed,
