@@ -108,6 +108,9 @@ char **environment_for_jail(const Plan *plan, const char *const *passed, GError 
 	set(&environment, "USER", plan->user);
 	set(&environment, "LOGNAME", plan->user);
 	point_at_toolchains(&environment, plan);
+	/* Without namespaces it is there but unreadable, which git takes for fatal. */
+	if (!plan->namespaces && !plan_exposure_of(plan, "/etc/gitconfig"))
+		set(&environment, "GIT_CONFIG_NOSYSTEM", "1");
 	if (plan->proxied)
 		set_proxy(&environment, plan);
 	for (; *passed; passed++) {

@@ -10,6 +10,8 @@
 #include "toolworker/jail/covers.h"
 
 /* A longer output of a command that succeeded is more likely to be quoting these words. */
+#define AROUND_PATHS " \t'\"`:,()"
+
 enum {
 	SHORT_OUTPUT = 1000,
 	MOST_LINES_EXAMINED = 20
@@ -29,13 +31,26 @@ static const struct cover *cover_named_in(const struct jail *jail, const char *l
 /* The first absolute path in the line that is neither the jail's own nor exposed. */
 static char *outside_path(const struct jail *jail, const char *line)
 {
-	g_auto(GStrv) words = g_strsplit_set(line, " \t'\"`:,()", -1);
+	g_auto(GStrv) words = g_strsplit_set(line, AROUND_PATHS, -1);
 
 	for (char **word = words; *word; word++)
 		if (**word == '/' && !plan_exposure_of(jail->plan, *word) &&
 		    !path_is_within(*word, jail->tmp) && !path_is_within(*word, "/proc"))
 			return g_strdup(*word);
 	return NULL;
+}
+
+static bool names_read_only_path(const struct jail *jail, const char *line)
+{
+	g_auto(GStrv) words = g_strsplit_set(line, AROUND_PATHS, -1);
+
+	for (char **word = words; *word; word++) {
+		const struct exposure *exposure = plan_exposure_of(jail->plan, *word);
+
+		if (exposure && !exposure->writable)
+			return true;
+	}
+	return false;
 }
 
 static char *explain_missing(const struct jail *jail, const char *line)
@@ -83,7 +98,9 @@ static char *explain_denied(const struct jail *jail, const char *line)
 			"%s is outside the jail; scratch files belong in $TMPDIR. The "
 			"user can add it to jail.read or jail.write.",
 			path);
-	return jail->plan->read_only || strstr(line, " /") ? explain_read_only(jail, line) : NULL;
+	return jail->plan->read_only || names_read_only_path(jail, line)
+	               ? explain_read_only(jail, line)
+	               : NULL;
 }
 
 static char *explain_busy(const struct jail *jail, const char *line G_GNUC_UNUSED)
