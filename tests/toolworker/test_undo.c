@@ -310,6 +310,29 @@ static void old_checkpoints_are_pruned_by_size_and_by_age(void **state)
 	                "No call has changed");
 }
 
+/* A guard's repair shows that the keeper has had another look. */
+#define BETWEEN_LOOKS(work) \
+	"for i in {1..9}; do " work "; touch .envrc; while [ -e .envrc ]; do sleep 0.01; done; done"
+
+static void a_busy_job_does_not_crowd_calls_out_of_the_store(void **state)
+{
+	g_autoptr(Client) client = client_start(*state, WORDS("-o", "undo.max_size=2M"));
+	const char *first = call_name(bash(client, "head -c 300000 /dev/urandom >log"));
+
+	bash(client,
+	     "(until [ -e go ]; do sleep 0.01; done; " BETWEEN_LOOKS(
+		     "date +%N | cat log - >new; mv new cache") "; touch done; sleep 99) >/dev/null 2>&1 &");
+	put_file(*state, "go", "");
+	assert_eventually(file_exists(*state, "done"));
+
+	Result *result = bash(client, BETWEEN_LOOKS("echo >>log"));
+
+	assert_succeeds(result, "[changed 1 file: M log]");
+	assert_lacks(result->text, "[undo:");
+	assert_done(undo(client, format("{'call':'%s'}", first)));
+	assert_false(file_exists(*state, "log"));
+}
+
 static void a_turn_is_undone_whole_and_the_model_hears_of_it(void **state)
 {
 	script_model(*state, RUNS("touch a"), RUNS("touch b"), SAYS("Done."));
@@ -371,6 +394,7 @@ int main(void)
 		scratch_test(without_enough_watches_it_rescans),
 		scratch_test(cover_never_lapses_silently),
 		scratch_test(old_checkpoints_are_pruned_by_size_and_by_age),
+		scratch_test(a_busy_job_does_not_crowd_calls_out_of_the_store),
 		scratch_test(a_turn_is_undone_whole_and_the_model_hears_of_it),
 		scratch_test(undo_is_no_tool_and_a_slip_in_its_parameters_undoes_nothing),
 		scratch_test(what_root_restores_belongs_to_the_workspaces_owner),

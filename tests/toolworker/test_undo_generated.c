@@ -19,6 +19,10 @@ static const char *const operations[] = {
 	"ln -sT %s %s",
 	": >%s; chmod 751 %s",
 	"chmod 700 %s; : %s",
+	"chmod 555 %s; : %s",
+	"chmod 311 %s/; : %s",
+	"sed -i.bak s/1/2/ %s; : %s",
+	"mv -T %1$s %2$s; sleep 0.03; cp -rPT %2$s %1$s",
 	"rm -rf %1$s; mkdir %1$s; : %2$s",
 	"rm -rf %1$s; echo f >%1$s; : %2$s",
 };
@@ -82,6 +86,11 @@ static void walk_back_and_forth(Scratch *scratch, int seed)
 	const char *trees[CALLS + 1] = { tree_of(scratch) }, *calls[CALLS];
 	int count = 0;
 
+	/* Another toolworker's job makes its keeper look in the middle of our calls. */
+	g_autoptr(Client) other = client_start(scratch, NULL);
+
+	if (seed % 2)
+		bash(other, "sleep 999 >/dev/null 2>&1 &");
 	while (count < CALLS) {
 		calls[count] = call_name(bash(client, random_work(random)));
 		trees[count + 1] = tree_of(scratch);

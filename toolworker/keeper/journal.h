@@ -1,4 +1,5 @@
-/* Every change that was found while tools ran, in order. A step owns a stretch of it. */
+/* Every change that was found while a call ran, and every one put back, in order. A step owns a
+ * stretch of it. */
 #pragma once
 
 #include "toolworker/keeper/entry.h"

@@ -71,7 +71,8 @@ static bool catch_up(struct keeper *keeper, int64_t deadline)
 	rewind_recover(mirror);
 	if (!mirror_update(mirror, deadline))
 		return false;
-	steps_close_abandoned(mirror);
+	if (!mirror->glancing)
+		steps_close_abandoned(mirror);
 	return true;
 }
 
@@ -122,9 +123,13 @@ static int build_first_checkpoint(sd_event_source *source, void *data)
 }
 
 static int on_news(sd_event_source *source G_GNUC_UNUSED, int fd G_GNUC_UNUSED,
-                   uint32_t events G_GNUC_UNUSED, void *keeper)
+                   uint32_t events G_GNUC_UNUSED, void *data)
 {
+	struct keeper *keeper = data;
+
+	keeper->mirror.glancing = true;
 	keeper_begin(keeper);
+	keeper->mirror.glancing = false;
 	keeper_commit(keeper);
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include "toolworker/keeper/guard.h"
 #include "toolworker/keeper/journal.h"
 #include "toolworker/keeper/scan.h"
+#include "toolworker/keeper/steps.h"
 #include "toolworker/search/beneath.h"
 
 enum {
@@ -46,6 +47,7 @@ void mirror_init(struct mirror *mirror, const Settings *settings, Store *store, 
 		.max_files = config_number(settings->config, "undo.max_files"),
 		.findings = g_array_new(false, false, sizeof(struct finding)),
 		.unsettled = path_set_new(),
+		.put_off = path_set_new(),
 		.unread = path_set_new(),
 		.link_targets = path_set_new(),
 		.shared_inodes = g_hash_table_new(NULL, NULL),
@@ -201,6 +203,13 @@ static void read_other_names(struct mirror *mirror)
 	g_hash_table_remove_all(mirror->shared_inodes);
 }
 
+static void move_paths(GTree *from, GTree *to)
+{
+	for (GTreeNode *node = g_tree_node_first(from); node; node = g_tree_node_next(node))
+		g_tree_insert(to, g_strdup(g_tree_node_key(node)), NULL);
+	g_tree_remove_all(from);
+}
+
 static void find_suspects(struct mirror *mirror)
 {
 	g_autoptr(GTree) paths = path_set_new();
@@ -208,11 +217,10 @@ static void find_suspects(struct mirror *mirror)
 	guard_keep_open(mirror, mirror->top, "");
 	if (!watch_collect(mirror->watch, paths))
 		g_tree_insert(paths, g_strdup(""), NULL);
-	for (GTreeNode *node;
-	     !mirror->tools_are_running && (node = g_tree_node_first(mirror->unsettled));) {
-		g_tree_insert(paths, g_strdup(g_tree_node_key(node)), NULL);
-		g_tree_remove(mirror->unsettled, g_tree_node_key(node));
-	}
+	if (!mirror->tools_are_running)
+		move_paths(mirror->unsettled, paths);
+	if (!mirror->glancing)
+		move_paths(mirror->put_off, paths);
 	scan_paths(mirror, paths);
 }
 
@@ -220,7 +228,7 @@ static void judge(struct mirror *mirror, const struct finding *found)
 {
 	struct change change = { found->path, found->old.state, found->new.state };
 
-	if (guard_put_back(mirror, found) ||
+	if (guard_put_back(mirror, found) || !mirror->call_is_running ||
 	    (found->new.state.mode ? &found->new : &found->old)->guard_only)
 		return;
 	if (arrived_from_uncovered(mirror, found))
@@ -231,10 +239,13 @@ static void judge(struct mirror *mirror, const struct finding *found)
 bool mirror_update(struct mirror *mirror, int64_t deadline)
 {
 	int64_t began = arrivals_clock();
+	int64_t running =
+		query_number(mirror->store, "SELECT 1 + max(kind = '" STEP_CALL "') FROM steps "
+	                                    "INDEXED BY open_steps WHERE last IS NULL");
 
 	mirror->room = -1;
-	mirror->tools_are_running =
-		query_number(mirror->store, "SELECT 1 FROM steps WHERE last IS NULL");
+	mirror->tools_are_running = running > 0;
+	mirror->call_is_running = running > 1;
 	find_suspects(mirror);
 
 	bool finished = read_files(mirror, deadline);

@@ -22,6 +22,11 @@ struct mirror {
 
 	/* While a call or a job runs, changes are a tool's, and no folder's cover changes. */
 	bool tools_are_running;
+	bool call_is_running;
+	/* In a look for the guards' sake, an edit waits, or each state of a job's log would be
+	 * kept. */
+	bool glancing;
+	GTree *put_off;
 	GArray *findings;
 	GTree *unsettled;          /* folders whose cover should change */
 	GTree *unread;             /* files to read; the value says whether undo covers one */
@@ -44,7 +49,7 @@ struct mirror {
 GTree *path_set_new(void);
 
 void mirror_init(struct mirror *mirror, const Settings *settings, Store *store, int top);
-/* Catches up with the workspace. What tools changed goes to the journal, unless a guard puts it
+/* Catches up with the workspace. What calls changed goes to the journal, unless a guard puts it
  * back. False if files were left unread at the deadline. */
 bool mirror_update(struct mirror *mirror, int64_t deadline);
 

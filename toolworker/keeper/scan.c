@@ -146,11 +146,18 @@ static bool consider(struct scan *scan, const struct walk_entry *at, bool trust_
 	}
 	if (S_ISDIR(old.state.mode))
 		forget(mirror, at->path);
+
+	bool guarded = new.guard_only || is_guarded(mirror, at->path);
+
 	if (S_ISLNK(status.st_mode))
 		note_link(mirror, at->folder, at->path);
-	else if (new.guard_only || is_guarded(mirror, at->path))
+	else if (guarded)
 		watch_file(mirror->watch, at->folder, at->name, at->path);
-	if (!trust_times || !seems_unchanged(mirror, at->path, &old, &new))
+	if (trust_times && seems_unchanged(mirror, at->path, &old, &new))
+		return false;
+	if (mirror->glancing && !guarded && S_ISREG(old.state.mode) && old.inode == new.inode)
+		g_tree_insert(mirror->put_off, g_strdup(at->path), NULL);
+	else
 		g_tree_insert(mirror->unread, g_strdup(at->path), GINT_TO_POINTER(!new.guard_only));
 	return false;
 }
