@@ -43,10 +43,19 @@ static void on_connection(void *owner, json_t *id, json_t *params)
 		rpc_refuse(session->proxy, id, RPC_INTERNAL_ERROR, "%s", error->message);
 }
 
+/* Its port went with it, and only a new jail can open another. */
+static void on_closed(void *owner, const char *why G_GNUC_UNUSED)
+{
+	struct session *session = owner;
+
+	if (session->worker)
+		rpc_notify(session->worker, "quit", NULL);
+}
+
 bool network_order_proxy(struct session *session, GError **error)
 {
 	static const struct rpc_method methods[] = { { "connection", on_connection }, { 0 } };
-	static const struct rpc_service service = { methods };
+	static const struct rpc_service service = { methods, .closed = on_closed };
 	int socket;
 
 	return order_place(session->launcher, ORDER_PROXY, &socket, error) &&
