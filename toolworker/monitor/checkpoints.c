@@ -1,5 +1,6 @@
 #include "toolworker/monitor/checkpoints.h"
 
+#include "toolworker/monitor/jail_link.h"
 #include "toolworker/monitor/keeper_link.h"
 #include "toolworker/monitor/records.h"
 #include "toolworker/outcome.h"
@@ -61,6 +62,8 @@ void checkpoint_before(struct pending_call *call)
 	bool changes = needs_keeper(session) && !tool->read_only;
 	g_autoptr(GError) error = NULL;
 
+	if (!jail_follow_workspace(session, &error))
+		return did_not_run(call, error->message);
 	if (!changes && !should_queue(session))
 		return call_run(call);
 	call->checkpoint =

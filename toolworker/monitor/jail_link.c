@@ -51,12 +51,32 @@ static bool order_jail(struct session *session, GError **error)
 	int socket;
 
 	g_clear_pointer(&session->jail_failure, g_free);
+	stat(session->settings->plan->workspace, &session->workspace);
 	if ((!session->settings->plan->proxied || network_order_proxy(session, error)) &&
 	    order_place(session->launcher, ORDER_JAIL, &socket, error) &&
 	    (session->worker = rpc_new(session->loop, socket, socket, &service, session, error)))
 		return true;
 	jail_link_close(session);
 	return failure_within(error, "cannot build the jail");
+}
+
+bool jail_follow_workspace(struct session *session, GError **error)
+{
+	bool is_busy = session->jobs_running || session->queries > 0;
+	struct stat now;
+
+	if (!session->worker || stat(session->settings->plan->workspace, &now) < 0 ||
+	    (now.st_ino == session->workspace.st_ino && now.st_dev == session->workspace.st_dev))
+		return true;
+	for (size_t i = 0; i < session->calls->len; i++)
+		is_busy |= !call_awaits_person(session->calls->pdata[i]);
+	if (is_busy) {
+		rpc_notify(session->worker, "quit", NULL);
+		return failure(error, "the workspace has been removed or replaced; try again");
+	}
+	session->jail_was_lost = true;
+	jail_link_close(session);
+	return true;
 }
 
 json_int_t jail_request(struct session *session, const char *method, json_t *params,

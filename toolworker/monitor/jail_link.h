@@ -14,4 +14,8 @@ const char *jail_explain(const struct session *session, const GError *error);
 typedef void jail_waiter(struct session *session, json_t *id, json_t *params, const char *failure);
 void jail_await(struct session *session, json_t *id, json_t *params, jail_waiter *waiter);
 
+/* A jail holds on to the folder that it was built around. If another has taken that one's place,
+ * this ends the jail. It fails until a jail that had work has gone. */
+bool jail_follow_workspace(struct session *session, GError **error);
+
 void jail_link_close(struct session *session);

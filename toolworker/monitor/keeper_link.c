@@ -11,12 +11,12 @@ static void on_failed(void *owner, json_t *params)
 	session->keeper_failure = g_strdup(json_get_text(params, "text"));
 }
 
-/* The jail holds the old folder, where the next keeper would not see what tools do. */
+/* The jail holds the old folder, where the next keeper would not see what its jobs do. */
 static void on_replaced(void *owner, json_t *params G_GNUC_UNUSED)
 {
 	const struct session *session = owner;
 
-	if (session->worker)
+	if (session->jobs_running)
 		rpc_notify(session->worker, "quit", NULL);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "common/rpc.h"
 #include "toolworker/audit/log.h"
@@ -24,8 +25,9 @@ struct session {
 
 	Rpc *worker; /* null while there is no jail */
 	Rpc *proxy;
-	char *jail_failure; /* why the last jail could not be built */
-	bool jail_was_lost; /* and the model has yet to be told */
+	struct stat workspace; /* as it was when the jail was ordered */
+	char *jail_failure;    /* why the last jail could not be built */
+	bool jail_was_lost;    /* and the model has yet to be told */
 	bool jobs_running;
 
 	Rpc *keeper;          /* null until one is needed */
