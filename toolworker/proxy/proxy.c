@@ -19,6 +19,7 @@
 #include "toolworker/proxy/request.h"
 
 enum {
+	BREATHER_MS = 100,
 	MOST_CONNECTIONS = 256,
 	PATIENCE_SECONDS = 15
 };
@@ -179,6 +180,8 @@ static void take_client(int listener)
 {
 	auto_fd int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
+	if (client < 0 && (errno == EMFILE || errno == ENFILE))
+		poll(NULL, 0, BREATHER_MS); /* it is still in the queue, so we would spin */
 	if (client < 0)
 		return;
 
