@@ -1,4 +1,5 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_compile_definitions(BUILD_DIR="${PROJECT_BINARY_DIR}" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -6,7 +7,7 @@ add_compile_options(-Wno-unused-parameter) # cmocka passes every test a state
 
 file(GLOB sources CONFIGURE_DEPENDS support/*.c)
 add_library(support STATIC ${sources})
-target_link_libraries(support PUBLIC policy PkgConfig::CMOCKA)
+target_link_libraries(support PUBLIC policy PkgConfig::CMOCKA PkgConfig::SQLITE)
 
 foreach(program syscall without_namespaces)
 	add_executable(${program} support/programs/${program}.c)

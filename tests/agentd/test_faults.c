@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "tests/support/acp_client.h"
+#include "tests/support/faults.h"
 
 enum {
 	ROUNDS = 30,
@@ -13,26 +14,20 @@ struct trial {
 	Rig *rig;
 	Editor *editor;
 	const char *const *settings;
-	GRand *random;
 	int calls;
 };
-
-static int below(struct trial *trial, int limit)
-{
-	return g_rand_int_range(trial->random, 0, limit);
-}
 
 /* A command writes its call's id into the file `ran`. */
 static json_t *random_call(struct trial *trial)
 {
 	int number = ++trial->calls;
 
-	if (below(trial, 3) == 0)
+	if (chance_below(3) == 0)
 		return quoted_json("{'id': 'c%d', 'name': 'glob', 'arguments': {'pattern': '*'}}",
 		                   number);
 	return quoted_json("{'id': 'c%d', 'name': 'bash', 'arguments':"
 	                   " {'command': 'echo c%d >> ran; sleep 0.00%d'}}",
-	                   number, number, below(trial, 5));
+	                   number, number, chance_below(5));
 }
 
 static void plan_turn(struct trial *trial)
@@ -42,10 +37,10 @@ static void plan_turn(struct trial *trial)
 		json_t *reply = json_pack("{s:s, s:s, s:o, s:s}", "thinking", "Hm.", "text",
 		                          "Next.", "calls", calls, "header", "retry-after-ms: 1");
 
-		for (int count = 1 + below(trial, 3); count > 0; count--)
+		for (int count = 1 + chance_below(3); count > 0; count--)
 			json_array_append_new(calls, random_call(trial));
-		if (below(trial, 4) == 0) /* a dropped stream */
-			json_object_set_new(reply, "cut", json_integer(1 + below(trial, 5000)));
+		if (chance_below(4) == 0) /* a dropped stream */
+			json_object_set_new(reply, "cut", json_integer(1 + chance_below(5000)));
 		mock_queue(trial->rig->mock, reply);
 	}
 	mock_reply(trial->rig->mock, "{'text': 'Done.'}");
@@ -88,23 +83,27 @@ static void (*const faults[])(struct trial *trial) = {
 	cancel, leave, kill_agentd, stop_agentd, kill_toolworker,
 };
 
-static void play_round(struct trial *trial, int round)
+static void assert_it_goes_on(struct trial *trial)
 {
-	size_t updates = below(trial, 8 * STEPS);
-
-	plan_turn(trial);
-	editor_send_prompt(trial->editor, "Work");
-	while (!trial->editor->answered && json_array_size(trial->editor->updates) < updates)
-		editor_step(trial->editor);
-	g_usleep(below(trial, 2000));
-	faults[round % G_N_ELEMENTS(faults)](trial);
-
 	/* Twice, since a request from before the fault may still reach the mock, and take one. */
 	mock_forget(trial->rig->mock);
 	mock_reply(trial->rig->mock, "{'thinking': 'Yes.', 'text': 'Still here.'}");
 	mock_reply(trial->rig->mock, "{'thinking': 'Yes.', 'text': 'Still here.'}");
 	assert_string_equal(editor_prompt(trial->editor, "Still there?"), "end_turn");
 	mock_forget(trial->rig->mock);
+}
+
+static void play_round(struct trial *trial, int round)
+{
+	size_t updates = chance_below(8 * STEPS);
+
+	plan_turn(trial);
+	editor_send_prompt(trial->editor, "Work");
+	while (!trial->editor->answered && json_array_size(trial->editor->updates) < updates)
+		editor_step(trial->editor);
+	g_usleep(chance_below(2000));
+	faults[round % G_N_ELEMENTS(faults)](trial);
+	assert_it_goes_on(trial);
 }
 
 static void check_calls(struct trial *trial)
@@ -118,7 +117,6 @@ static void check_calls(struct trial *trial)
 	json_array_foreach (trial->editor->updates, i, update)
 		if (text_equal(json_get_text(update, "sessionUpdate"), "tool_call_update"))
 			json_object_set(results, json_get_text(update, "toolCallId"), update);
-	assert_contains(spelled(results), "interrupted");
 	for (char **id = ran; **id; id++) {
 		assert_false(g_strv_contains((const char *const *)id + 1, *id));
 		assert_non_null(json_object_get(results, *id));
@@ -128,13 +126,12 @@ static void check_calls(struct trial *trial)
 
 static void play(Rig *rig, const char *const *settings, int rounds)
 {
-	unsigned seed = g_ascii_strtoull(g_getenv("SEED") ?: "1", NULL, 10);
-	g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-	struct trial trial = { rig, editor_start(rig, settings), settings, random };
+	struct trial trial = { rig, editor_start(rig, settings), settings };
 
 	for (int round = 0; round < rounds; round++)
 		play_round(&trial, round);
 	check_calls(&trial);
+	assert_contains(spelled(trial.editor->updates), "interrupted");
 }
 
 static void an_anthropic_conversation_survives_faults_at_random_points(void **state)
@@ -147,12 +144,75 @@ static void an_openai_conversation_survives_faults_at_random_points(void **state
 	play(*state, WORDS("model.provider=openai"), ROUNDS / 2);
 }
 
+/* The turn under the fault may end in any way, but it ends. Returns how. */
+static const char *try_a_turn(struct trial *trial)
+{
+	plan_turn(trial);
+	editor_send_prompt(trial->editor, "Work");
+	return editor_await(trial->editor);
+}
+
+static void a_conversation_survives_a_full_disk(void **state)
+{
+	Rig *rig = *state;
+	const char *folder = format("%s/conversations", rig->scratch->state);
+
+	disk_mount(folder);
+
+	struct trial trial = { rig, editor_start(rig, NULL) };
+
+	for (int round = 0; round < ROUNDS / 3; round++) {
+		int filler = disk_fill(folder, round * 8192);
+		const char *ending = try_a_turn(&trial);
+
+		if (round == 0)
+			assert_contains(ending, "disk is full");
+		close(filler);
+		assert_it_goes_on(&trial);
+	}
+	check_calls(&trial);
+	assert_int_equal(rig_stop(&rig->agentd, SIGTERM), 0);
+	assert_stores_are_whole(rig->scratch, "conversations/*.db");
+	disk_unmount();
+}
+
+static void agentd_survives_running_out_of_descriptors(void **state)
+{
+	Rig *rig = *state;
+	struct trial trial = { rig, editor_start(rig, WORDS("model.retries=0")) };
+	Editor *other = editor_connect(rig);
+	int refusals = 0;
+
+	assert_string_equal(editor_call(other, "initialize", NULL), "ok");
+	for (int spare = 0; spare < 16; spare++) {
+		limit_descriptors(rig->agentd, descriptors_of(rig->agentd) + spare);
+		if (text_equal(editor_new_session(other, rig->scratch->workspace), "ok"))
+			assert_string_equal(editor_call(other, "session/close", NULL), "ok");
+		else
+			refusals++;
+		try_a_turn(&trial);
+
+		Editor *newcomer = editor_connect(rig);
+
+		limit_descriptors(rig->agentd, RLIM_INFINITY);
+		editor_call(newcomer, "initialize", NULL);
+		editor_leave(newcomer);
+		assert_it_goes_on(&trial);
+	}
+	assert_true(refusals > 0);
+	assert_string_equal(editor_new_session(other, rig->scratch->workspace), "ok");
+	check_calls(&trial);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		rig_test(an_anthropic_conversation_survives_faults_at_random_points),
 		rig_test(an_openai_conversation_survives_faults_at_random_points),
+		rig_test(a_conversation_survives_a_full_disk),
+		rig_test(agentd_survives_running_out_of_descriptors),
 	};
 
+	own_the_mounts();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -40,3 +40,14 @@ bool any_is_alive(const GArray *pids)
 			return true;
 	return false;
 }
+
+char *status_of(pid_t pid, const char *field)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/status", pid), *text = NULL;
+	g_autofree char *label = g_strconcat(field, ":\t", NULL);
+	const char *line =
+		g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, label) : NULL;
+	const char *value = line ? line + strlen(label) : "";
+
+	return g_strndup(value, strcspn(value, "\n"));
+}

@@ -10,3 +10,5 @@ GArray *descendants_of(pid_t parent);
 /* False for a zombie too. */
 bool is_alive(pid_t pid);
 bool any_is_alive(const GArray *pids);
+/* A line of /proc/PID/status, from after its tab; empty if the process has gone. Free it. */
+char *status_of(pid_t pid, const char *field);

@@ -65,8 +65,7 @@ int scratch_setup(void **state)
 	scratch_setenv(scratch, "HOME", scratch->home);
 	scratch_setenv(scratch, "PATH", g_getenv("PATH"));
 	scratch_setenv(scratch, "LANG", "C.UTF-8");
-	for (const char *const *name = WORDS("ASAN_OPTIONS", "G_SLICE", "LLVM_PROFILE_FILE"); *name;
-	     name++)
+	for (const char *const *name = WORDS("ASAN_OPTIONS", "G_SLICE"); *name; name++)
 		if (g_getenv(*name))
 			scratch_setenv(scratch, *name, g_getenv(*name));
 	if (!namespaces_work())
