@@ -19,6 +19,13 @@ need_libraries() {
 	done
 }
 
+# need_clang_runtime NAME: clang, with its libclang_rt.NAME.
+need_clang_runtime() {
+	need_programs clang=clang
+	compgen -G "$(clang -print-runtime-dir 2>/dev/null)/libclang_rt.$1*" >/dev/null ||
+		missing+=(libclang-rt-dev)
+}
+
 need_to_build() {
 	need_programs cc=build-essential make=make cmake=cmake ninja=ninja-build pkg-config=pkg-config
 	need_libraries glib-2.0=libglib2.0-dev jansson=libjansson-dev libseccomp=libseccomp-dev \
