@@ -3,6 +3,7 @@ pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_compile_definitions(BUILD_DIR="${PROJECT_BINARY_DIR}" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_compile_definitions(IS_RELEASE=$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${AGENTD_SANITIZE}>>>)
 add_compile_options(-Wno-unused-parameter) # cmocka passes every test a state
 
 file(GLOB sources CONFIGURE_DEPENDS support/*.c)
