@@ -39,7 +39,7 @@ static int64_t coded(Scratch *scratch, const char *name, const char *file)
 	                 source ?: "");
 
 	if (!found)
-		fail_msg("%s does not define %s", file, name);
+		return -1;
 	return g_ascii_strtoll(
 		host_shell(scratch, format("G_USEC_PER_SEC=1000000; echo $((%s))", found[1])), NULL,
 		10);
