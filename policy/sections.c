@@ -1,5 +1,6 @@
 #include "policy/sections.h"
 
+#include "common/keyfile.h"
 #include "common/text.h"
 
 #define SPACES " \t"
@@ -176,24 +177,13 @@ static char *take_line(struct reader *reader, char **rest, unsigned *lines_taken
 	return g_string_chunk_insert(reader->sections->text, line->str);
 }
 
-static bool check_encoding(struct reader *reader, const char *text, size_t length, GError **error)
-{
-	const char *bad;
-
-	if (g_utf8_validate_len(text, length, &bad))
-		return true;
-	for (reader->here.line = 1; text < bad; text++)
-		reader->here.line += *text == '\n';
-	return failure_at(error, &reader->here, "this is not UTF-8 text; save the file as UTF-8");
-}
-
 bool sections_read(struct sections *sections, const char *file, const char *text, size_t length,
                    GError **error)
 {
 	struct reader reader = { sections,
 		                 .here.file = g_string_chunk_insert(sections->text, file) };
 
-	if (!check_encoding(&reader, text, length, error))
+	if (!keyfile_check_text(file, text, length, error))
 		return false;
 
 	g_autofree char *copy = g_strndup(text, length);

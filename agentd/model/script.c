@@ -19,6 +19,8 @@ static bool check_line(json_t *line, GError **error)
 	if (json_unpack_ex(line, &problem, JSON_STRICT, "{s?s, s?o}", "text", &(const char *){ 0 },
 	                   "calls", &calls) < 0)
 		return failure(error, "%s; a reply has \"text\" and \"calls\"", problem.text);
+	if (json_object_get(line, "text") && !json_get_text(line, "text"))
+		return failure(error, "\"text\" holds a NUL");
 	if (calls && !json_is_array(calls))
 		return failure(error, "\"calls\" must be a list");
 	json_array_foreach (calls, i, call)
@@ -35,7 +37,7 @@ static bool add_line(json_t *script, const char *text, GError **error)
 	json_auto_t *line = json_loads(text, JSON_ALLOW_NUL, &problem);
 
 	if (!line)
-		return failure(error, "%s", problem.text);
+		return failure(error, "%s; each line is one JSON object", problem.text);
 	json_array_append(script, line);
 	return check_line(line, error);
 }

@@ -231,6 +231,7 @@ static void check_names_what_is_wrong_with_the_configuration(void **state)
 		{ "model.provider=script", "model.name=m", "needs a file in model.script" },
 		{ "model.provider=script", "model.script=typo", "typo:2: " },
 		{ "model.provider=script", "model.script=nameless", "a call has \"name\"" },
+		{ "model.provider=script", "model.script=nul", "nul:1: \"text\" holds a NUL" },
 		{ "model.provider=openai", "model.base_url=localhost:1", "begins with http://" },
 		{ "model.name=m", "model.context_tokens=4096", "less than model.context_tokens" },
 		{ "model.name=m", "agent.max_steps=0", "agent.max_steps must be 1 or more" },
@@ -238,6 +239,7 @@ static void check_names_what_is_wrong_with_the_configuration(void **state)
 	Scratch *scratch = ((Rig *)*state)->scratch;
 
 	put_file(scratch, "typo", "{\"text\": \"a\"}\n{\"txet\": \"b\"}\n");
+	put_file(scratch, "nul", "{\"text\": \"a\\u0000\"}\n");
 	put_file(scratch, "nameless", "{\"calls\": [{}]}\n");
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		struct run run = run_program(scratch, WORDS(PROGRAM("agentd"), "--check", "-o",

@@ -98,6 +98,8 @@ static void every_program_names_the_file_and_the_mistake(void **state)
 		{ "[model]\nname=big # the best", "a comment must be on a line of its own" },
 		{ "[model]\nname=mod\xe8le", "save it as UTF-8" },
 		{ "\xff\xfe[", "save it as UTF-8" },
+		{ "# Mine\r[jail]\rread_only=true\r", ":1: a line ends in CR alone" },
+		{ "[jail]\nhide=a;\u00a0b", ":2: this line holds a no-break space" },
 		{ "[model]\nname: big", "name: big" },
 		{ "name=big", "group" },
 	};

@@ -176,6 +176,9 @@ static void a_mistake_is_named_with_its_file_and_line(void **state)
 		{ "[paths home]\npaths = notes", ":2: 'notes' must begin with /, ~/ or ./" },
 		{ "[guard git-hooks]\npaths = ./hooks/", ":2: './hooks/' can never match" },
 		{ "#\n# caf\xe9", ":2: this is not UTF-8 text" },
+		{ "# Ours\r[tool bash]\rverdict = deny\r", ":1: a line ends in CR alone" },
+		{ "#\u00a0\n[rule power]\nmatch = a\u00a0b",
+		  ":3: this line holds a no-break space" },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
