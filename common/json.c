@@ -21,6 +21,23 @@ json_int_t json_get_integer(const json_t *object, const char *key)
 	return json_integer_value(json_object_get(object, key));
 }
 
+bool json_is_shallow(json_t *value, int levels)
+{
+	const char *name;
+	json_t *inner;
+	size_t i;
+
+	if (levels < 0)
+		return false;
+	json_array_foreach (value, i, inner)
+		if (!json_is_shallow(inner, levels - 1))
+			return false;
+	json_object_foreach (value, name, inner)
+		if (!json_is_shallow(inner, levels - 1))
+			return false;
+	return true;
+}
+
 json_t *json_from_bytes(const char *bytes, size_t length)
 {
 	g_autofree char *valid = g_utf8_make_valid(bytes, length);

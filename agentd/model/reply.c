@@ -102,28 +102,12 @@ json_int_t reply_counter(const json_t *object, const char *name)
 	return CLAMP(count, 0, INT32_MAX);
 }
 
-static bool is_shallow(json_t *value, int levels)
-{
-	const char *name;
-	json_t *inner;
-	size_t i;
-
-	if (levels < 0)
-		return false;
-	json_array_foreach (value, i, inner)
-		if (!is_shallow(inner, levels - 1))
-			return false;
-	json_object_foreach (value, name, inner)
-		if (!is_shallow(inner, levels - 1))
-			return false;
-	return true;
-}
-
 json_t *parse_object(const GString *text)
 {
 	json_auto_t *value = json_loadb(text->str, text->len, JSON_ALLOW_NUL, NULL);
 
-	return json_is_object(value) && is_shallow(value, DEPTH_LIMIT) ? json_incref(value) : NULL;
+	return json_is_object(value) && json_is_shallow(value, DEPTH_LIMIT) ? json_incref(value)
+	                                                                    : NULL;
 }
 
 /* Broken arguments are never repaired: the call is marked, so that it is answered and not run. */

@@ -9,7 +9,8 @@
 
 enum {
 	PAGE_BYTES = 1 << 20,
-	LARGEST_SHOWN = 8 << 20
+	LARGEST_SHOWN = 8 << 20,
+	DEEPEST_SHOWN = 64,
 };
 
 bool log_reader_open(struct log_reader *reader, int folder, struct log_place from, GError **error)
@@ -79,9 +80,10 @@ static bool add_record(json_t *records, const struct log_reader *reader, const u
 		return failure(error, "a newer version of agentd wrote the audit log");
 	if (!owner || (uid && json_integer_value(owner) != *uid))
 		return true;
-	if (reader->length > LARGEST_SHOWN) /* the page must fit in a message */
+	/* The page must fit in a message. */
+	if (reader->length > LARGEST_SHOWN || !json_is_shallow(record, DEEPEST_SHOWN))
 		json_object_set_new(record, "arguments",
-		                    json_string("too long to send; see the file"));
+		                    json_string("too large to send; see the file"));
 	json_array_append(records, record);
 	return true;
 }
