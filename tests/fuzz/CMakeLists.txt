@@ -17,9 +17,9 @@ foreach(source ${sources})
 	add_executable(fuzz_${name} ${source})
 	target_link_libraries(fuzz_${name} fuzz_support -fsanitize=fuzzer)
 
-	# The two daemons' parts share some names, so a target gets only those that it includes.
+	# The programs' parts share some names, so a target gets only those that it includes.
 	file(READ ${source} text)
-	if(text MATCHES "#include \"(agentd|toolworker)/")
+	if(text MATCHES "#include \"(agentctl|agentd|toolworker)/")
 		target_link_libraries(fuzz_${name} ${CMAKE_MATCH_1}_parts)
 	else()
 		target_link_libraries(fuzz_${name} policy)
