@@ -192,13 +192,19 @@ static void agentd_survives_running_out_of_descriptors(void **state)
 			refusals++;
 		try_a_turn(&trial);
 
-		Editor *newcomer = editor_connect(rig);
-
 		limit_descriptors(rig->agentd, RLIM_INFINITY);
-		editor_call(newcomer, "initialize", NULL);
-		editor_leave(newcomer);
 		assert_it_goes_on(&trial);
 	}
+
+	/* One that cannot be accepted waits, and holds up nobody. */
+	limit_descriptors(rig->agentd, 3);
+
+	Editor *newcomer = editor_connect(rig);
+
+	for (int i = 0; i < 3; i++)
+		assert_string_equal(editor_call(other, "initialize", NULL), "ok");
+	limit_descriptors(rig->agentd, RLIM_INFINITY);
+	assert_string_equal(editor_call(newcomer, "initialize", NULL), "ok");
 	assert_true(refusals > 0);
 	assert_string_equal(editor_new_session(other, rig->scratch->workspace), "ok");
 	check_calls(&trial);
