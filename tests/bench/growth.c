@@ -58,7 +58,7 @@ static void remove_all_and_undo(void *data)
 {
 	struct job *job = data;
 
-	bash(job->server, "find . -type f -delete", format("[changed %d files", job->size));
+	bash(job->server, "rm -r [0-9]*", format("[changed %d files", job->size));
 	json_decref(server_ask(job->server, "agentd/undo", json_object()));
 }
 
