@@ -6,15 +6,35 @@
 
 static bool is_env_file(const char *name)
 {
-	if (!text_equal(name, ".env") && !g_str_has_prefix(name, ".env.") &&
-	    !text_equal(name, ".env~"))
-		return false;
-	for (const char *const *example = WORDS(".example", ".sample", ".template", ".tmpl",
-	                                        ".dist", ".defaults", ".schema");
-	     *example; example++)
-		if (strstr(name, *example))
+	static const char *const examples[] = {
+		"example", "sample", "template", "tmpl", "dist", "defaults", "schema", NULL,
+	};
+
+	if (!g_str_has_prefix(name, ".env."))
+		return text_equal(name, ".env") || text_equal(name, ".env~");
+
+	g_auto(GStrv) words = g_strsplit_set(name, ".-_~", -1);
+
+	for (char **word = words; *word; word++)
+		if (g_strv_contains(examples, *word))
 			return false;
 	return true;
+}
+
+/* fnmatch() has no `**`. Letting stars match slashes covers all but the case of no folder. */
+static bool matches_from_top(const char *pattern, const char *path, size_t from)
+{
+	const char *folders = strstr(pattern + from, "/**/");
+
+	if (!folders)
+		return fnmatch(pattern, path,
+		               FNM_LEADING_DIR | (strstr(pattern, "**") ? 0 : FNM_PATHNAME)) == 0;
+
+	int before = folders - pattern;
+	g_autofree char *without = g_strdup_printf("%.*s%s", before, pattern, folders + 3);
+
+	return matches_from_top(pattern, path, before + 3) ||
+	       matches_from_top(without, path, before);
 }
 
 static bool matches(const char *pattern, const char *path)
@@ -27,9 +47,8 @@ static bool matches(const char *pattern, const char *path)
 	any_depth |= !strchr(plain, '/');
 
 	const char *wanted = g_str_has_prefix(plain, "./") ? plain + 2 : plain;
-	int flags = FNM_LEADING_DIR | (strstr(wanted, "**") ? 0 : FNM_PATHNAME);
 
-	while (fnmatch(wanted, path, flags) != 0)
+	while (!matches_from_top(wanted, path, 0))
 		if (!any_depth || !(path = strchr(path, '/')) || !*++path)
 			return false;
 	return true;
@@ -51,4 +70,21 @@ bool is_secret(const struct secrets *secrets, const char *path, bool is_folder)
 
 	return (by_default || matches_any(secrets->hide, path)) &&
 	       !matches_any(secrets->show, path);
+}
+
+bool secrets_check(const struct secrets *secrets, GError **error)
+{
+	for (const char *const *pattern = secrets->hide; *pattern; pattern++) {
+		if (g_pattern_match_simple("*{*,*}*", *pattern))
+			return failure(
+				error,
+				"jail.hide: '%s' has braces; list each pattern, separated by ;",
+				*pattern);
+		if (strchr("/~", **pattern) && strstr(*pattern, "**"))
+			return failure(
+				error,
+				"jail.hide: '%s' has **, which works only in a pattern relative to the workspace",
+				*pattern);
+	}
+	return true;
 }

@@ -1,7 +1,7 @@
 /* Which files in the workspace no tool may read. */
 #pragma once
 
-#include <stdbool.h>
+#include "common/error.h"
 
 /* A pattern without a slash matches a name at any depth; one with a slash matches from the top of
  * the workspace. Either way, a folder's contents go with it. */
@@ -12,3 +12,5 @@ struct secrets {
 
 /* `path` is relative to the workspace. */
 bool is_secret(const struct secrets *secrets, const char *path, bool is_folder);
+/* Refuses a pattern that would hide less than it seems to. */
+bool secrets_check(const struct secrets *secrets, GError **error);

@@ -322,6 +322,22 @@ static void a_command_past_the_memory_limit_fails_alone(void **state)
 	host_shell(*state, format("rmdir %s/outside-jails %s", cgroup, cgroup));
 }
 
+static void no_setting_opens_the_log_or_a_store(void **state)
+{
+	Scratch *scratch = *state;
+
+	for (const char *const *store = WORDS("audit", "undo", "conversations"); *store; store++) {
+		host_shell(scratch, format("mkdir -p '%s/%s'", scratch->state, *store));
+
+		const char *setting = format("jail.write=%s/%s", scratch->state, *store);
+		struct run run = run_program(scratch, WORDS(PROGRAM("toolworker"), "--stdio",
+		                                            "--workspace", ".", "-o", setting));
+
+		assert_int_equal(run.status, 2);
+		assert_contains(run.err, "which tools must not reach");
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -343,6 +359,7 @@ int main(void)
 		scratch_test(read_only_means_every_tool),
 		scratch_test(a_command_that_hits_a_limit_fails_alone),
 		scratch_test(a_command_past_the_memory_limit_fails_alone),
+		scratch_test(no_setting_opens_the_log_or_a_store),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -135,6 +135,18 @@ static void toolchains_are_visible_without_their_credentials(void **state)
 	assert_lacks(bash(client, "grep -rs hunter2 ~")->text, "hunter2");
 }
 
+static void the_jail_survives_a_secrets_folder_becoming_a_file(void **state)
+{
+	need_namespaces();
+	put_file(*state, "a/.env", SECRET);
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_succeeds(bash(client, "echo kept >/tmp/note"), "");
+	host_shell(*state, "mv a b; touch a; rm b/.env");
+	assert_succeeds(bash(client, "cat /tmp/note"), "kept");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -145,6 +157,7 @@ int main(void)
 		scratch_test(a_link_named_like_a_secret_hides_only_workspace_files),
 		scratch_test(existing_git_hooks_are_read_only),
 		scratch_test(toolchains_are_visible_without_their_credentials),
+		scratch_test(the_jail_survives_a_secrets_folder_becoming_a_file),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

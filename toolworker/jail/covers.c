@@ -75,7 +75,8 @@ static bool apply(const struct jail *jail, const struct cover *cover, bool stand
 	if (place >= 0 && (standing || (cover->hides ? mask(place) : mount_on(place, place))) &&
 	    pin_parents(jail, path))
 		return true;
-	return errno == ENOENT || failure_errno(error, "cannot protect %s", cover->path);
+	return errno == ENOENT || errno == ENOTDIR ||
+	       failure_errno(error, "cannot protect %s", cover->path);
 }
 
 bool covers_restore(struct jail *jail, GError **error)

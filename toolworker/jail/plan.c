@@ -142,6 +142,12 @@ static void list_private_paths(Plan *plan, const Config *config, const char *con
 	add_private(plan, config_list(config, "policy.file"));
 	add_private(plan, config_list(config, "model.key_file"));
 	add_private(plan, WORDS(config_state_dir(config), "/run/agentd"));
+	/* Not all of the state folder: the tasks lie there too. */
+	for (const char *const *store = WORDS("audit", "undo", "conversations"); *store; store++) {
+		g_autofree char *path = g_build_filename(config_state_dir(config), *store, NULL);
+
+		add_private(plan, WORDS(path));
+	}
 }
 
 static bool check_isolation(const Plan *plan, const Config *config, GError **error)
@@ -156,7 +162,7 @@ static bool check_isolation(const Plan *plan, const Config *config, GError **err
 		return failure(error,
 		               "the least that a jail can work with is jail.max_processes=8, "
 		               "jail.max_open_files=32 and jail.scratch_size=1M");
-	return hosts_check(plan->hosts, error);
+	return hosts_check(plan->hosts, error) && secrets_check(&plan->secrets, error);
 }
 
 static bool plan_memory(Plan *plan, GError **error)
