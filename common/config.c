@@ -1,5 +1,6 @@
 #include "common/config.h"
 
+#include "common/files.h"
 #include "common/keyfile.h"
 #include "common/keys.h"
 #include "common/text.h"
@@ -147,7 +148,7 @@ static bool read_all(Config *config, const struct options *options, GError **err
 	for (char **folder = config->folders; *folder; folder++) {
 		g_autofree char *path = g_build_filename(*folder, "agentd.conf", NULL);
 
-		if (g_file_test(path, G_FILE_TEST_EXISTS) && !read_file(config, path, error))
+		if (file_may_exist(path) && !read_file(config, path, error))
 			return false;
 	}
 	if (options->config_file && !read_file(config, options->config_file, error))

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool write_all(int fd, const void *bytes, size_t length)
@@ -68,6 +69,14 @@ char *path_resolve(const char *path)
 	g_autofree char *resolved_parent = path_resolve(parent);
 
 	return g_build_filename(resolved_parent, name, NULL);
+}
+
+bool file_may_exist(const char *path)
+{
+	g_autofree char *folder = g_path_get_dirname(path);
+	struct stat status;
+
+	return lstat(path, &status) == 0 || (errno == EACCES && lstat(folder, &status) == 0);
 }
 
 bool make_private_folder(const char *path, GError **error)

@@ -16,5 +16,9 @@ bool path_is_within(const char *path, const char *folder);
 /* The absolute path, with links resolved as far as it exists. */
 char *path_resolve(const char *path);
 
+/* For an optional file that must not be passed over in silence: a dangling link counts, and so
+ * does a name in a folder that is there but closed. */
+bool file_may_exist(const char *path);
+
 /* Makes the folder and its parents, for their owner alone. */
 bool make_private_folder(const char *path, GError **error);

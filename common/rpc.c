@@ -1,7 +1,5 @@
 #include "common/rpc.h"
 
-#include <fcntl.h>
-
 #include "common/channel.h"
 #include "common/text.h"
 
@@ -289,7 +287,6 @@ void rpc_flush(Rpc *rpc)
 
 void rpc_turn_away(int fd, const char *why)
 {
-	fcntl(fd, F_SETFL, O_NONBLOCK);
 	json_write_line(fd, json_pack("{s:s, s:n, s:{s:i, s:o}}", "jsonrpc", "2.0", "id", "error",
 	                              "code", RPC_REFUSED, "message", json_from_text(why)));
 }

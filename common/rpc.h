@@ -67,5 +67,5 @@ size_t rpc_backlog(const Rpc *rpc);
 /* Blocks until they are sent, or the peer stalls. For use before exit. */
 void rpc_flush(Rpc *rpc);
 
-/* Tells a connection that will not be served why not, without waiting for it. */
+/* Tells a new connection why it will not be served. Its buffer is empty, so this does not block. */
 void rpc_turn_away(int fd, const char *why);

@@ -138,6 +138,27 @@ static void the_manual_lists_each_key_with_its_default(void **state)
 	assert_int_equal(unmatched, 0);
 }
 
+static void a_file_that_cannot_be_read_is_not_passed_over(void **state)
+{
+	host_shell(*state, "mkdir -p ~/.config/agentd");
+	for (const char *const *name = WORDS("policy.conf", "agentd.conf"); *name; name++) {
+		host_shell(*state, format("ln -sf moved ~/.config/agentd/%s", *name));
+
+		struct run run = run_program(*state, WORDS(PROGRAM("toolworker"), "--check"));
+
+		assert_int_equal(run.status, 2);
+		assert_contains(run.err, *name);
+	}
+}
+
+static void a_timeout_that_would_stop_every_search_is_refused(void **state)
+{
+	assert_contains(run_program(*state, WORDS(PROGRAM("toolworker"), "--check", "-o",
+	                                          "tools.timeout=0"))
+	                        .err,
+	                "tools.timeout must be at least 1");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -147,6 +168,8 @@ int main(void)
 		scratch_test(a_named_file_overrides_the_users),
 		scratch_test(every_program_names_the_file_and_the_mistake),
 		scratch_test(the_manual_lists_each_key_with_its_default),
+		scratch_test(a_file_that_cannot_be_read_is_not_passed_over),
+		scratch_test(a_timeout_that_would_stop_every_search_is_refused),
 	};
 
 	g_setenv("XDG_CONFIG_HOME", "/nonexistent", true); /* not the developer's own file */

@@ -250,6 +250,17 @@ static void bad_usage_is_status_2_and_one_sentence(void **state)
 	assert_string_equal(host_shell(*state, "'" PROGRAM("toolworker") "' --check && ls -A"), "");
 }
 
+static void a_refusal_leaves_the_flags_of_stdout_alone(void **state)
+{
+	put_file(*state, "../state/audit", "not a folder");
+	put_file(*state, "../out", "earlier\n");
+	assert_contains(
+		host_shell(
+			*state,
+			PROGRAM("toolworker") " --stdio --workspace . --state-dir ../state >>../out || cat ../out"),
+		"earlier\n{\"jsonrpc\"");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -265,6 +276,7 @@ int main(void)
 		scratch_test(a_reload_reaches_new_connections_unless_it_is_bad),
 		scratch_test(past_the_limits_the_refusal_names_them),
 		scratch_test(bad_usage_is_status_2_and_one_sentence),
+		scratch_test(a_refusal_leaves_the_flags_of_stdout_alone),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 #include "toolworker/launcher/settings.h"
 
+#include "common/files.h"
 #include "toolworker/scripts/scripts.h"
 
 static Policy *load_policy(const Config *config, GError **error)
@@ -9,7 +10,7 @@ static Policy *load_policy(const Config *config, GError **error)
 	for (const char *const *folder = config_folders(config); *folder; folder++) {
 		g_autofree char *path = g_build_filename(*folder, "policy.conf", NULL);
 
-		if (g_file_test(path, G_FILE_TEST_EXISTS))
+		if (file_may_exist(path))
 			g_strv_builder_add(builder, path);
 	}
 	g_strv_builder_addv(builder, (const char **)config_list(config, "policy.file"));
@@ -33,6 +34,8 @@ static bool register_tools(Settings *settings, const struct invocation *invocati
 {
 	Dispatcher *dispatcher = settings->dispatcher = dispatcher_new();
 
+	if (config_number(settings->config, "tools.timeout") == 0)
+		return failure(error, "tools.timeout must be at least 1");
 	settings->scripts = scripts_load(config_text(settings->config, "tools.dir"), error);
 	if (!settings->scripts ||
 	    !dispatcher_register_defaults(dispatcher,

@@ -121,7 +121,7 @@ static Script *script_load(const char *folder, const char *file, GError **error)
 	g_autofree char *beside = g_strdup_printf("%s/%s.json", folder, script->name);
 
 	if (!(script->header = read_header(script->path, error)) ||
-	    (access(beside, F_OK) == 0 && !read_schema(beside, script->header, error)))
+	    (file_may_exist(beside) && !read_schema(beside, script->header, error)))
 		return NULL;
 	if (text_is_blank(json_get_text(script->header, "description"))) {
 		failure(error, "%s:2: a comment here must say what the tool does", script->path);
