@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include "common/meta.h"
 #include "tests/support/mcp_client.h"
 #include "tests/support/processes.h"
@@ -182,6 +185,24 @@ static void a_job_reports_what_is_new_and_can_be_stopped(void **state)
 	assert_succeeds(bash(client, "! kill -0 $(<pid)"), "");
 }
 
+static void a_slow_file_tool_does_not_use_up_a_commands_time(void **state)
+{
+	put_file(*state, "locked", "");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+	auto_fd int lock = open(scratch_path(*state, "locked"), O_RDONLY | O_CLOEXEC);
+
+	assert_int_equal(flock(lock, LOCK_EX), 0);
+	/* While the first waits for the lock, the second and the command arrive together. */
+	for (int i = 0; i < 2; i++) {
+		begin_call(client, "write_file",
+		           json_pack("{s:s, s:s}", "path", "locked", "content", ""));
+		g_usleep(G_USEC_PER_SEC / 2);
+	}
+	assert_fails(call_tool(client, "bash", "{s:s, s:i}", "command", "sleep 99", "timeout", 1),
+	             "with all that it started");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -196,6 +217,7 @@ int main(void)
 		scratch_test(output_streams_as_progress),
 		scratch_test(a_server_outlives_its_call_but_not_the_connection),
 		scratch_test(a_job_reports_what_is_new_and_can_be_stopped),
+		scratch_test(a_slow_file_tool_does_not_use_up_a_commands_time),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -132,7 +132,8 @@ void job_log(const struct jobs *jobs, int log, const GString *piece)
 
 void job_wait(const struct job *job, double seconds)
 {
-	int64_t deadline = g_get_monotonic_time() + MIN(seconds, LONGEST_TIMEOUT) * G_USEC_PER_SEC;
+	int64_t deadline =
+		g_get_monotonic_time() + CLAMP(seconds, 0, LONGEST_TIMEOUT) * G_USEC_PER_SEC;
 
 	while (job->runner && g_get_monotonic_time() < deadline)
 		g_usleep(WAIT_STEP_US);

@@ -156,9 +156,12 @@ static int on_timer(sd_event_source *source G_GNUC_UNUSED, uint64_t now G_GNUC_U
 	return 0;
 }
 
+/* A file tool can hold up the loop. So this counts from now rather than from the loop's last wake,
+ * and a result that came meanwhile is taken first. */
 static void set_timer(struct runner *runner, double seconds)
 {
-	sd_event_source_set_time_relative(runner->timer, seconds * G_USEC_PER_SEC);
+	sd_event_source_set_time(runner->timer, g_get_monotonic_time() + seconds * G_USEC_PER_SEC);
+	sd_event_source_set_priority(runner->timer, SD_EVENT_PRIORITY_NORMAL + 1);
 	sd_event_source_set_enabled(runner->timer, SD_EVENT_ONESHOT);
 }
 
