@@ -51,7 +51,7 @@ struct param {
 };
 
 #define REQUIRED .required = true
-#define OPTIONAL .required = false /* null, 0 or false when left out */
+#define OPTIONAL .required = false /* null, 0 or false when left out; "" is null too */
 #define DEFAULT(value) .fallback = #value
 #define ONE_OF(...) .required = true, .choices = #__VA_ARGS__
 

@@ -129,6 +129,16 @@ static void a_modern_approval_fits_only_the_same_call_and_only_once(void **state
 	assert_string_equal(host_shell(*state, "ls"), "a\n");
 }
 
+static void arguments_that_a_question_could_not_show_do_not_run(void **state)
+{
+	g_autoptr(Client) client = start(*state, "accept");
+
+	assert_fails(call_tool(client, "bash", "s", "{\"command\": \"touch a\"}"),
+	             "wrong arguments: 'arguments' must be an object");
+	assert_null(client->question);
+	assert_false(file_exists(*state, "a"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -138,6 +148,7 @@ int main(void)
 		scratch_test(the_timeout_starts_after_the_approval),
 		scratch_test(cancelling_withdraws_the_question),
 		scratch_test(a_modern_approval_fits_only_the_same_call_and_only_once),
+		scratch_test(arguments_that_a_question_could_not_show_do_not_run),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 #include "tests/support/test.h"
 #include "toolworker/worker/call.h"
 #include "toolworker/worker/dispatcher.h"
+#include "toolworker/worker/schema.h"
 
 #define ARGS(ARG) \
 	ARG(string, word, REQUIRED, "What to say.") \
@@ -159,6 +160,16 @@ static void the_task_tools_need_a_tasks_folder(void **state)
 
 #define dispatcher_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
+static void a_length_counts_the_characters_after_a_nul(void **state)
+{
+	json_auto_t *schema = json_pack("{s:i}", "maxLength", 3);
+	json_auto_t *fits = json_stringn("é\0é", 5), *too_long = json_stringn("a\0bc", 4);
+	json_auto_t *fitted = schema_apply(schema, fits, NULL);
+
+	assert_non_null(fitted);
+	assert_null(schema_apply(schema, too_long, NULL));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -168,6 +179,7 @@ int main(void)
 		dispatcher_test(bad_registrations_are_refused),
 		dispatcher_test(registering_many_takes_all_or_none),
 		cmocka_unit_test(the_task_tools_need_a_tasks_folder),
+		cmocka_unit_test(a_length_counts_the_characters_after_a_nul),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -193,6 +193,34 @@ static void a_released_task_list_opens_and_a_newer_one_is_left_alone(void **stat
 	assert_string_equal(file_text(*state, "../tasks/tasks.json"), newer);
 }
 
+static void an_empty_optional_argument_is_left_out(void **state)
+{
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	put_file(*state, "a", "caf\xe9 one\n");
+	assert_succeeds(call_tool(client, "bash", "{s:s, s:s}", "command", "ls", "cwd", ""), "a\n");
+	assert_succeeds(call_tool(client, "edit_file", "{s:s, s:s, s:s, s:s}", "path", "a",
+	                          "old_text", "one", "new_text", "two", "encoding", ""),
+	                "Edited");
+	assert_succeeds(call_tool(client, "read_file", "{s:s, s:s}", "path", "a", "encoding", ""),
+	                "two");
+	assert_succeeds(call_tool(client, "grep", "{s:s, s:s, s:s}", "pattern", "two", "path", "",
+	                          "include", ""),
+	                "a:1:");
+}
+
+static void a_huge_old_text_does_not_hang_the_worker(void **state)
+{
+	host_shell(*state, "seq 1000000 >long");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+	g_autofree char *line = g_strnfill(12 << 20, 'x');
+
+	assert_fails(call_tool(client, "edit_file", "{s:s, s:s, s:s}", "path", "long", "old_text",
+	                       line, "new_text", ""),
+	             "Nothing in it is close");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -206,6 +234,8 @@ int main(void)
 		scratch_test(an_encoding_is_named_and_never_guessed),
 		scratch_test(tasks_last_and_two_connections_can_write_at_once),
 		scratch_test(a_released_task_list_opens_and_a_newer_one_is_left_alone),
+		scratch_test(an_empty_optional_argument_is_left_out),
+		scratch_test(a_huge_old_text_does_not_hang_the_worker),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@
 
 enum {
 	LINES_COMPARED = 16,
+	LINE_COMPARED = 1000, /* this runs in the worker, where nothing times it out */
 	LINES_SHOWN = 12,
 	LINE_SHOWN = 300,
 	LARGEST_FILE = 8 << 20
@@ -35,10 +36,10 @@ static char **without_spaces(char **lines)
 /* How many bytes of `part` the line has: all, or those at its two ends. */
 static size_t likeness(const char *line, const char *part)
 {
-	size_t length = strlen(line), wanted = strlen(part), most = MIN(length, wanted);
-	size_t head = 0, tail = 0;
+	size_t length = strlen(line), wanted = strnlen(part, LINE_COMPARED);
+	size_t most = MIN(length, wanted), head = 0, tail = 0;
 
-	if (strstr(line, part))
+	if (memmem(line, length, part, wanted))
 		return wanted;
 	while (head < most && line[head] == part[head])
 		head++;
@@ -53,7 +54,7 @@ static bool find_nearest(char **file, char **wanted, size_t *nearest)
 	size_t best = 0, whole = 0;
 
 	for (size_t i = 0; i < LINES_COMPARED && wanted[i]; i++)
-		whole += strlen(wanted[i]);
+		whole += strnlen(wanted[i], LINE_COMPARED);
 	for (size_t start = 0; file[start]; start++) {
 		size_t score = 0;
 

@@ -116,7 +116,7 @@ static bool search_path(struct grep *grep, const struct args *args, GError **err
 			grep, 0, (struct scan){ fd, search->start, .even_if_binary = true }, error);
 	if (!S_ISDIR(status.st_mode))
 		return failure(error, "%s is neither a regular file nor a folder", search->start);
-	if (args->include && *args->include && !parse_include(search, args->include, error))
+	if (args->include && !parse_include(search, args->include, error))
 		return false;
 	return search_run(search, error);
 }
@@ -165,7 +165,7 @@ static void print(GString *out, const struct grep *grep, const char *pattern)
 
 static bool run(struct call *call, const struct args *args, GError **error)
 {
-	const char *path = args->path && *args->path ? args->path : ".";
+	const char *path = args->path ?: ".";
 	const struct workspace *place = workspace_or_saved_output(call->workspace, path);
 	g_autofree char *start = workspace_resolve(place, path, error);
 	auto_search struct search search = { place, start, .found = found };

@@ -168,8 +168,13 @@ json_t *dispatcher_check(const Dispatcher *dispatcher, const char *name, json_t 
 		return NULL;
 
 	json_t *schema = json_object_get(definition_of(dispatcher, name), "inputSchema");
-	json_auto_t *checked = schema_apply(schema, arguments, error);
+	json_auto_t *checked = NULL;
 
+	/* Not converted from a string, whose members neither an approval nor the log would show. */
+	if (json_is_string(arguments))
+		failure(error, "'arguments' must be an object, not a string that holds one");
+	else
+		checked = schema_apply(schema, arguments, error);
 	if (checked && strings_are_whole(tool->params, checked, error))
 		return json_incref(checked);
 	failure_within(error, "Error: Tool '%s' received wrong arguments", name);
@@ -186,7 +191,9 @@ static void *bind_arguments(const struct tool *tool, json_t *arguments)
 
 		switch (param->type) {
 		case PARAM_string:
-			*(arg_string *)field = json_string_value(value);
+			/* Models write "" for an argument that they mean to leave out. */
+			if (param->required || param->fallback || json_string_length(value) > 0)
+				*(arg_string *)field = json_string_value(value);
 			break;
 		case PARAM_bytes:
 			*(arg_bytes *)field =

@@ -197,6 +197,17 @@ static bool is_listed(json_t *choices, json_t *value, const char *name, GError *
 	return failure(error, "'%s' must be one of %s", name, listed);
 }
 
+/* g_utf8_strlen() would stop at a NUL. */
+static size_t count_characters(const json_t *string)
+{
+	const char *bytes = json_string_value(string);
+	size_t count = 0;
+
+	for (size_t i = json_string_length(string); i > 0; i--)
+		count += (bytes[i - 1] & 0xc0) != 0x80;
+	return count;
+}
+
 static bool meets_bounds(json_t *schema, json_t *value, const char *name, GError **error)
 {
 	json_t *choices = json_object_get(schema, "enum");
@@ -214,7 +225,7 @@ static bool meets_bounds(json_t *schema, json_t *value, const char *name, GError
 	    !(json_as_text(value) &&
 	      g_regex_match_simple(pattern, text, G_REGEX_DOLLAR_ENDONLY, 0)))
 		return failure(error, "'%s' must match %s", name, pattern);
-	return !text || within(schema, "minLength", "maxLength", g_utf8_strlen(text, -1),
+	return !text || within(schema, "minLength", "maxLength", count_characters(value),
 	                       " characters", name, error);
 }
 
