@@ -50,6 +50,9 @@ static bool configure(Http *http)
 	long patience = MIN(config_number(config, "model.timeout"), INT32_MAX / 1000);
 	CURL *easy = http->easy;
 
+	/* Or the system's folder is trusted too. It fails only where libcurl reads no folders. */
+	if (ca_file)
+		curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
 	return !(curl_easy_setopt(easy, CURLOPT_URL, http->settings->url) ||
 	         curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") ||
 	         curl_easy_setopt(easy, CURLOPT_HTTPHEADER, http->headers) ||
