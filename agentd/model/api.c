@@ -131,7 +131,7 @@ bool api_take_event(void *context, const char *name, const GString *data, GError
 	const json_t *complaint = json_object_get(event, "error");
 
 	if (text_equal(name, "error") || (complaint && !json_is_null(complaint)))
-		return complaint_in_stream(data, error);
+		return complaint_in_stream(data, stream->key, error);
 	if (text_equal(data->str, "[DONE]"))
 		stream->reply->ended = true;
 	else if (event)
@@ -144,7 +144,7 @@ bool api_take_event(void *context, const char *name, const GString *data, GError
 
 static bool exchange(struct api *api, Reply *reply, GError **error)
 {
-	struct stream stream = { api->dialect, reply };
+	struct stream stream = { api->dialect, reply, api->settings->key };
 	g_autoptr(Events) events = events_new(api_take_event, &stream);
 
 	if (!http_post(api->http, api->body, events, error))
@@ -160,17 +160,6 @@ static bool exchange(struct api *api, Reply *reply, GError **error)
 	return model_failure(error, MODEL_TRANSIENT, "the model's reply ended early");
 }
 
-/* Some servers quote the key back. A short one is a placeholder, and may be any word. */
-static void hide_key(GError *error, const char *key)
-{
-	GString *message = g_string_new(error->message);
-
-	if (key && strlen(key) >= 8)
-		g_string_replace(message, key, "[the key]", 0);
-	g_free(error->message);
-	error->message = g_string_free(message, false);
-}
-
 bool api_ask(void *state, const struct request *request, Reply *reply, int64_t *retry_ms,
              GError **error)
 {
@@ -180,6 +169,5 @@ bool api_ask(void *state, const struct request *request, Reply *reply, int64_t *
 	if (exchange(api, reply, error))
 		return true;
 	*retry_ms = http_retry_ms(api->http) ?: *retry_ms;
-	hide_key(*error, api->settings->key);
 	return false;
 }

@@ -39,6 +39,7 @@ bool api_ask(void *state, const struct request *request, Reply *reply, int64_t *
 struct stream {
 	const struct dialect *dialect;
 	Reply *reply;
+	const char *key; /* to keep out of errors; may be null */
 };
 
 bool api_take_event(void *stream, const char *name, const GString *data, GError **error);

@@ -37,21 +37,25 @@ static enum model_code classify(long status, const GString *body)
 }
 
 /* The server's own words, wherever it put them. */
-static char *quote(const GString *body)
+static char *quote(const GString *body, const char *key)
 {
 	json_auto_t *whole = parse_object(body);
 	const json_t *inner = json_object_get(whole, "error") ?: whole;
-	const char *words = json_get_text(inner, "message") ?: json_as_text(inner) ?: body->str;
-	char *quoted = g_strstrip(g_strndup(words, text_cut(words, strlen(words), QUOTE_LIMIT)));
+	const char *message = json_get_text(inner, "message") ?: json_as_text(inner);
+	GString *words = g_string_new(message ?: body->str);
 
-	return g_strdelimit(quoted, "\r\n", ' ');
+	/* Some servers quote the key back. A short one is a placeholder, and may be any word. */
+	if (key && strlen(key) >= 8)
+		g_string_replace(words, key, "[the key]", 0);
+	g_string_truncate(words, text_cut(words->str, words->len, QUOTE_LIMIT));
+	return g_strdelimit(g_strstrip(g_string_free(words, false)), "\r\n", ' ');
 }
 
 bool complaint_in_response(const Http *http, const Settings *settings, GError **error)
 {
 	long status = http_status(http);
 	enum model_code code = classify(status, http_excerpt(http));
-	g_autofree char *words = quote(http_excerpt(http));
+	g_autofree char *words = quote(http_excerpt(http), settings->key);
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	if (text_equal(http_header(http, "x-should-retry"), "true") && code == MODEL_REJECTED)
@@ -73,12 +77,12 @@ bool complaint_in_response(const Http *http, const Settings *settings, GError **
 	return model_failure(error, code, "%s", text->str);
 }
 
-bool complaint_in_stream(const GString *data, GError **error)
+bool complaint_in_stream(const GString *data, const char *key, GError **error)
 {
 	json_auto_t *whole = parse_object(data);
 	const json_t *inner = json_object_get(whole, "error") ?: whole;
 	long status = json_get_integer(inner, "status_code") ?: json_get_integer(inner, "code");
-	g_autofree char *words = quote(data);
+	g_autofree char *words = quote(data, key);
 
 	if (status < 400 || status > 599)
 		status = text_equal(json_get_text(inner, "type"), "invalid_request_error") ? 400

@@ -251,6 +251,17 @@ static void check_names_what_is_wrong_with_the_configuration(void **state)
 	assert_int_equal(run_program(scratch, WORDS(PROGRAM("agentd"), "--check")).status, 0);
 }
 
+static void no_part_of_the_key_is_quoted_where_a_long_error_is_cut(void **state)
+{
+	Rig *rig = *state;
+	Editor *editor = editor_start(rig, WORDS("model.retries=0"));
+
+	mock_reply(rig->mock, "{'status': 403, 'error': '%0590d" MOCK_KEY "'}", 0);
+	assert_contains(editor_prompt(editor, "Go"), "0[the key]");
+	mock_reply(rig->mock, "{'stream': 'error: %0590d" MOCK_KEY "\\n'}", 0);
+	assert_contains(editor_prompt(editor, "Go"), "0[the key]");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -268,6 +279,7 @@ int main(void)
 		rig_test(a_conversation_can_change_provider),
 		rig_test(a_script_plays_its_lines_and_then_says_that_it_has_ended),
 		rig_test(check_names_what_is_wrong_with_the_configuration),
+		rig_test(no_part_of_the_key_is_quoted_where_a_long_error_is_cut),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
