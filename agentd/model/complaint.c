@@ -23,10 +23,12 @@ static const struct {
 static enum model_code classify(long status, const GString *body)
 {
 	g_autofree char *lower = g_ascii_strdown(body->str, body->len);
+	json_auto_t *object = parse_object(body);
 
 	if (status == 413)
 		return MODEL_TOO_LONG;
-	if (status == 400 || status == 422 || status == 500)
+	/* llama.cpp refuses with 500. So does a gateway, with a web page that may hold any word. */
+	if (status == 400 || status == 422 || (status == 500 && object))
 		for (size_t i = 0; i < G_N_ELEMENTS(telltales); i++)
 			for (const char *const *phrase = telltales[i].phrases; *phrase; phrase++)
 				if (strstr(lower, *phrase))

@@ -262,6 +262,16 @@ static void no_part_of_the_key_is_quoted_where_a_long_error_is_cut(void **state)
 	assert_contains(editor_prompt(editor, "Go"), "0[the key]");
 }
 
+static void a_gateways_error_page_is_retried_whatever_words_it_holds(void **state)
+{
+	Rig *rig = *state;
+
+	mock_reply(rig->mock,
+	           "{'status': 500, 'stream': '<body style=background-image:none>', " AT_ONCE "}");
+	mock_reply(rig->mock, "{'text': 'Yes'}");
+	assert_string_equal(editor_prompt(editor_start(rig, NULL), "Go"), "end_turn");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -280,6 +290,7 @@ int main(void)
 		rig_test(a_script_plays_its_lines_and_then_says_that_it_has_ended),
 		rig_test(check_names_what_is_wrong_with_the_configuration),
 		rig_test(no_part_of_the_key_is_quoted_where_a_long_error_is_cut),
+		rig_test(a_gateways_error_page_is_retried_whatever_words_it_holds),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
