@@ -49,6 +49,8 @@ static bool take_field(GString *line, const char *field)
 
 static bool take_line(Events *events, GString *line, GError **error)
 {
+	/* A stream may begin with a byte order mark. */
+	g_string_erase(line, 0, text_skip_bom(line->str) - line->str);
 	if (line->len == 0)
 		return dispatch(events, error);
 	if (take_field(line, "error:")) /* not standard, but how some servers fail */

@@ -194,7 +194,7 @@ static bool note_event(void *seen, const char *name, const GString *data, GError
 
 static void events_are_the_same_wherever_the_bytes_are_cut(void **state)
 {
-	static const char bytes[] = ": comment\r\nevent: a\r\ndata: 1\r\ndata:  2\r\n\r\n"
+	static const char bytes[] = "\ufeffevent: a\r\n: comment\r\ndata: 1\r\ndata:  2\r\n\r\n"
 				    "event: lost\n\ndata:3\r\rid: 7\ndata:\n\ndata: unfinished\n";
 
 	for (size_t cut = 0; cut < sizeof bytes; cut++) {
