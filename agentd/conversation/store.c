@@ -278,8 +278,12 @@ bool record_delete(Record *record, GError **error)
 {
 	LOCK(record->store);
 
-	return change(record->store, "DELETE FROM conversations WHERE number = ?1", record->number,
-	              NULL, error);
+	if (!change(record->store, "DELETE FROM conversations WHERE number = ?1", record->number,
+	            NULL, error))
+		return false;
+	/* secure_delete leaves the old pages in the log. Failing this, the last close clears it. */
+	execute(record->store, "PRAGMA wal_checkpoint(TRUNCATE)", NULL);
+	return true;
 }
 
 json_t *store_list(Store *store, uid_t owner, const char *cwd, const char *cursor, GError **error)

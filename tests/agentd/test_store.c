@@ -208,6 +208,17 @@ static void a_newer_store_is_refused_untouched(void **state)
 	assert_string_equal(host_shell(rig->scratch, fingerprint), before);
 }
 
+static void a_deleted_conversation_leaves_no_words_in_the_stores_files(void **state)
+{
+	Rig *rig = *state;
+	Editor *editor = converse(rig, "Confidential");
+	const char *search = format("grep -l Confidential %s* || true", store_path(rig));
+
+	assert_contains(host_shell(rig->scratch, search), "store.db");
+	assert_string_equal(editor_call(editor, "session/delete", NULL), "ok");
+	assert_string_equal(host_shell(rig->scratch, search), "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -220,6 +231,7 @@ int main(void)
 		rig_test(a_call_is_not_run_unless_it_was_stored),
 		rig_test(a_store_of_format_1_still_opens),
 		rig_test(a_newer_store_is_refused_untouched),
+		rig_test(a_deleted_conversation_leaves_no_words_in_the_stores_files),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
