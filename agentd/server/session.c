@@ -40,6 +40,14 @@ static json_t *invalid(GError **error, const char *message)
 	return NULL;
 }
 
+static bool check_cwd(const char *cwd, GError **error)
+{
+	if (cwd && g_path_is_absolute(cwd) && strlen(cwd) < PATH_MAX)
+		return true;
+	invalid(error, "cwd must be an absolute path");
+	return false;
+}
+
 static void decline_mcp_servers(Session *session, const json_t *params)
 {
 	static const char why[] =
@@ -57,8 +65,8 @@ static json_t *run_new(Session *session, json_t *params, GError **error)
 {
 	const char *given = json_get_text(params, "cwd");
 
-	if (!given || !g_path_is_absolute(given) || strlen(given) >= PATH_MAX)
-		return invalid(error, "cwd must be an absolute path");
+	if (!check_cwd(given, error))
+		return NULL;
 
 	g_autofree char *cwd = g_canonicalize_filename(given, NULL);
 
@@ -101,12 +109,13 @@ static json_t *run_load(Session *session, json_t *params, GError **error)
 
 static json_t *run_list(Session *session, json_t *params, GError **error)
 {
-	const char *cwd = json_get_text(params, "cwd");
+	const char *cwd = json_get_text(params, "cwd"), *cursor = json_get_text(params, "cursor");
 
-	if (cwd && (!g_path_is_absolute(cwd) || strlen(cwd) >= PATH_MAX))
-		return invalid(error, "cwd must be an absolute path");
-	return store_list(session->store, session->caller.uid, cwd, json_get_text(params, "cursor"),
-	                  error);
+	if (cwd && !check_cwd(cwd, error))
+		return NULL;
+	if (cursor && !g_ascii_string_to_signed(cursor, 10, 1, INT64_MAX, NULL, NULL))
+		return invalid(error, "cursor must be the nextCursor of an earlier list");
+	return store_list(session->store, session->caller.uid, cwd, cursor, error);
 }
 
 static json_t *run_close(Session *session, json_t *params G_GNUC_UNUSED,
@@ -122,7 +131,12 @@ static json_t *run_delete(Session *session, json_t *params G_GNUC_UNUSED, GError
 
 	g_autoptr(Record) record = open_record(session, error);
 
-	return record && record_delete(record, error) ? json_object() : NULL;
+	if (record)
+		return record_delete(record, error) ? json_object() : NULL;
+	if (!g_error_matches(*error, FAILURE, ENOENT))
+		return NULL;
+	g_clear_error(error); /* ACP counts it as deleted */
+	return json_object();
 }
 
 static bool need_conversation(Session *session, GError **error)

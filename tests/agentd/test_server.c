@@ -48,6 +48,7 @@ static void bad_requests_are_refused_and_the_session_goes_on(void **state)
 		{ "session/prompt", "{'prompt': [{'type': 'audio'}]}", "a block of type audio" },
 		{ "session/prompt", "{'sessionId': 7}", "sessionId must name a session" },
 		{ "session/load", "{'sessionId': 'x'}", "you have no conversation x" },
+		{ "session/list", "{'cursor': 'x'}", "cursor must be the nextCursor" },
 		{ "_agentd/note", "{}", "a note needs a text" },
 		{ SESSION_END, "{}", "Method not found" },
 	};
@@ -232,14 +233,18 @@ static void a_conversation_is_private_to_its_user(void **state)
 	editor_cancel(other);
 	assert_string_equal(editor_call(other, "session/list", NULL), "ok");
 	assert_string_equal(spelled(other->result), "{'sessions':[]}");
-	for (const char *const *method = WORDS("session/load", "session/resume", "session/delete",
-	                                       "session/close", "session/prompt");
+	for (const char *const *method =
+	             WORDS("session/load", "session/resume", "session/close", "session/prompt");
 	     *method; method++) {
 		editor_call(other, *method, NULL);
 		assert_int_equal(other->code, ACP_NOT_FOUND);
 	}
+	assert_string_equal(editor_call(other, "session/delete", NULL),
+	                    "ok"); /* as for any unknown id */
 	put_file(rig->scratch, "go", "");
 	assert_string_equal(editor_await(owner), "end_turn");
+	assert_string_equal(editor_call(owner, "session/list", NULL), "ok");
+	assert_contains(spelled(owner->result), owner->session);
 	assert_contains(editor_new_session(other, rig->scratch->workspace), "nobody");
 }
 

@@ -113,6 +113,7 @@ static void a_deleted_conversation_is_gone_whether_it_was_open_or_not(void **sta
 	assert_contains(editor_prompt(closed, "Hello?"), "is not open on this connection");
 	assert_string_equal(editor_call(closed, "session/delete", NULL), "ok");
 	assert_string_equal(editor_call(open, "session/delete", NULL), "ok");
+	assert_string_equal(editor_call(open, "session/delete", NULL), "ok"); /* as ACP asks */
 	assert_contains(editor_call(open, "session/resume", NULL), "you have no conversation");
 	assert_int_equal(open->code, ACP_NOT_FOUND);
 	assert_string_equal(run_sql(rig, "SELECT count(*) FROM entries"), "0");
