@@ -129,7 +129,7 @@ static const struct rpc_method methods[] = {
 	{ 0 },
 };
 
-/* `id` is null for a new conversation. */
+/* `id` is null for a new conversation. agentd refuses one from another workspace. */
 static bool enter(Conversation *conversation, const char *method, json_t *id, GError **error)
 {
 	json_t *params = json_pack("{s:O*, s:o, s:[]}", "sessionId", id, "cwd",
@@ -155,15 +155,9 @@ static bool resume(Conversation *conversation, const char *id, bool replay, GErr
 {
 	json_auto_t *stored =
 		id ? stored_find(conversation->link, id, error) : latest(conversation, error);
-	const char *home = json_get_text(stored, "cwd") ?: "";
 
-	if (!stored)
-		return false;
-	/* Going there unasked would hand the model a folder that the user is not looking at. */
-	if (!text_equal(home, conversation->workspace))
-		return failure(error, "that conversation needs --workspace %s", home);
-	if (!enter(conversation, replay ? "session/load" : "session/resume",
-	           json_object_get(stored, "sessionId"), error))
+	if (!stored || !enter(conversation, replay ? "session/load" : "session/resume",
+	                      json_object_get(stored, "sessionId"), error))
 		return false;
 	if (replay)
 		emit(conversation, json_pack("{s:s}", "type", "end"));

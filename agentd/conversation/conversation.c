@@ -30,11 +30,12 @@ Conversation *conversation_create(const Settings *settings, Store *store, struct
 }
 
 Conversation *conversation_resume(const Settings *settings, Record *taken, struct caller *caller,
-                                  GError **error)
+                                  const char *cwd, GError **error)
 {
 	g_autoptr(Record) record = taken;
 	const char *workspace = record_workspace(record);
-	g_autoptr(Conversation) conversation = connect_parts(settings, caller, workspace, error);
+	g_autoptr(Conversation) conversation =
+		connect_parts(settings, caller, cwd ?: workspace, error);
 
 	if (!conversation)
 		return NULL;

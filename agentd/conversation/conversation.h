@@ -17,9 +17,9 @@ typedef struct {
 /* Its id and its owner are the caller's. */
 Conversation *conversation_create(const Settings *settings, Store *store, struct caller *caller,
                                   const char *cwd, GError **error);
-/* Takes the record, even when it fails. */
+/* Takes the record, even when it fails. `cwd`, unless null, must be in the record's workspace. */
 Conversation *conversation_resume(const Settings *settings, Record *taken, struct caller *caller,
-                                  GError **error);
+                                  const char *cwd, GError **error);
 void conversation_free(Conversation *conversation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Conversation, conversation_free)
 

@@ -88,13 +88,18 @@ static Record *open_record(Session *session, GError **error)
 	}
 }
 
-static json_t *run_resume(Session *session, json_t *params G_GNUC_UNUSED, GError **error)
+static json_t *run_resume(Session *session, json_t *params, GError **error)
 {
+	const char *cwd = json_get_text(params, "cwd");
+
+	if (cwd && !check_cwd(cwd, error))
+		return NULL;
+
 	Record *record = session->conversation ? NULL : open_record(session, error);
 
 	if (record)
-		session->conversation =
-			conversation_resume(session->settings, record, &session->caller, error);
+		session->conversation = conversation_resume(session->settings, record,
+		                                            &session->caller, cwd, error);
 	return session->conversation ? json_object() : NULL;
 }
 

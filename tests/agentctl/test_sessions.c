@@ -1,5 +1,8 @@
 /* Finding, resuming and deleting stored conversations. */
+#include <sys/socket.h>
+
 #include "tests/support/agentctl.h"
+#include "tests/support/wire.h"
 
 static const char *latest_id(Scratch *scratch)
 {
@@ -43,11 +46,47 @@ static void the_start_of_an_id_is_enough_to_resume_or_delete(void **state)
 	                start);
 }
 
+static void a_conversation_does_not_resume_in_another_workspace(void **state)
+{
+	script_model(*state, SAYS("Yes."));
+	put_file(*state, "inner/file", "");
+	assert_exits(agentctl(*state, "ask", "First question"), 0);
+
+	struct run run = agentctl(*state, "--workspace", "inner", "ask", "--resume",
+	                          latest_id(*state), "And?");
+
+	assert_contains(assert_exits(run, 1).err,
+	                format("belongs to the workspace %s\n", ((Scratch *)*state)->workspace));
+}
+
+static void a_conversation_that_an_editor_began_through_a_link_can_be_continued(void **state)
+{
+	auto_fd int editor = -1;
+
+	script_model(*state, SAYS("Yes."));
+	host_shell(*state, "ln -s \"$PWD\" ../link");
+
+	pid_t relay = start_program(*state, AGENTCTL("acp"), &editor);
+	const char *opened =
+		wire_ask(editor, format("{'id':1,'method':'session/new','params':{'cwd':'%s'}}",
+	                                scratch_path(*state, "../link")));
+
+	wire_send(
+		editor,
+		format("{'id':2,'method':'session/prompt','params':{'prompt':[{'type':'text','text':'Go'}],%s",
+	               strstr(opened, "'sessionId'")));
+	shutdown(editor, SHUT_WR);
+	assert_int_equal(stop_program(relay, 0), 0);
+	assert_exits(agentctl(*state, "ask", "--continue", "And then?"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(conversations_are_listed_by_workspace),
 		scratch_test(the_start_of_an_id_is_enough_to_resume_or_delete),
+		scratch_test(a_conversation_does_not_resume_in_another_workspace),
+		scratch_test(a_conversation_that_an_editor_began_through_a_link_can_be_continued),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -220,6 +220,19 @@ static void a_deleted_conversation_leaves_no_words_in_the_stores_files(void **st
 	assert_string_equal(host_shell(rig->scratch, search), "");
 }
 
+static void a_conversation_resumes_only_for_a_client_in_its_workspace(void **state)
+{
+	Rig *rig = *state;
+	Editor *editor = converse(rig, "One");
+
+	assert_string_equal(editor_call(editor, "session/close", NULL), "ok");
+	assert_contains(editor_call(editor, "session/load", quoted_json("{'cwd': '/elsewhere'}")),
+	                "/elsewhere is outside the workspace");
+	assert_string_equal(editor_call(editor, "session/load",
+	                                quoted_json("{'cwd': '%s/sub'}", rig->scratch->workspace)),
+	                    "ok");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -233,6 +246,7 @@ int main(void)
 		rig_test(a_store_of_format_1_still_opens),
 		rig_test(a_newer_store_is_refused_untouched),
 		rig_test(a_deleted_conversation_leaves_no_words_in_the_stores_files),
+		rig_test(a_conversation_resumes_only_for_a_client_in_its_workspace),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
