@@ -7,8 +7,9 @@
 
 static json_t *from_chunk(const char *type, const json_t *update)
 {
-	return json_pack("{s:s, s:O*}", "type", type, "text",
-	                 json_object_get(json_object_get(update, "content"), "text"));
+	json_t *text = json_object_get(json_object_get(update, "content"), "text");
+
+	return text ? json_pack("{s:s, s:O}", "type", type, "text", text) : NULL;
 }
 
 static json_t *from_call(const char *type, const json_t *update)

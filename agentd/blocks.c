@@ -53,3 +53,14 @@ json_t *block_image(const json_t *image)
 	return json_pack("{s:s, s:{s:s, s:s, s:O}}", "type", "image", "source", "type", "base64",
 	                 "media_type", type, "data", data);
 }
+
+json_t *block_for_client(json_t *block)
+{
+	const json_t *source = json_object_get(block, "source");
+
+	if (!block_is(block, "image"))
+		return json_incref(block);
+	return json_pack("{s:s, s:O*, s:O*}", "type", "image", "mimeType",
+	                 json_object_get(source, "media_type"), "data",
+	                 json_object_get(source, "data"));
+}

@@ -27,3 +27,5 @@ json_t *block_text(const char *text);
 /* From an image as MCP and ACP send it, {mimeType, data}. One that no API would take becomes a text
  * that says so. */
 json_t *block_image(const json_t *image);
+/* The way back, for a text or an image. */
+json_t *block_for_client(json_t *block);

@@ -70,22 +70,26 @@ json_t *view_of_result(const Toolbox *toolbox, const char *id, const json_t *res
 
 static void replay_result(Conversation *conversation, const json_t *block, json_t *meta)
 {
-	json_auto_t *result =
-		json_pack("{s:O*, s:O*, s:O*}", "content", json_object_get(block, "content"),
-	                  "isError", json_object_get(block, "is_error"), "_meta", meta);
+	json_t *content = json_array(), *item;
+	json_auto_t *result = json_pack("{s:o, s:O*, s:O*}", "content", content, "isError",
+	                                json_object_get(block, "is_error"), "_meta", meta);
+	size_t i;
 
+	json_array_foreach (json_object_get(block, "content"), i, item)
+		json_array_append_new(content, block_for_client(item));
 	caller_update(
 		conversation->caller, "tool_call_update",
 		view_of_result(conversation->toolbox, json_get_text(block, "tool_use_id"), result));
 }
 
-static void replay_block(Conversation *conversation, const json_t *entry, const json_t *block)
+static void replay_block(Conversation *conversation, const json_t *entry, json_t *block)
 {
 	struct caller *caller = conversation->caller;
 	const json_t *text = json_object_get(block, "text") ?: json_object_get(block, "thinking");
 
 	if (entry_is(entry, "prompt"))
-		caller_chunk(caller, "user_message_chunk", text);
+		caller_update(caller, "user_message_chunk",
+		              json_pack("{s:o}", "content", block_for_client(block)));
 	else if (entry_is(entry, "result"))
 		replay_result(conversation, block, json_object_get(entry, "_meta"));
 	else if (block_is(block, "tool_use"))

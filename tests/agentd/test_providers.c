@@ -272,6 +272,26 @@ static void a_gateways_error_page_is_retried_whatever_words_it_holds(void **stat
 	assert_string_equal(editor_prompt(editor_start(rig, NULL), "Go"), "end_turn");
 }
 
+static void a_replay_has_the_images_of_prompts_and_results(void **state)
+{
+	Rig *rig = *state;
+	Editor *editor = editor_start(rig, NULL);
+
+	put_image(rig);
+	mock_reply(rig->mock, "{'text': 'Two dots.'}");
+	assert_string_equal(
+		editor_call(
+			editor, "session/prompt",
+			quoted_json(
+				"{'prompt': [{'type': 'image', 'mimeType': 'image/gif', 'data': 'R0lG'}]}")),
+		"end_turn");
+	assert_string_equal(editor_call(editor, "session/load", NULL), "ok");
+	assert_contains(
+		spelled(editor->updates),
+		"'user_message_chunk','content':{'type':'image','mimeType':'image/gif','data':'R0lG'}");
+	assert_contains(spelled(editor->updates), "'mimeType':'image/png','data':'iVBOR");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -291,6 +311,7 @@ int main(void)
 		rig_test(check_names_what_is_wrong_with_the_configuration),
 		rig_test(no_part_of_the_key_is_quoted_where_a_long_error_is_cut),
 		rig_test(a_gateways_error_page_is_retried_whatever_words_it_holds),
+		rig_test(a_replay_has_the_images_of_prompts_and_results),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
