@@ -23,16 +23,15 @@ static void on_progress(void *owner, json_t *params)
 static void on_elicitation(void *owner, json_t *id, json_t *params)
 {
 	Toolbox *toolbox = owner;
+	const char *call = json_get_text(params, "message") ?: "";
+	enum answer answer = toolbox->yes ? ANSWER_ONCE : approval_ask(call, NULL, NULL, false);
 	json_t *result;
 
-	if (toolbox->yes)
-		result = json_pack("{s:s, s:{}, s:{s:s}}", "action", "accept", "content", "_meta",
-		                   META_APPROVAL, "--yes");
-	else if (approval_ask(json_get_text(params, "message") ?: "", NULL, NULL, false) ==
-	         ANSWER_ONCE)
-		result = json_pack("{s:s, s:{}}", "action", "accept", "content");
+	if (answer == ANSWER_ONCE)
+		result = json_pack("{s:s, s:{}, s:{s:s*}}", "action", "accept", "content", "_meta",
+		                   META_APPROVAL, toolbox->yes ? "--yes" : NULL);
 	else
-		result = json_pack("{s:s}", "action", "decline");
+		result = json_pack("{s:s}", "action", answer == ANSWER_NO ? "decline" : "cancel");
 	rpc_reply(toolbox->link->rpc, id, result);
 }
 

@@ -115,6 +115,21 @@ static void mcp_relays_and_waits_for_replies_after_its_input_ends(void **state)
 	assert_contains(host_shell(*state, PROGRAM("agentctl") " mcp <../requests"), "42x");
 }
 
+static void ctrl_c_at_the_question_is_sent_as_a_cancel_and_not_as_a_no(void **state)
+{
+	put_file(*state, "../wrapper",
+	         "#!/bin/sh\ntee \"$0.heard\" | " PROGRAM("toolworker") " \"$@\"\n");
+	host_shell(*state, "chmod +x ../wrapper");
+
+	g_autoptr(Terminal) terminal = terminal_start(
+		*state, 80, AGENTCTL("-o", "tools.program=../wrapper", "call", "bash", ASKED));
+
+	terminal_expect_last(terminal, "[N]o:");
+	terminal_type(terminal, CTRL_C);
+	assert_int_equal(terminal_finish(terminal), EXIT_INTERRUPTED);
+	assert_contains(file_text(*state, "../wrapper.heard"), "{\"action\":\"cancel\"}");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -130,6 +145,7 @@ int main(void)
 		scratch_test(policy_check_gives_the_verdict_first_and_runs_nothing),
 		scratch_test(doctor_lists_the_layers_and_never_shows_the_key),
 		scratch_test(mcp_relays_and_waits_for_replies_after_its_input_ends),
+		scratch_test(ctrl_c_at_the_question_is_sent_as_a_cancel_and_not_as_a_no),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

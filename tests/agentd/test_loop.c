@@ -1,6 +1,10 @@
 /* Turns, from a client's prompt to the model and the tools and back. */
+#include <sys/socket.h>
+
+#include "agentd/conversation/approval.h"
 #include "tests/support/acp_client.h"
 #include "tests/support/mcp_client.h"
+#include "tests/support/wire.h"
 
 #define BASH(command) "{'name': 'bash', 'arguments': {'command': '" command "'}}"
 #define READ(path) "{'name': 'read_file', 'arguments': {'path': '" path "'}}"
@@ -325,6 +329,22 @@ static void cancelling_withdraws_an_open_question(void **state)
 	assert_false(file_exists(rig->scratch, "ran"));
 }
 
+static void an_answer_that_does_not_accept_has_no_content(void **state)
+{
+	g_autoptr(sd_event) loop = NULL;
+	json_auto_t *id = json_integer(1);
+	int pair[2];
+
+	assert_int_equal(sd_event_new(&loop), 0);
+	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair), 0);
+
+	auto_fd int toolworker = pair[1];
+	g_autoptr(Rpc) rpc = rpc_new(loop, pair[0], pair[0], NULL, NULL, NULL);
+
+	approval_seek(&(Toolbox){ .rpc = rpc }, NULL, id, NULL);
+	assert_contains(wire_receive(toolworker), "'result':{'action':'cancel','_meta'");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -344,6 +364,7 @@ int main(void)
 		rig_test(agents_md_joins_the_system_prompt_once),
 		rig_test(an_approval_covers_one_exact_call),
 		rig_test(cancelling_withdraws_an_open_question),
+		scratch_test(an_answer_that_does_not_accept_has_no_content),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
