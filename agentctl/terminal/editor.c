@@ -1,6 +1,7 @@
 #include "agentctl/terminal/editor.h"
 
 #include <histedit.h>
+#include <signal.h>
 #include <wchar.h>
 
 #include "agentctl/interrupt.h"
@@ -25,8 +26,11 @@ struct Editor {
 	char *history_file;
 };
 
+/* libedit has set its handlers by now. They pass a signal on with kill(0), so a SIGTERM for us
+ * would also end the script that runs us. */
 static char *prompt(EditLine *line G_GNUC_UNUSED)
 {
+	sigaction(SIGTERM, &(struct sigaction){ .sa_handler = interrupt_note }, NULL);
 	return "> ";
 }
 

@@ -4,6 +4,7 @@
 
 #include "tests/support/agentctl.h"
 #include "tests/support/mock_model.h"
+#include "tests/support/processes.h"
 #include "tests/support/terminal.h"
 
 #define ASKED RUNS("git reset --hard; echo >> ran")
@@ -294,6 +295,22 @@ static void continuing_shows_the_conversation_so_far(void **state)
 	leave(terminal);
 }
 
+static void a_signal_at_the_prompt_spares_the_script_that_runs_the_chat(void **state)
+{
+	script_model(*state, SAYS("One."));
+
+	g_autoptr(Terminal) terminal =
+		terminal_start(*state, 80, WORDS("sh", "-c", PROGRAM("agentctl") "; exit 7"));
+
+	terminal_expect_last(terminal, "\n>");
+
+	pid_t chat = child_of(terminal->pid, 0);
+
+	assert_true(chat > 0);
+	kill(chat, SIGTERM);
+	assert_ends(terminal, 7);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -315,6 +332,7 @@ int main(void)
 		scratch_test(what_was_typed_ahead_approves_nothing),
 		scratch_test(slash_commands_work_and_a_path_is_not_one),
 		scratch_test(continuing_shows_the_conversation_so_far),
+		scratch_test(a_signal_at_the_prompt_spares_the_script_that_runs_the_chat),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
