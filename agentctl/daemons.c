@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 
+#include "agentctl/interrupt.h"
 #include "common/scope.h"
 #include "common/socket.h"
 #include "common/text.h"
@@ -77,7 +78,8 @@ static G_NORETURN void become(const struct daemon *daemon, char **argv, int sock
 	setsid();
 	signal(SIGTERM, SIG_DFL);
 	signal(SIGPIPE, SIG_DFL);
-	if (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent)
+	/* Until now a SIGTERM was only noted, and its sender would wait for us for ever. */
+	if (interrupt_count() > 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent)
 		_exit(EXIT_FAILED);
 	for (const char *const *name = daemon->withheld; name && *name; name++)
 		g_unsetenv(*name);

@@ -1,6 +1,9 @@
 /* Private daemons, daemons that are already running, and the demo. */
+#include <pthread.h>
 #include <signal.h>
 
+#include "agentctl/daemons.h"
+#include "agentctl/interrupt.h"
 #include "tests/support/agentctl.h"
 
 #define ENDLESS "touch started; tail -f $PWD/started"
@@ -118,6 +121,41 @@ static void the_demo_repairs_its_project_and_leaves_nothing(void **state)
 	assert_false(file_exists(*state, "../home/.local"));
 }
 
+static void be_stopped(void)
+{
+	raise(SIGTERM);
+}
+
+static bool start_and_stop(Scratch *scratch, const char *program)
+{
+	struct invocation invocation = { 0 };
+	auto_fd int fd = -1;
+
+	environ = scratch->environment;
+	invocation_override(&invocation, "tools.program", program);
+	interrupt_catch();
+	pthread_atfork(NULL, NULL, be_stopped);
+
+	bool started = invocation_settle(&invocation, NULL) &&
+	               daemons_connect_tools(&invocation, &fd, NULL);
+
+	daemons_stop();
+	return started;
+}
+
+static void a_daemon_that_is_stopped_as_it_starts_does_not_run(void **state)
+{
+	put_file(*state, "daemon", "#!/bin/sh\ntouch \"$0.ran\"\n");
+	host_shell(*state, "chmod +x daemon");
+
+	pid_t client = fork();
+
+	if (client == 0)
+		_exit(!start_and_stop(*state, scratch_path(*state, "daemon")));
+	assert_int_equal(stop_program(client, 0), 0);
+	assert_false(file_exists(*state, "daemon.ran"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -127,6 +165,7 @@ int main(void)
 		scratch_test(tools_program_replaces_the_toolworker_and_gets_no_key),
 		scratch_test(a_running_agentd_leads_to_the_toolworker_of_the_workspace),
 		scratch_test(the_demo_repairs_its_project_and_leaves_nothing),
+		scratch_test(a_daemon_that_is_stopped_as_it_starts_does_not_run),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
