@@ -20,6 +20,7 @@ static json_t *check_key(const Config *config)
 	const char *file = config_text(config, "model.key_file");
 	g_autofree char *upper = g_ascii_strup(provider, -1);
 	g_autofree char *variable = g_strconcat(upper, "_API_KEY", NULL);
+	const char *token = text_equal(provider, "anthropic") ? "ANTHROPIC_AUTH_TOKEN" : NULL;
 	g_autofree char *remedy =
 		g_strdup_printf("To chat or ask, set %s or model.key_file.", variable);
 
@@ -27,8 +28,11 @@ static json_t *check_key(const Config *config)
 		return new_check("API key", "off", "a script needs none", NULL);
 	if (file && access(file, R_OK) < 0)
 		return new_check("API key", "missing", file, "model.key_file must be readable.");
-	if (file || *(g_getenv(variable) ?: ""))
-		return new_check("API key", "on", file ?: variable, NULL);
+	if (file)
+		return new_check("API key", "on", file, NULL);
+	for (const char *const *name = WORDS(variable, token); *name; name++)
+		if (!text_is_blank(g_getenv(*name) ?: ""))
+			return new_check("API key", "on", *name, NULL);
 	return new_check("API key", "off", "none is set", remedy);
 }
 

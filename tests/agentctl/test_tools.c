@@ -96,6 +96,8 @@ static void policy_check_gives_the_verdict_first_and_runs_nothing(void **state)
 static void doctor_lists_the_layers_and_never_shows_the_key(void **state)
 {
 	assert_contains(agentctl(*state, "doctor").out, "set ANTHROPIC_API_KEY");
+	scratch_setenv(*state, "ANTHROPIC_AUTH_TOKEN", "not-to-be-shown");
+	assert_contains(agentctl(*state, "doctor").out, "ANTHROPIC_AUTH_TOKEN");
 	scratch_setenv(*state, "ANTHROPIC_API_KEY", "not-to-be-shown");
 
 	struct run run = agentctl(*state, "doctor");
