@@ -13,11 +13,7 @@ bool block_is(const json_t *block, const char *type)
 
 bool block_is_blank(const json_t *block)
 {
-	const char *c = json_get_text(block, "text") ?: "";
-
-	while (*c && g_unichar_isspace(g_utf8_get_char(c)))
-		c = g_utf8_next_char(c);
-	return block_is(block, "text") && !*c;
+	return block_is(block, "text") && text_is_blank(json_get_text(block, "text") ?: "");
 }
 
 char *blocks_text(const json_t *blocks, const char *type)

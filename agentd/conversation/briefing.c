@@ -42,9 +42,8 @@ bool briefing_add(Conversation *conversation, GError **error)
 	g_autofree char *project = read_project_instructions(toolbox);
 
 	/* A briefing lasts, so it is not made from a read that was cut short. */
-	if (toolbox->lost)
-		return failure(error, "lost the toolworker at %s: %s", toolbox->address,
-		               toolbox->lost);
+	if (!toolbox_check(toolbox, error))
+		return false;
 	if (conversation->caller->halt)
 		return failure(error, "cancelled");
 	g_string_printf(system, instructions, toolbox->workspace);

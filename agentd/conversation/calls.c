@@ -89,8 +89,8 @@ static void finish(Conversation *conversation, struct call *call, GError **troub
 	history_result(conversation->history, id, call->result, *trouble ? NULL : trouble);
 	caller_update(conversation->caller, "tool_call_update",
 	              view_of_result(toolbox, id, call->result));
-	if (toolbox->lost && !*trouble)
-		failure(trouble, "lost the toolworker at %s: %s", toolbox->address, toolbox->lost);
+	if (!*trouble)
+		toolbox_check(toolbox, trouble);
 }
 
 bool calls_run(Conversation *conversation, GError **error)

@@ -93,8 +93,6 @@ static bool absorb(Conversation *conversation, GString *summary, const char *par
 
 	if (!reply)
 		return false;
-	if (reply->stop == STOP_CONTEXT_FULL)
-		return model_failure(error, MODEL_TOO_LONG, "the model's context window is full");
 
 	g_autofree char *written = blocks_text(reply->content, "text");
 

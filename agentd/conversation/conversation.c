@@ -57,14 +57,17 @@ void conversation_free(Conversation *conversation)
 
 Reply *conversation_ask(Conversation *conversation, const struct request *request, GError **error)
 {
-	Reply *reply = model_ask(conversation->model, request, error);
+	g_autoptr(Reply) reply = model_ask(conversation->model, request, error);
 
-	if (reply) {
-		conversation->spent.input += reply->usage.input;
-		conversation->spent.cached += reply->usage.cached;
-		conversation->spent.output += reply->usage.output;
-	}
-	return reply;
+	if (!reply)
+		return NULL;
+	conversation->spent.input += reply->usage.input;
+	conversation->spent.cached += reply->usage.cached;
+	conversation->spent.output += reply->usage.output;
+	if (reply->stop != STOP_CONTEXT_FULL)
+		return g_steal_pointer(&reply);
+	model_failure(error, MODEL_TOO_LONG, "the model's context window is full");
+	return NULL;
 }
 
 int64_t conversation_setting(const Conversation *conversation, const char *key)

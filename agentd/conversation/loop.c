@@ -50,12 +50,8 @@ static Reply *ask_once(Conversation *conversation, GError **error)
 		.tools = json_object_get(history->briefing, "tools"),
 		.messages = history->messages,
 	};
-	g_autoptr(Reply) reply = conversation_ask(conversation, &request, error);
 
-	if (!reply || reply->stop != STOP_CONTEXT_FULL)
-		return g_steal_pointer(&reply);
-	model_failure(error, MODEL_TOO_LONG, "the model's context window is full");
-	return NULL;
+	return conversation_ask(conversation, &request, error);
 }
 
 static bool make_plain(Conversation *conversation, const GError *why, GError **error)

@@ -40,9 +40,6 @@ struct Record {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
-#define LOCK(store) \
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&(store)->mutex)
-
 static bool trouble(const Store *store, GError **error)
 {
 	return failure(error, "cannot use %s: %s", store->path, sqlite3_errmsg(store->db));
@@ -184,7 +181,7 @@ static Record *claim(Store *store, int64_t number, const char *workspace, GError
 Record *record_create(Store *store, const char *id, uid_t owner, const char *cwd,
                       const char *workspace, GError **error)
 {
-	LOCK(store);
+	hold_lock(&store->mutex);
 
 	if (!change(store,
 	            "INSERT INTO conversations (owner, id, cwd, workspace) VALUES (?1, ?2, ?3, ?4)",
@@ -195,7 +192,7 @@ Record *record_create(Store *store, const char *id, uid_t owner, const char *cwd
 
 Record *record_open(Store *store, const char *id, uid_t owner, GError **error)
 {
-	LOCK(store);
+	hold_lock(&store->mutex);
 	g_autoptr(sqlite3_stmt) query = prepare(
 		store, "SELECT number, workspace FROM conversations WHERE owner = ?1 AND id = ?2",
 		owner, TEXTS(id), error);
@@ -228,7 +225,7 @@ const char *record_workspace(const Record *record)
 
 json_t *record_read(Record *record, GError **error)
 {
-	LOCK(record->store);
+	hold_lock(&record->store->mutex);
 	g_autoptr(sqlite3_stmt) query = prepare(
 		record->store, "SELECT entry FROM entries WHERE conversation = ?1 ORDER BY number",
 		record->number, NULL, error);
@@ -253,7 +250,7 @@ bool record_append(Record *record, const json_t *entry, GError **error)
 
 	json_append(text, entry);
 
-	LOCK(store);
+	hold_lock(&store->mutex);
 
 	sqlite3_bind_int64(store->append, 1, record->number);
 	sqlite3_bind_text(store->append, 2, text->str, text->len, SQLITE_STATIC);
@@ -267,7 +264,7 @@ bool record_append(Record *record, const json_t *entry, GError **error)
 
 bool record_entitle(Record *record, const char *title, GError **error)
 {
-	LOCK(record->store);
+	hold_lock(&record->store->mutex);
 
 	return change(record->store,
 	              "UPDATE conversations SET title = ?2 WHERE number = ?1 AND title IS NULL",
@@ -276,7 +273,7 @@ bool record_entitle(Record *record, const char *title, GError **error)
 
 bool record_delete(Record *record, GError **error)
 {
-	LOCK(record->store);
+	hold_lock(&record->store->mutex);
 
 	if (!change(record->store, "DELETE FROM conversations WHERE number = ?1", record->number,
 	            NULL, error))
@@ -289,7 +286,7 @@ bool record_delete(Record *record, GError **error)
 json_t *store_list(Store *store, uid_t owner, const char *cwd, const char *cursor, GError **error)
 {
 	g_autofree char *resolved = cwd ? path_resolve(cwd) : NULL;
-	LOCK(store);
+	hold_lock(&store->mutex);
 	g_autoptr(sqlite3_stmt) query = prepare(
 		store,
 		"SELECT id, cwd, title, time, last.number FROM conversations c JOIN entries last"

@@ -61,6 +61,12 @@ static const struct rpc_method methods[] = {
 	{ 0 },
 };
 
+bool toolbox_check(const Toolbox *toolbox, GError **error)
+{
+	return !toolbox->lost ||
+	       failure(error, "lost the toolworker at %s: %s", toolbox->address, toolbox->lost);
+}
+
 struct outcome {
 	json_t *result;
 	GError *error;
@@ -81,9 +87,10 @@ static json_t *request(Toolbox *toolbox, const char *method, json_t *params, GEr
 	while (id && !outcome.result && !outcome.error && !toolbox->caller->halt)
 		caller_wait(toolbox->caller);
 	rpc_forget(toolbox->rpc, id);
-	if (toolbox->lost && (!outcome.error || outcome.error->code == RPC_DISCONNECTED))
-		failure(error, "lost the toolworker at %s: %s", toolbox->address, toolbox->lost);
-	else if (!outcome.result)
+
+	bool refused = outcome.error && outcome.error->code != RPC_DISCONNECTED;
+
+	if (!outcome.result && (refused || toolbox_check(toolbox, error)))
 		failure(error, "%s", outcome.error ? outcome.error->message : "cancelled");
 	g_clear_error(&outcome.error);
 	return outcome.result;

@@ -30,6 +30,8 @@ Toolbox *toolbox_open(char **addresses, const char *cwd, struct caller *caller, 
 void toolbox_free(Toolbox *toolbox);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Toolbox, toolbox_free)
 
+/* Fails if the connection was lost. */
+bool toolbox_check(const Toolbox *toolbox, GError **error);
 /* Connects again, if the connection was lost. */
 bool toolbox_revive(Toolbox *toolbox, GError **error);
 /* The tool's definition, or null. */

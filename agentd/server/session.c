@@ -50,10 +50,8 @@ static bool check_cwd(const char *cwd, GError **error)
 
 static void decline_mcp_servers(Session *session, const json_t *params)
 {
-	static const char why[] =
-		"agentd does not start a client's MCP servers, because they would "
-		"run outside the jail.";
-	json_auto_t *text = json_sprintf("%s\n\n", why);
+	json_auto_t *text = json_string("agentd does not start a client's MCP servers, because "
+	                                "they would run outside the jail.\n\n");
 
 	if (json_array_size(json_object_get(params, "mcpServers")) == 0)
 		return;
