@@ -40,11 +40,11 @@ static bool by_adding(const int *reach, int edits, int k)
 /* Row d has the diagonals from -d to d; this gives its middle. */
 static int *row(GArray *rows, int edits)
 {
-	return &g_array_index(rows, int, edits *edits + edits);
+	return &g_array_index(rows, int, (edits + 1) * edits);
 }
 
 /* The number of edits, or -1 if it is too many. */
-static int search(GArray *rows, struct lines old, struct lines new)
+static int search(GArray *rows, struct lines from, struct lines to)
 {
 	for (int edits = 0; edits <= MOST_EDITS; edits++) {
 		g_array_set_size(rows, (edits + 1) * (edits + 1));
@@ -56,10 +56,10 @@ static int search(GArray *rows, struct lines old, struct lines new)
 			        : by_adding(before, edits, k) ? before[k + 1]
 			                                      : before[k - 1] + 1;
 
-			while (x < old.count && x - k < new.count &&same(old.at[x], new.at[x - k]))
+			while (x < from.count && x - k < to.count && same(from.at[x], to.at[x - k]))
 				x++;
 			row(rows, edits)[k] = x;
-			if (x >= old.count && x - k >= new.count)
+			if (x >= from.count && x - k >= to.count)
 				return edits;
 		}
 	}
@@ -73,10 +73,10 @@ static void add_kept(GArray *script, struct edit line)
 }
 
 /* Appends the script, last line first. */
-static void trace_back(GArray *script, struct lines old, struct lines new)
+static void trace_back(GArray *script, struct lines from, struct lines to)
 {
 	g_autoptr(GArray) rows = g_array_new(false, false, sizeof(int));
-	int edits = search(rows, old, new), x = old.count, y = new.count;
+	int edits = search(rows, from, to), x = from.count, y = to.count;
 
 	for (; edits > 0; edits--) {
 		const int *before = row(rows, edits - 1);
@@ -84,31 +84,31 @@ static void trace_back(GArray *script, struct lines old, struct lines new)
 		bool added = by_adding(before, edits, k);
 
 		for (int start = added ? before[k + 1] : before[k - 1] + 1; x > start; y--)
-			add_kept(script, old.at[--x]);
-		g_array_append_vals(script, added ? &new.at[--y] : &old.at[--x], 1);
+			add_kept(script, from.at[--x]);
+		g_array_append_vals(script, added ? &to.at[--y] : &from.at[--x], 1);
 	}
 	while (edits == 0 && x > 0)
-		add_kept(script, old.at[--x]);
+		add_kept(script, from.at[--x]);
 	while (edits < 0 && y > 0)
-		g_array_append_vals(script, &new.at[--y], 1);
+		g_array_append_vals(script, &to.at[--y], 1);
 	while (x > 0)
-		g_array_append_vals(script, &old.at[--x], 1);
+		g_array_append_vals(script, &from.at[--x], 1);
 }
 
 GArray *edits_between(const char *old_text, const char *new_text)
 {
 	g_autoptr(GArray) olds = lines_of(old_text, '-'), news = lines_of(new_text, '+');
-	struct lines old = { (struct edit *)olds->data, olds->len };
-	struct lines new = { (struct edit *)news->data, news->len };
+	struct lines from = { (struct edit *)olds->data, olds->len };
+	struct lines to = { (struct edit *)news->data, news->len };
 	g_autoptr(GArray) backwards = g_array_new(false, false, sizeof(struct edit));
 	GArray *script = g_array_new(false, false, sizeof(struct edit));
 
-	for (; old.count && new.count &&same(*old.at, *new.at); old.count--, new.count--, new.at++)
-		add_kept(script, *old.at++);
-	for (; old.count && new.count &&same(old.at[old.count - 1], new.at[new.count - 1]);
-	     new.count--)
-		add_kept(backwards, old.at[--old.count]);
-	trace_back(backwards, old, new);
+	for (; from.count && to.count && same(*from.at, *to.at); from.count--, to.count--, to.at++)
+		add_kept(script, *from.at++);
+	for (; from.count && to.count && same(from.at[from.count - 1], to.at[to.count - 1]);
+	     to.count--)
+		add_kept(backwards, from.at[--from.count]);
+	trace_back(backwards, from, to);
 	for (size_t i = backwards->len; i-- > 0;)
 		g_array_append_val(script, g_array_index(backwards, struct edit, i));
 	return script;

@@ -17,7 +17,7 @@ static void print_line(const char *style, const char *format, ...)
 	g_autofree char *line = FORMAT_ARGUMENTS(format);
 
 	if (!isatty(STDOUT_FILENO))
-		return screen_print_bytes(line, "\n");
+		return screen_print_raw_line(line);
 
 	g_autofree char *shown = text_printable_lines(line);
 
@@ -134,11 +134,11 @@ void patch_print(const json_t *file)
 	if (withheld)
 		return print_line(YELLOW, "# %s is not shown: %s", name, withheld);
 	if ((old_mode & S_IFMT) != (new_mode & S_IFMT)) {
-		if (old && S_ISDIR(old_mode))
+		if (S_ISDIR(old_mode))
 			print_line(DIM, "# the folder %s was removed", name);
 		else if (old)
 			print_file(path->str, old, NULL);
-		if (new &&S_ISDIR(new_mode))
+		if (S_ISDIR(new_mode))
 			print_line(DIM, "# the folder %s was made", name);
 		else if (new)
 			print_file(path->str, NULL, new);

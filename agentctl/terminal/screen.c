@@ -106,11 +106,11 @@ void screen_say(FILE *stream, const char *format, ...)
 	screen_print(stream, "%s", rows->str);
 }
 
-void screen_print_bytes(const char *bytes, const char *ending)
+void screen_print_raw_line(const char *line)
 {
-	g_autoptr(GString) out = g_string_new(bytes);
+	g_autoptr(GString) out = g_string_new(line);
 
-	put(stdout, g_string_append(out, ending));
+	put(stdout, g_string_append_c(out, '\n'));
 }
 
 void screen_print_json(const json_t *value)

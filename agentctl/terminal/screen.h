@@ -11,8 +11,8 @@
 void screen_print(FILE *stream, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The same, as a paragraph wrapped to the window. */
 void screen_say(FILE *stream, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* To stdout as they are, which is only for when that is no terminal. */
-void screen_print_bytes(const char *bytes, const char *ending);
+/* To stdout as it is, which is only for when that is no terminal. */
+void screen_print_raw_line(const char *line);
 /* One line on stdout, in ASCII. */
 void screen_print_json(const json_t *value);
 /* Fails if some of stdout was lost. */
