@@ -120,7 +120,7 @@ static void mcp_relays_and_waits_for_replies_after_its_input_ends(void **state)
 static void ctrl_c_at_the_question_is_sent_as_a_cancel_and_not_as_a_no(void **state)
 {
 	put_file(*state, "../wrapper",
-	         "#!/bin/sh\ntee \"$0.heard\" | " PROGRAM("toolworker") " \"$@\"\n");
+	         "#!/bin/sh\ntee \"$0.heard\" | " PROGRAM("toolworker") " \"$@\" | cat\n");
 	host_shell(*state, "chmod +x ../wrapper");
 
 	g_autoptr(Terminal) terminal = terminal_start(
