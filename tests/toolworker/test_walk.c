@@ -25,8 +25,8 @@ static enum walk_step visit(const struct walk_entry *entry, void *data)
 	bool is_there = fstatat(entry->folder, entry->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 	                IFTODT(status.st_mode) == entry->type;
 
-	note(seen, g_strconcat(entry->path, entry->ignored ? "!" : "", entry->is_git ? "#" : "",
-	                       is_there ? "" : "?", NULL));
+	note(seen, g_strconcat(entry->path, walk_ignored(entry) ? "!" : "",
+	                       entry->is_git ? "#" : "", is_there ? "" : "?", NULL));
 	return seen->step;
 }
 

@@ -96,7 +96,7 @@ static bool consider_folder(struct scan *scan, const struct walk_entry *at, cons
 	bool readable = fd >= 0 && watch_folder(mirror->watch, fd, at->path);
 	bool was_covered = S_ISDIR(old->state.mode) && old->state.content == 0;
 	int64_t cover =
-		parents_cover(scan, at->path) ?: folder_cover(mirror, at->path, at->ignored);
+		parents_cover(scan, at->path) ?: folder_cover(mirror, at->path, walk_ignored(at));
 
 	if (!readable && errno != ENOENT)
 		on_unreadable(at->path, errno, scan);
@@ -186,13 +186,6 @@ static void scan_top(struct scan *scan)
 	walk_folder(scan, "");
 }
 
-static enum ignored folder_is_ignored(int top, const char *parent, const char *path)
-{
-	g_autoptr(Ignore) rules = ignore_load(top, parent);
-
-	return ignore_check(rules, path, true);
-}
-
 /* An event can mean a change that the times do not show, so a file is read whatever they say. */
 static void scan_path(struct scan *scan, const char *path)
 {
@@ -214,8 +207,10 @@ static void scan_path(struct scan *scan, const char *path)
 	at.type = exists ? IFTODT(status.st_mode) : DT_UNKNOWN;
 	if (at.type == DT_DIR && lies_in_any(scan->walked, path))
 		return;
-	if (at.type == DT_DIR)
-		at.ignored = folder_is_ignored(mirror->top, parent, path);
+
+	g_autoptr(Ignore) rules = at.type == DT_DIR ? ignore_load(mirror->top, parent) : NULL;
+
+	at.rules = rules;
 	if (exists && consider(scan, &at, false))
 		return walk_folder(scan, path);
 	if (was_folder)

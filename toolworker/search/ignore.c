@@ -24,8 +24,7 @@ struct Ignore {
 	Ignore *parent;
 	size_t prefix; /* the length of the folder's path, with its slash */
 	GArray *rules;
-	bool everything; /* the folder itself is ignored, and no rule can bring back what it holds
-	                  */
+	bool everything; /* the folder is ignored, so no rule can bring back what it holds */
 };
 
 static void clear_rule(void *rule)
@@ -147,10 +146,17 @@ static Ignore *inherited_rules(Ignore *parent, int fd, const char *folder)
 	return ignore_parse(NULL, folder, excluded ?: "");
 }
 
+Ignore *ignore_inherit(Ignore *parent, const char *folder)
+{
+	if (!parent->everything && ignore_check(parent, folder, true))
+		return ignore_everything();
+	return ignore_ref(parent);
+}
+
 Ignore *ignore_enter(Ignore *parent, int fd, const char *folder)
 {
 	if (parent && ignore_check(parent, folder, true))
-		return parent->everything ? ignore_ref(parent) : ignore_everything();
+		return ignore_inherit(parent, folder);
 
 	g_autoptr(Ignore) inherited = inherited_rules(parent, fd, folder);
 	g_autofree char *own = read_rules(fd, ".gitignore");
@@ -195,9 +201,9 @@ enum ignored ignore_check(const Ignore *ignore, const char *path, bool is_folder
 	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
 	struct ends ends = { name[0], path[strlen(path) - 1] };
 
-	if (ignore->everything)
-		return IGNORED_WITH_FOLDER;
 	for (; ignore; ignore = ignore->parent) {
+		if (ignore->everything)
+			return IGNORED_WITH_FOLDER;
 		for (size_t i = ignore->rules->len; i-- > 0;) {
 			const struct rule *rule = &g_array_index(ignore->rules, struct rule, i);
 

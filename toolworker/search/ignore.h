@@ -20,6 +20,8 @@ typedef struct Ignore Ignore;
 Ignore *ignore_load(int top, const char *folder);
 /* The rules in `folder`, which is open as `fd`, given those in its parent: null for the top. */
 Ignore *ignore_enter(Ignore *parent, int fd, const char *folder);
+/* The same, for a folder known to hold neither .git nor .gitignore. */
+Ignore *ignore_inherit(Ignore *parent, const char *folder);
 /* Those of `parent`, which may be null, overruled by `text` as if that were a file in `folder`. */
 Ignore *ignore_parse(Ignore *parent, const char *folder, const char *text);
 
@@ -27,7 +29,7 @@ Ignore *ignore_ref(Ignore *ignore);
 void ignore_unref(Ignore *ignore);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ignore, ignore_unref)
 
-/* `path` must lie directly in the folder that the rules are for. */
+/* `path` must lie directly in the folder that the rules are for. Null means no rules. */
 enum ignored ignore_check(const Ignore *ignore, const char *path, bool is_folder);
 
 /* Reads the rules afresh. The path need not exist. */

@@ -36,9 +36,11 @@ static bool is_in_named_folder(const struct search *search, const struct walk_en
 
 static bool is_hidden(const struct search *search, const struct walk_entry *entry)
 {
-	if (entry->is_git || entry->ignored == IGNORED_BY_RULE)
+	enum ignored ignored = walk_ignored(entry);
+
+	if (entry->is_git || ignored == IGNORED_BY_RULE)
 		return !is_named(search, entry->path);
-	if (entry->ignored == IGNORED_BY_CATCH_ALL)
+	if (ignored == IGNORED_BY_CATCH_ALL)
 		return !is_named(search, entry->path) && !is_in_named_folder(search, entry);
 	/* No walk gets into an ignored folder unless that was named. */
 	return false;

@@ -20,6 +20,13 @@ typedef struct {
 	Ignore *ignore; /* until then, its parent's rules */
 } Folder;
 
+/* Part of a folder's listing, as the kernel writes it. */
+struct batch {
+	alignas(struct dirent64) char bytes[BATCH_SIZE];
+	size_t length;
+	bool is_last;
+};
+
 struct walker {
 	const struct walk *walk;
 	atomic_bool stopped;
@@ -103,67 +110,87 @@ static void visit(struct walker *walker, const Folder *folder, struct walk_entry
 
 	if (entry->type == DT_UNKNOWN && !learn_type(walk, entry))
 		return;
-	entry->ignored = ignore_check(folder->ignore, entry->path, entry->type == DT_DIR);
 	entry->is_git = strcmp(entry->name, ".git") == 0;
 
 	enum walk_step step = walk->visit(entry, walk->data);
-	bool enter = step == WALK_ENTER || (step == WALK_ON && !entry->ignored && !entry->is_git);
 
 	if (step == WALK_STOP)
 		walker->stopped = true;
-	if (enter && entry->type == DT_DIR)
+	if (entry->type != DT_DIR)
+		return;
+	if (step == WALK_ENTER || (step == WALK_ON && !entry->is_git && !walk_ignored(entry)))
 		push(walker, folder_new(entry->path, -1, ignore_ref(folder->ignore)));
 }
 
-static void visit_batch(struct walker *walker, const Folder *folder, const char *batch,
-                        const char *end, unsigned thread)
+static void visit_batch(struct walker *walker, const Folder *folder, const struct batch *batch,
+                        unsigned thread)
 {
 	g_autoptr(GString) path = g_string_new(folder->path);
 	size_t prefix = path->len > 0 ? g_string_append_c(path, '/')->len : 0;
 
-	while (batch < end && !walker->stopped) {
-		const struct dirent64 *listed = (const void *)batch;
+	for (size_t at = 0; at < batch->length && !walker->stopped;) {
+		const struct dirent64 *listed = (const void *)(batch->bytes + at);
 		struct walk_entry entry = {
 			.folder = folder->fd,
 			.name = listed->d_name,
 			.path = g_string_append(g_string_truncate(path, prefix), listed->d_name)
 			                ->str,
 			.type = listed->d_type,
+			.rules = folder->ignore,
 			.thread = thread,
 		};
 
 		if (strcmp(entry.name, ".") != 0 && strcmp(entry.name, "..") != 0)
 			visit(walker, folder, &entry);
-		batch += listed->d_reclen;
+		at += listed->d_reclen;
 	}
 }
 
-static bool open_folder(const struct walk *walk, Folder *folder)
+static void read_batch(const struct walk *walk, const Folder *folder, struct batch *batch)
 {
-	folder->fd = open_below(walk->top, folder->path, O_DIRECTORY);
-	if (folder->fd < 0)
-		return unreadable(walk, folder->path);
+	batch->length = 0;
+	do {
+		ssize_t count = getdents64(folder->fd, batch->bytes + batch->length,
+		                           BATCH_SIZE - batch->length);
 
+		if (count < 0)
+			unreadable(walk, folder->path);
+		batch->length += MAX(count, 0);
+		batch->is_last = count <= 0;
+	} while (!batch->is_last && batch->length < BATCH_SIZE / 2);
+}
+
+/* Few folders hold .git or .gitignore, and a whole listing saves asking the kernel for each. */
+static void learn_rules(Folder *folder, const struct batch *first)
+{
 	g_autoptr(Ignore) parent = folder->ignore;
 
-	folder->ignore = ignore_enter(parent, folder->fd, folder->path);
-	return true;
+	if (first->is_last && !memmem(first->bytes, first->length, ".git", strlen(".git")))
+		folder->ignore = ignore_inherit(parent, folder->path);
+	else
+		folder->ignore = ignore_enter(parent, folder->fd, folder->path);
 }
 
 static void list_folder(struct walker *walker, Folder *folder, unsigned thread)
 {
-	alignas(struct dirent64) char batch[BATCH_SIZE];
-	ssize_t length = 0;
+	const struct walk *walk = walker->walk;
+	bool is_new = folder->fd < 0;
+	struct batch batch;
 
-	while (!walker->stopped && (length = getdents64(folder->fd, batch, sizeof batch)) > 0) {
-		/* Offer the rest of a big folder to others: the kernel hands out each batch once.
-		 */
-		if (walker->walk->threads > 1 && length > BATCH_SIZE / 2)
-			push(walker, g_atomic_rc_box_acquire(folder));
-		visit_batch(walker, folder, batch, batch + length, thread);
+	if (is_new && (folder->fd = open_below(walk->top, folder->path, O_DIRECTORY)) < 0) {
+		unreadable(walk, folder->path);
+		return;
 	}
-	if (length < 0)
-		unreadable(walker->walk, folder->path);
+	do {
+		read_batch(walk, folder, &batch);
+		if (is_new)
+			learn_rules(folder, &batch);
+		is_new = false;
+		/* Offer the rest to others: the kernel hands out each batch once. */
+		if (walk->threads > 1 && !batch.is_last)
+			push(walker, g_atomic_rc_box_acquire(folder));
+		visit_batch(walker, folder, &batch, thread);
+	} while (!batch.is_last && !walker->stopped);
 }
 
 static void *work(void *data)
@@ -172,7 +199,7 @@ static void *work(void *data)
 	unsigned thread = walker->threads++;
 
 	for (Folder *folder; (folder = take(walker)); finish(walker, folder))
-		if (!walker->stopped && (folder->fd >= 0 || open_folder(walker->walk, folder)))
+		if (!walker->stopped)
 			list_folder(walker, folder, thread);
 	return NULL;
 }

@@ -11,12 +11,17 @@
 struct walk_entry {
 	int folder; /* a descriptor of the folder that holds it */
 	const char *name;
-	const char *path;   /* relative to the top */
-	unsigned char type; /* DT_REG, DT_DIR, DT_LNK and so on; never DT_UNKNOWN */
-	enum ignored ignored;
-	bool is_git;     /* it is named .git */
-	unsigned thread; /* which one is visiting, from 0 */
+	const char *path;    /* relative to the top */
+	unsigned char type;  /* DT_REG, DT_DIR, DT_LNK and so on; never DT_UNKNOWN */
+	const Ignore *rules; /* in force in its folder */
+	bool is_git;         /* it is named .git */
+	unsigned thread;     /* which one is visiting, from 0 */
 };
+
+static inline enum ignored walk_ignored(const struct walk_entry *entry)
+{
+	return ignore_check(entry->rules, entry->path, entry->type == DT_DIR);
+}
 
 enum walk_step {
 	WALK_ON,    /* enters a folder unless it is ignored or .git */

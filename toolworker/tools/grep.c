@@ -78,7 +78,7 @@ static bool found(const struct walk_entry *entry, void *data, GError **error)
 		return true;
 
 	/* By now the name may be a link's or a FIFO's. */
-	auto_fd int fd = open_below(entry->folder, entry->name, 0);
+	auto_fd int fd = open_listed(entry->folder, entry->name);
 
 	if (fd >= 0)
 		return search_file(grep, entry->thread, (struct scan){ fd, entry->path }, error);
