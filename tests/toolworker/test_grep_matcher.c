@@ -5,6 +5,7 @@
 #include "tests/support/scratch.h"
 #include "toolworker/search/literals.h"
 #include "toolworker/search/matcher.h"
+#include "toolworker/search/seek.h"
 
 enum {
 	PATTERNS = 20000,
@@ -109,10 +110,37 @@ static void usual_patterns_have_literals_to_look_for(void **state)
 	assert_string_equal(literals("word|\\d+"), "(none)");
 }
 
+static void a_literal_is_found_wherever_it_lies(void **state)
+{
+	static const char *const sought[] = { "x", "xy", "x-y-z", "\xc3\xa9t\xc3\xa9" };
+	enum {
+		SIZE = 700
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(sought); i++) {
+		size_t length = strlen(sought[i]);
+
+		for (size_t at = 0; at + length <= SIZE; at++) {
+			g_autofree char *text = memset(g_malloc(SIZE), '\n', SIZE);
+			const char *cut = text + at + length - 1;
+
+			if (length == 5 && at >= length) /* right at both ends and in the middle */
+				*((char *)memcpy(text, sought[i], length) + 1) = '?';
+			assert_ptr_equal(seek_literal(text, text + SIZE, sought[i], length),
+			                 text + SIZE);
+			memcpy(text + at, sought[i], length);
+			assert_ptr_equal(seek_literal(text, text + SIZE, sought[i], length),
+			                 text + at);
+			assert_ptr_equal(seek_literal(text, cut, sought[i], length), cut);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(the_shortcuts_change_no_result),
+		scratch_test(a_literal_is_found_wherever_it_lies),
 		scratch_test(usual_patterns_have_literals_to_look_for),
 	};
 

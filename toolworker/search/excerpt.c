@@ -1,31 +1,12 @@
 #include "toolworker/search/excerpt.h"
 
-#include <stdint.h>
-
 #include "common/text.h"
+#include "toolworker/search/seek.h"
 
 enum {
 	LONGEST_SHOWN = 500, /* bytes of a line */
 	LEAD = 150,          /* of which so many come before the match */
-	BLOCK = 240,
 };
-
-size_t count_newlines(const char *text, const char *end)
-{
-	size_t count = 0;
-
-	/* Compilers turn a block of fixed size, summed in one byte, into vector instructions. */
-	for (; end - text >= BLOCK; text += BLOCK) {
-		uint8_t in_block = 0;
-
-		for (int i = 0; i < BLOCK; i++)
-			in_block += text[i] == '\n';
-		count += in_block;
-	}
-	for (; text < end; text++)
-		count += *text == '\n';
-	return count;
-}
 
 const char *lines_back(const char *first, const char *line, size_t *count)
 {

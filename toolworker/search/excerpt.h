@@ -30,4 +30,3 @@ static inline bool excerpt_is_full(const struct excerpt *excerpt)
 /* Goes back from the start of a line by `*count` lines, but not beyond `first`, and leaves in
  * `*count` how many it was. */
 const char *lines_back(const char *first, const char *line, size_t *count);
-size_t count_newlines(const char *text, const char *end);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "toolworker/search/literals.h"
+#include "toolworker/search/seek.h"
 
 enum {
 	MOST_STEPS = 10 * 1000 * 1000, /* from one starting point */
@@ -16,10 +17,15 @@ enum {
 
 #define UNICODE (PCRE2_UTF | PCRE2_UCP | PCRE2_MATCH_INVALID_UTF | PCRE2_NEVER_BACKSLASH_C)
 
+struct literal {
+	char *text;
+	pcre2_code *caseless; /* null if case matters */
+};
+
 struct Regex {
 	pcre2_code *code;
 	pcre2_code *for_ascii; /* the same without Unicode, which is much faster; may be null */
-	GPtrArray *literals;   /* compiled too; empty if every line must be tried */
+	GArray *literals;      /* empty if every line must be tried */
 	bool sees_returns;
 };
 
@@ -60,18 +66,32 @@ static pcre2_code *compile(const char *pattern, uint32_t options, GError **error
 	return code;
 }
 
-static void compile_literals(GPtrArray *codes, const char *pattern, bool caseless)
+static void clear_literal(void *data)
 {
-	g_autoptr(GPtrArray) literals = required_literals(pattern, &caseless);
-	uint32_t options = caseless ? UNICODE | PCRE2_CASELESS : 0;
+	struct literal *literal = data;
 
-	for (size_t i = 0; literals && i < literals->len; i++) {
-		g_autofree char *escaped = g_regex_escape_string(literals->pdata[i], -1);
-		pcre2_code *code = compile(escaped, options, NULL);
+	g_free(literal->text);
+	pcre2_code_free(literal->caseless);
+}
 
-		g_assert(code);
-		g_ptr_array_add(codes, code);
+static GArray *compile_literals(const char *pattern, bool caseless)
+{
+	g_autoptr(GPtrArray) texts = required_literals(pattern, &caseless);
+	GArray *literals = g_array_new(false, false, sizeof(struct literal));
+
+	g_array_set_clear_func(literals, clear_literal);
+	for (size_t i = 0; texts && i < texts->len; i++) {
+		struct literal literal = { g_strdup(texts->pdata[i]) };
+
+		if (caseless) {
+			g_autofree char *escaped = g_regex_escape_string(literal.text, -1);
+
+			literal.caseless = compile(escaped, UNICODE | PCRE2_CASELESS, NULL);
+			g_assert(literal.caseless);
+		}
+		g_array_append_val(literals, literal);
 	}
+	return literals;
 }
 
 /* That is, on ASCII text. Unicode changes what some POSIX classes hold. */
@@ -93,9 +113,8 @@ Regex *regex_new(const char *pattern, bool ignore_case, GError **error)
 	regex->code = code;
 	regex->for_ascii =
 		means_the_same_in_bytes(pattern) ? compile(pattern, caseless, NULL) : NULL;
-	regex->literals = g_ptr_array_new_with_free_func((GDestroyNotify)pcre2_code_free);
+	regex->literals = compile_literals(pattern, ignore_case);
 	regex->sees_returns = strstr(pattern, "\\r") || strchr(pattern, '\r');
-	compile_literals(regex->literals, pattern, ignore_case);
 	return regex;
 }
 
@@ -103,7 +122,7 @@ void regex_free(Regex *regex)
 {
 	pcre2_code_free(regex->code);
 	pcre2_code_free(regex->for_ascii);
-	g_ptr_array_unref(regex->literals);
+	g_array_unref(regex->literals);
 	g_free(regex);
 }
 
@@ -149,10 +168,20 @@ static int run(Matcher *matcher, const pcre2_code *code, const char *text, const
 	return outcome;
 }
 
+static const char *seek(Matcher *matcher, const struct literal *literal)
+{
+	const char *at = matcher->at, *end = matcher->end;
+
+	if (!literal->caseless)
+		return seek_literal(at, end, literal->text, strlen(literal->text));
+	/* If the search fails, `at` stays, and the pattern decides. */
+	return run(matcher, literal->caseless, at, end, &at) == PCRE2_ERROR_NOMATCH ? end : at;
+}
+
 /* The start of the next line that could match, or the end. */
 static const char *next_candidate(Matcher *matcher)
 {
-	const GPtrArray *literals = matcher->regex->literals;
+	const GArray *literals = matcher->regex->literals;
 	const char *at = matcher->at, *end = matcher->end, *nearest = end;
 
 	if (literals->len == 0)
@@ -160,12 +189,8 @@ static const char *next_candidate(Matcher *matcher)
 	for (size_t i = 0; i < literals->len; i++) {
 		const char **sighting = &matcher->sightings[i];
 
-		if (!*sighting || *sighting < at) {
-			*sighting = at; /* if the search fails, the pattern decides */
-			if (run(matcher, literals->pdata[i], at, end, sighting) ==
-			    PCRE2_ERROR_NOMATCH)
-				*sighting = end;
-		}
+		if (!*sighting || *sighting < at)
+			*sighting = seek(matcher, &g_array_index(literals, struct literal, i));
 		nearest = MIN(nearest, *sighting);
 	}
 	if (nearest == end)

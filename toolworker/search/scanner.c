@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "toolworker/search/excerpt.h"
+#include "toolworker/search/seek.h"
 
 enum {
 	USUAL_WINDOW =
