@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import gguf
-import ml_dtypes  # teaches numpy bfloat16
+import ml_dtypes  # noqa: F401 - teaches numpy bfloat16
 from safetensors.numpy import load_file
 
 folder = Path(sys.argv[1])
