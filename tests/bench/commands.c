@@ -136,7 +136,7 @@ void bench_build(void)
 
 	command = BUILD_COMMAND;
 	output = "] ";
-	compare("Building this project", 5, { "outside", bare, outside },
+	compare("Building this project", 9, { "outside", bare, outside },
 	        { "**in the jail**", toolworker, ours });
 	server_stop(ours);
 }
