@@ -1,4 +1,6 @@
 /* What tests/cases/tools.jsonl cannot say. */
+#include <sys/xattr.h>
+
 #include "common/meta.h"
 #include "tests/support/mcp_client.h"
 
@@ -39,6 +41,24 @@ static void a_failed_edit_says_how_to_mend_it(void **state)
 	assert_fails(edit(client, "a", "if (", ""), "It is at lines 1, 4");
 	assert_fails(edit(client, "a", "zzzzzz", ""), "Nothing in it is close");
 	assert_fails(edit(client, "a", "", "x"), "old_text is empty");
+	assert_fails(edit(client, "a", "if\t(y) {", ""), "spaces where old_text has tabs");
+	assert_fails(edit(client, "a", "}\nif (y) {\nmore", ""),
+	             "The file ends before old_text does");
+}
+
+static void an_edit_keeps_extended_attributes(void **state)
+{
+	char value[8] = "";
+
+	put_file(*state, "a", "old\n");
+	if (setxattr(scratch_path(*state, "a"), "user.label", "kept", 4, 0) < 0)
+		skip_because("this file system has no user attributes");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_succeeds(edit(client, "a", "old", "new"), "at line 1");
+	assert_int_equal(getxattr(scratch_path(*state, "a"), "user.label", value, 7), 4);
+	assert_string_equal(value, "kept");
 }
 
 static void append_random(GString *text, GRand *random, const char *ending)
@@ -226,6 +246,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(an_edit_says_where_it_landed_and_carries_a_diff),
 		scratch_test(a_failed_edit_says_how_to_mend_it),
+		scratch_test(an_edit_keeps_extended_attributes),
 		scratch_test(an_edit_changes_the_matched_bytes_and_no_others),
 		scratch_test(edits_from_two_connections_all_take_effect),
 		scratch_test(write_file_does_not_overwrite_what_it_has_not_seen),

@@ -128,9 +128,13 @@ void describe_nearest(GString *out, const GString *file, arg_bytes wanted)
 		g_string_append_printf(out, "%.*s\n",
 		                       (int)text_cut(have[n], strlen(have[n]), LINE_SHOWN),
 		                       have[n]);
-	if (want[i] && !have[start + i])
+
+	/* What follows the last newline is no line. */
+	bool file_ended = !have[start + i] || (!*have[start + i] && !have[start + i + 1]);
+
+	if (want[i] && file_ended)
 		g_string_append(out, "\nThe file ends before old_text does.");
-	if (!want[i] || !have[start + i])
+	if (!want[i] || file_ended)
 		return;
 	g_string_append_printf(
 		out, "\nAt line %zu, %s:", start + i + 1,
