@@ -108,6 +108,17 @@ static void doctor_lists_the_layers_and_never_shows_the_key(void **state)
 	assert_int_equal(run.status, strstr(run.out, " missing ") != NULL);
 }
 
+static void flags_add_hosts_to_the_configured_ones_and_choose_the_model(void **state)
+{
+	add_configuration(*state, "[network]\nallow=127.0.0.1:1\n");
+
+	struct run run = agentctl(*state, "--allow-host", "127.0.0.1:2", "--allow-host",
+	                          "127.0.0.1:3", "--model", "chosen", "doctor");
+
+	assert_contains(run.out, "only 127.0.0.1:1, 127.0.0.1:2, 127.0.0.1:3\n");
+	assert_contains(run.out, "anthropic: chosen\n");
+}
+
 static void mcp_relays_and_waits_for_replies_after_its_input_ends(void **state)
 {
 	put_file(*state, "../requests",
@@ -146,6 +157,7 @@ int main(void)
 		scratch_test(call_asks_at_a_terminal),
 		scratch_test(policy_check_gives_the_verdict_first_and_runs_nothing),
 		scratch_test(doctor_lists_the_layers_and_never_shows_the_key),
+		scratch_test(flags_add_hosts_to_the_configured_ones_and_choose_the_model),
 		scratch_test(mcp_relays_and_waits_for_replies_after_its_input_ends),
 		scratch_test(ctrl_c_at_the_question_is_sent_as_a_cancel_and_not_as_a_no),
 	};
