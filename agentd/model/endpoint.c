@@ -67,9 +67,9 @@ static bool find_key(Settings *settings, GError **error)
 	const char *file = config_text(settings->config, "model.key_file");
 	const char *folder = from_environment("CREDENTIALS_DIRECTORY");
 	g_autofree char *credential = folder ? g_build_filename(folder, "api-key", NULL) : NULL;
+	bool has_credential = credential && g_file_test(credential, G_FILE_TEST_EXISTS);
 
-	if (credential && g_file_test(credential, G_FILE_TEST_EXISTS) &&
-	    !read_key(settings, credential, error))
+	if (has_credential && !read_key(settings, credential, error))
 		return false;
 	if (file && !read_key(settings, file, error))
 		return false;
@@ -78,9 +78,11 @@ static bool find_key(Settings *settings, GError **error)
 			return false;
 	if (settings->key || (dialect->key_optional && !api_at_usual_address(settings)))
 		return true;
-	return failure(error,
-	               "there is no API key: set %s, name a file in model.key_file, or give the "
-	               "service the credential api-key",
+	if (has_credential) /* a service does not see the environment of whoever reads this */
+		return failure(error,
+		               "there is no API key: put it in /etc/agentd/api-key, or for a user "
+		               "unit in ~/.config/agentd/api-key, and restart the agentd service");
+	return failure(error, "there is no API key: set %s, or name a file in model.key_file",
 	               dialect->key_variables[0]);
 }
 

@@ -28,6 +28,19 @@ static void a_missing_key_is_an_error_on_a_new_session(void **state)
 	                "there is no API key: set ANTHROPIC_API_KEY");
 }
 
+static void a_service_without_a_key_names_the_file_to_put_it_in(void **state)
+{
+	Rig *rig = *state;
+
+	put_file(rig->scratch, "../credentials/api-key", "\n");
+	scratch_setenv(rig->scratch, "CREDENTIALS_DIRECTORY",
+	               scratch_path(rig->scratch, "../credentials"));
+	scratch_setenv(rig->scratch, "ANTHROPIC_API_KEY", "");
+	rig_start_agentd(rig, NULL);
+	assert_contains(editor_new_session(editor_connect(rig), rig->scratch->workspace),
+	                "there is no API key: put it in /etc/agentd/api-key");
+}
+
 static void a_rejected_key_is_named_by_its_source_and_never_quoted(void **state)
 {
 	Rig *rig = *state;
@@ -296,6 +309,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		rig_test(a_missing_key_is_an_error_on_a_new_session),
+		rig_test(a_service_without_a_key_names_the_file_to_put_it_in),
 		rig_test(a_rejected_key_is_named_by_its_source_and_never_quoted),
 		rig_test(a_server_that_wants_a_key_when_there_is_none_says_where_to_put_it),
 		rig_test(a_credential_comes_before_a_key_file_and_that_before_the_environment),
