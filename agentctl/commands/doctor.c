@@ -13,6 +13,14 @@ static json_t *new_check(const char *name, const char *state, const char *detail
 	                 json_from_text(detail), "remedy", remedy);
 }
 
+/* Local servers speak OpenAI's protocol, and take no key. */
+static bool may_need_no_key(const Config *config)
+{
+	return text_equal(config_text(config, "model.provider"), "openai") &&
+	       (config_text(config, "model.base_url") ||
+	        !text_is_blank(g_getenv("OPENAI_BASE_URL") ?: ""));
+}
+
 /* The tools work without a key, so to have none is not a fault. */
 static json_t *check_key(const Config *config)
 {
@@ -21,8 +29,8 @@ static json_t *check_key(const Config *config)
 	g_autofree char *upper = g_ascii_strup(provider, -1);
 	g_autofree char *variable = g_strconcat(upper, "_API_KEY", NULL);
 	const char *token = text_equal(provider, "anthropic") ? "ANTHROPIC_AUTH_TOKEN" : NULL;
-	g_autofree char *remedy =
-		g_strdup_printf("To chat or ask, set %s or model.key_file.", variable);
+	const char *when = may_need_no_key(config) ? "If the server wants one" : "To chat or ask";
+	g_autofree char *remedy = g_strdup_printf("%s, set %s or model.key_file.", when, variable);
 
 	if (text_equal(provider, "script"))
 		return new_check("API key", "off", "a script needs none", NULL);

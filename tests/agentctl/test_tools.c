@@ -119,6 +119,16 @@ static void flags_add_hosts_to_the_configured_ones_and_choose_the_model(void **s
 	assert_contains(run.out, "anthropic: chosen\n");
 }
 
+static void doctor_does_not_demand_a_key_for_a_local_server(void **state)
+{
+	struct run hosted = agentctl(*state, "-o", "model.provider=openai", "doctor");
+	struct run local = agentctl(*state, "-o", "model.provider=openai", "-o",
+	                            "model.base_url=http://127.0.0.1:1/v1", "doctor");
+
+	assert_contains(hosted.out, "To chat or ask, set OPENAI_API_KEY");
+	assert_contains(local.out, "If the server wants one, set OPENAI_API_KEY");
+}
+
 static void mcp_relays_and_waits_for_replies_after_its_input_ends(void **state)
 {
 	put_file(*state, "../requests",
@@ -158,6 +168,7 @@ int main(void)
 		scratch_test(policy_check_gives_the_verdict_first_and_runs_nothing),
 		scratch_test(doctor_lists_the_layers_and_never_shows_the_key),
 		scratch_test(flags_add_hosts_to_the_configured_ones_and_choose_the_model),
+		scratch_test(doctor_does_not_demand_a_key_for_a_local_server),
 		scratch_test(mcp_relays_and_waits_for_replies_after_its_input_ends),
 		scratch_test(ctrl_c_at_the_question_is_sent_as_a_cancel_and_not_as_a_no),
 	};
