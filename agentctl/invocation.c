@@ -3,8 +3,6 @@
 #include "common/files.h"
 #include "common/text.h"
 
-#define SYSTEM_SOCKET "/run/agentd/agentd.sock"
-
 void invocation_offer_resuming(struct invocation *invocation, GOptionContext *context)
 {
 	const GOptionEntry entries[] = {

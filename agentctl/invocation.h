@@ -3,6 +3,8 @@
 
 #include "common/config.h"
 
+#define SYSTEM_SOCKET "/run/agentd/agentd.sock"
+
 /* The domain of errors that end agentctl with EXIT_USAGE. */
 #define MISUSE g_quark_from_static_string("agentctl-misuse")
 #define misuse(error, ...) (g_set_error(error, MISUSE, 0, __VA_ARGS__), failed())

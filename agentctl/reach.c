@@ -5,13 +5,24 @@
 #include "common/meta.h"
 #include "common/meta_acp.h"
 #include "common/socket.h"
+#include "common/text.h"
+
+static bool connect_to(const char *address, int *fd, GError **error)
+{
+	if (socket_connect(address, fd, error))
+		return true;
+	if (text_equal(address, SYSTEM_SOCKET))
+		failure_within(
+			error,
+			"the service is out of reach (see `systemctl status agentd.socket`)");
+	return false;
+}
 
 static Link *open_link(const char *address, GError **error)
 {
 	int fd = -1;
 
-	return socket_connect(address, &fd, error) ? link_new(address, fd, NULL, NULL, error)
-	                                           : NULL;
+	return connect_to(address, &fd, error) ? link_new(address, fd, NULL, NULL, error) : NULL;
 }
 
 static char *workspace_served_at(const char *address, GError **error)
@@ -128,7 +139,7 @@ bool reach_tools(const struct invocation *invocation, int *fd, GError **error)
 
 bool reach_agent(const struct invocation *invocation, int *fd, GError **error)
 {
-	return invocation->socket ? socket_connect(invocation->socket, fd, error)
+	return invocation->socket ? connect_to(invocation->socket, fd, error)
 	                          : daemons_connect_agent(invocation, fd, error);
 }
 

@@ -43,3 +43,8 @@ const char *text_nearest(const char *word, const char *const *candidates);
 
 /* Past the byte order mark that some editors put first, if there is one. */
 const char *text_skip_bom(const char *text);
+
+static inline const char *plural(double count)
+{
+	return count == 1 ? "" : "s";
+}

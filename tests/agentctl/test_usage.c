@@ -51,6 +51,16 @@ static void a_mistake_is_one_line_and_status_2(void **state)
 	}
 }
 
+static void a_missing_service_says_where_to_look(void **state)
+{
+	if (g_file_test("/run/agentd", G_FILE_TEST_EXISTS))
+		skip_because("this machine runs the service");
+	assert_contains(agentctl(*state, "--system", "tools").err,
+	                "systemctl status agentd.socket");
+	assert_contains(agentctl(*state, "--system", "sessions").err,
+	                "systemctl status agentd.socket");
+}
+
 static void a_socket_that_nobody_serves_is_named(void **state)
 {
 	struct run run = assert_exits(agentctl(*state, "--socket", "absent.sock", "tools"), 1);
@@ -71,6 +81,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(help_lists_the_commands_and_each_commands_own_flags),
 		scratch_test(a_mistake_is_one_line_and_status_2),
+		scratch_test(a_missing_service_says_where_to_look),
 		scratch_test(a_socket_that_nobody_serves_is_named),
 		scratch_test(output_that_cannot_be_written_is_a_failure),
 	};

@@ -109,7 +109,7 @@ static struct job job_new(size_t row, int size)
 static const char *describe(const struct job *job, const char *unit)
 {
 	g_usleep(G_USEC_PER_SEC / 10); /* for a search's process to go */
-	return format("%d %s, %d MiB", job->size, unit,
+	return format("%d %s, in %d MiB", job->size, unit,
 	              (int)(tree_total(job->server->pid, "status", "VmHWM:") >> 10));
 }
 

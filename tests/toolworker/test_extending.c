@@ -60,7 +60,7 @@ static void a_schema_beside_it_declares_its_arguments(void **state)
 	g_autoptr(Client) client = client_start(*state, WORDS("-o", "tools.dir=../tools"));
 
 	assert_succeeds(call_tool(client, "total", "{s:[i, f]}", "numbers", 1, 0.5), "1.5");
-	assert_fails(call_tool(client, "total", "{s:[]}", "numbers"), "at least 1 items");
+	assert_fails(call_tool(client, "total", "{s:[]}", "numbers"), "at least 1 item");
 }
 
 static void a_script_is_jailed_and_timed(void **state)
@@ -107,6 +107,15 @@ static void a_bad_header_is_an_error_with_its_file_and_line(void **state)
 		assert_int_equal(run.status, EXIT_USAGE);
 		assert_contains(run.err, rows[i][1]);
 	}
+}
+
+static void a_missing_folder_of_tools_is_named_by_its_key(void **state)
+{
+	struct run run = run_program(
+		*state, WORDS(PROGRAM("toolworker"), "--check", "-o", "tools.dir=../absent"));
+
+	assert_int_equal(run.status, EXIT_USAGE);
+	assert_contains(run.err, "tools.dir: ");
 }
 
 static void tools_are_never_read_from_the_workspace(void **state)
@@ -161,6 +170,7 @@ int main(void)
 		scratch_test(a_schema_beside_it_declares_its_arguments),
 		scratch_test(a_script_is_jailed_and_timed),
 		scratch_test(a_bad_header_is_an_error_with_its_file_and_line),
+		scratch_test(a_missing_folder_of_tools_is_named_by_its_key),
 		scratch_test(tools_are_never_read_from_the_workspace),
 		scratch_test(a_program_built_against_the_installed_library_is_a_toolworker),
 		scratch_test(a_built_in_tool_is_one_file_and_one_table_entry),

@@ -46,6 +46,14 @@ static void a_failed_edit_says_how_to_mend_it(void **state)
 	             "The file ends before old_text does");
 }
 
+static void one_of_a_thing_is_singular(void **state)
+{
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_succeeds(write_file(client, "a", "x"), "(1 byte)");
+	assert_succeeds(write_file(client, "a", "xy"), "(2 bytes)");
+}
+
 static void an_edit_keeps_extended_attributes(void **state)
 {
 	char value[8] = "";
@@ -246,6 +254,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(an_edit_says_where_it_landed_and_carries_a_diff),
 		scratch_test(a_failed_edit_says_how_to_mend_it),
+		scratch_test(one_of_a_thing_is_singular),
 		scratch_test(an_edit_keeps_extended_attributes),
 		scratch_test(an_edit_changes_the_matched_bytes_and_no_others),
 		scratch_test(edits_from_two_connections_all_take_effect),

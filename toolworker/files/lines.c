@@ -26,10 +26,11 @@ static bool skip_to(GString *text, int fd, int64_t first, GError **error)
 		if (got < 0)
 			return failure_errno(error, "cannot read it");
 		if (got == 0)
-			return first == 1 || failure(error,
-			                             "offset %" PRId64 " is past the end: the file "
-			                             "has %" PRId64 " lines",
-			                             first, line - !in_line);
+			return first == 1 ||
+			       failure(error,
+			               "offset %" PRId64 " is past the end: the file "
+			               "has %" PRId64 " line%s",
+			               first, line - !in_line, plural(line - !in_line));
 		for (const char *found; line < first && (found = memchr(at, '\n', end - at));
 		     line++)
 			at = found + 1;

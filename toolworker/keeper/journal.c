@@ -144,7 +144,7 @@ char *changes_summary(const GArray *notable)
 	GString *text = g_string_new(NULL);
 	size_t named = 0, uncovered = 0;
 
-	g_string_printf(text, "changed %u file%s:", notable->len, notable->len == 1 ? "" : "s");
+	g_string_printf(text, "changed %u file%s:", notable->len, plural(notable->len));
 	for_each_change (change, notable) {
 		uncovered += change_gap(change) != 0;
 		if (named == MOST_NAMED)

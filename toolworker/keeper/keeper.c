@@ -115,8 +115,9 @@ static int build_first_checkpoint(sd_event_source *source, void *data)
 		return 0;
 	}
 
-	g_autofree char *text = g_strdup_printf("Making the first checkpoint: %d files to go\n",
-	                                        g_tree_nnodes(mirror->unread));
+	int left = g_tree_nnodes(mirror->unread);
+	g_autofree char *text = g_strdup_printf("Making the first checkpoint: %d file%s to go\n",
+	                                        left, plural(left));
 
 	clients_notify(keeper, "progress", text);
 	return 0;

@@ -160,8 +160,10 @@ GPtrArray *scripts_load(const char *folder, GError **error)
 	g_autoptr(GPtrArray) scripts = g_ptr_array_new_with_free_func(script_free);
 	g_autoptr(GDir) listing = folder ? g_dir_open(folder, 0, error) : NULL;
 
-	if (folder && !listing)
+	if (folder && !listing) {
+		failure_within(error, "tools.dir");
 		return NULL;
+	}
 	for (const char *file; listing && (file = g_dir_read_name(listing));) {
 		if (!is_tool(folder, file))
 			continue;

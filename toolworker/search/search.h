@@ -45,8 +45,3 @@ void search_explain(const struct search *search, bool found_any, GString *out);
 
 /* What follows the workspace's own path in an absolute glob; null if it does not begin so. */
 const char *glob_within(const struct workspace *workspace, const char *glob);
-
-static inline const char *plural(size_t count)
-{
-	return count == 1 ? "" : "s";
-}

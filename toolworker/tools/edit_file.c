@@ -1,3 +1,4 @@
+#include "common/text.h"
 #include "toolworker/files/nearest.h"
 #include "toolworker/files/replace.h"
 #include "toolworker/files/rewrite.h"
@@ -129,7 +130,7 @@ static bool run(struct call *call, const struct args *args, GError **error)
 		return false;
 	attach_diff(call, file.path, before, after);
 	g_string_printf(call->output, "Edited %s: %u replacement%s, at ", args->path, spans->len,
-	                spans->len == 1 ? "" : "s");
+	                plural(spans->len));
 	append_lines_of(call->output, before, spans);
 	g_string_append_c(call->output, '.');
 	return true;

@@ -64,9 +64,9 @@ static bool show(struct call *call, const struct file *file, const struct args *
 	if (length > 0 && memchr(head, '\0', length))
 		return failure(
 			error,
-			"%s is a binary file of %jd bytes. Inspect it with file, strings or od in "
+			"%s is a binary file of %jd byte%s. Inspect it with file, strings or od in "
 			"bash; or, if it is text such as UTF-16, give the encoding argument",
-			args->path, (intmax_t)file->status.st_size);
+			args->path, (intmax_t)file->status.st_size, plural(file->status.st_size));
 	return append_text(call->output, file->fd, args, error);
 }
 

@@ -1,3 +1,4 @@
+#include "common/text.h"
 #include "toolworker/files/rewrite.h"
 #include "toolworker/files/text_file.h"
 
@@ -40,7 +41,7 @@ static bool run(struct call *call, const struct args *args, GError **error)
 	file_remember(&file);
 	if (is_new || before)
 		attach_diff(call, file.path, before, after);
-	g_string_printf(call->output, "%s %s (%zu bytes).", is_new ? "Created" : "Replaced",
-	                args->path, after->len);
+	g_string_printf(call->output, "%s %s (%zu byte%s).", is_new ? "Created" : "Replaced",
+	                args->path, after->len, plural(after->len));
 	return true;
 }

@@ -223,8 +223,8 @@ bool command_run(struct call *call, const struct launch *launch, double seconds,
 	call->extras->outcome = cancelled ? OUTCOME_CANCELLED : OUTCOME_TIMEOUT;
 	if (cancelled)
 		return failure(error, "it was cancelled");
-	return failure(error, "TimeoutError: stopped after %g seconds, with all that it started",
-	               seconds);
+	return failure(error, "TimeoutError: stopped after %g second%s, with all that it started",
+	               seconds, plural(seconds));
 }
 
 bool command_run_in_background(struct call *call, const struct launch *launch, GError **error)

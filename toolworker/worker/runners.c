@@ -80,8 +80,8 @@ static json_t *unfinished(const struct runner *runner, bool timed_out, int statu
 		return result_new(OUTCOME_CANCELLED, TOOL_FAILED "it was cancelled", name);
 	if (timed_out)
 		return result_new(OUTCOME_TIMEOUT,
-		                  TOOL_FAILED "TimeoutError: stopped after %g seconds", name,
-		                  runner->seconds);
+		                  TOOL_FAILED "TimeoutError: stopped after %g second%s", name,
+		                  runner->seconds, plural(runner->seconds));
 
 	g_autofree char *how = describe_status(status);
 

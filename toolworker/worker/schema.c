@@ -175,11 +175,12 @@ static bool within(json_t *schema, const char *low, const char *high, double amo
 	json_t *least = json_object_get(schema, low), *most = json_object_get(schema, high);
 
 	if (least && amount < json_number_value(least))
-		return failure(error, "'%s' must be at least %g%s", name, json_number_value(least),
-		               unit);
+		return failure(error, "'%s' must be at least %g%s%s", name,
+		               json_number_value(least), unit,
+		               *unit ? plural(json_number_value(least)) : "");
 	if (most && amount > json_number_value(most))
-		return failure(error, "'%s' must be at most %g%s", name, json_number_value(most),
-		               unit);
+		return failure(error, "'%s' must be at most %g%s%s", name, json_number_value(most),
+		               unit, *unit ? plural(json_number_value(most)) : "");
 	return true;
 }
 
@@ -219,14 +220,14 @@ static bool meets_bounds(json_t *schema, json_t *value, const char *name, GError
 		return within(schema, "minimum", "maximum", json_number_value(value), "", name,
 		              error);
 	if (json_is_array(value))
-		return within(schema, "minItems", "maxItems", json_array_size(value), " items",
-		              name, error);
+		return within(schema, "minItems", "maxItems", json_array_size(value), " item", name,
+		              error);
 	if (text && pattern &&
 	    !(json_as_text(value) &&
 	      g_regex_match_simple(pattern, text, G_REGEX_DOLLAR_ENDONLY, 0)))
 		return failure(error, "'%s' must match %s", name, pattern);
 	return !text || within(schema, "minLength", "maxLength", count_characters(value),
-	                       " characters", name, error);
+	                       " character", name, error);
 }
 
 static json_t *apply(json_t *schema, json_t *value, const char *name, GError **error);
