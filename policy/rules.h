@@ -16,6 +16,3 @@ struct Policy {
 
 /* Fails if one of a guard's paths could never match. */
 bool guard_check(const struct section *guard, GError **error);
-
-/* A [tool NAME] section rules under the name "tool:NAME". */
-#define TOOL_PREFIX "tool:"

@@ -105,6 +105,10 @@ static bool read_heading(struct reader *reader, char *line, GError **error)
 
 	if (index < 0)
 		return not_one_of(reader, "a kind of section", kind, kinds, error);
+	if (index == SECTION_RULE && g_str_has_prefix(name, TOOL_PREFIX))
+		return failure_at(error, &reader->here,
+		                  "a rule for a whole tool is headed [tool %s]",
+		                  name + strlen(TOOL_PREFIX));
 	reader->section = (struct section *)sections_find(reader->sections, index, name);
 	if (!reader->section) {
 		reader->section = g_new(struct section, 1);

@@ -4,6 +4,9 @@
 
 #include "policy/policy.h"
 
+/* A [tool NAME] section rules under the name "tool:NAME". */
+#define TOOL_PREFIX "tool:"
+
 enum section_kind {
 	SECTION_RULE,
 	SECTION_TOOL,

@@ -161,6 +161,7 @@ static void a_mistake_is_named_with_its_file_and_line(void **state)
 		{ "\n[power]", ":2: a heading is a kind and a one-word name" },
 		{ "[rule power", ":1: a heading is a kind and a one-word name" },
 		{ "[rules power]", ":1: 'rules' is not a kind of section; use one of: rule, tool" },
+		{ "[rule tool:bash]", ":1: a rule for a whole tool is headed [tool bash]" },
 		{ "[rule power]\nverdict ask", ":2: expected 'key = value'" },
 		{ "[rule power]\nverdit = ask", ":2: 'verdit' is not a key of this section" },
 		{ "[tool bash]\nmatch = ls", ":2: 'match' is not a key of this section" },
