@@ -121,7 +121,7 @@ static char *toolworker_address(const struct invocation *invocation, GError **er
 
 	if (pong)
 		return g_strdup(invocation->socket);
-	if (g_error_matches(why, RPC_ERROR, RPC_METHOD_NOT_FOUND))
+	if (link && g_error_matches(why, RPC_ERROR, RPC_METHOD_NOT_FOUND))
 		return toolworker_behind(link, invocation, error);
 	g_propagate_error(error, g_steal_pointer(&why));
 	return NULL;
