@@ -125,8 +125,11 @@ static char *read_rules(int folder, const char *name)
 	return g_string_free(text, false);
 }
 
-static Ignore *ignore_everything(void)
+static Ignore *ignore_everything(Ignore *parent)
 {
+	if (parent->everything)
+		return ignore_ref(parent);
+
 	Ignore *ignore = ignore_parse(NULL, "", "");
 
 	ignore->everything = true;
@@ -148,15 +151,13 @@ static Ignore *inherited_rules(Ignore *parent, int fd, const char *folder)
 
 Ignore *ignore_inherit(Ignore *parent, const char *folder)
 {
-	if (!parent->everything && ignore_check(parent, folder, true))
-		return ignore_everything();
-	return ignore_ref(parent);
+	return ignore_check(parent, folder, true) ? ignore_everything(parent) : ignore_ref(parent);
 }
 
 Ignore *ignore_enter(Ignore *parent, int fd, const char *folder)
 {
 	if (parent && ignore_check(parent, folder, true))
-		return ignore_inherit(parent, folder);
+		return ignore_everything(parent);
 
 	g_autoptr(Ignore) inherited = inherited_rules(parent, fd, folder);
 	g_autofree char *own = read_rules(fd, ".gitignore");
