@@ -60,7 +60,11 @@ static void a_schema_beside_it_declares_its_arguments(void **state)
 	g_autoptr(Client) client = client_start(*state, WORDS("-o", "tools.dir=../tools"));
 
 	assert_succeeds(call_tool(client, "total", "{s:[i, f]}", "numbers", 1, 0.5), "1.5");
-	assert_fails(call_tool(client, "total", "{s:[]}", "numbers"), "at least 1 item");
+
+	Result *empty = call_tool(client, "total", "{s:[]}", "numbers");
+
+	assert_fails(empty, "at least 1 item");
+	assert_lacks(empty->text, "1 items");
 }
 
 static void a_script_is_jailed_and_timed(void **state)
