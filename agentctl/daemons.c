@@ -13,7 +13,6 @@
 
 struct daemon {
 	const char *name;
-	const char *program_key;     /* the setting that replaces the program, if any */
 	const char *const *withheld; /* from its environment */
 	pid_t pid;
 	char *address; /* null if it serves one connection, on stdio */
@@ -22,7 +21,6 @@ struct daemon {
 static struct daemon agentd = { "agentd" };
 static struct daemon toolworker = {
 	"toolworker",
-	"tools.program",
 	WORDS("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY",
 	      "CREDENTIALS_DIRECTORY"),
 };
@@ -31,8 +29,8 @@ static bool refused;
 /* Never through PATH, which may lead into the workspace. */
 static char *find_program(const struct daemon *daemon, const Config *config, GError **error)
 {
-	if (daemon->program_key && config_text(config, daemon->program_key))
-		return g_strdup(config_text(config, daemon->program_key));
+	if (daemon == &toolworker && config->tools.program)
+		return g_strdup(config->tools.program);
 
 	g_autofree char *self = g_file_read_link("/proc/self/exe", error);
 	g_autofree char *folder = self ? g_path_get_dirname(self) : NULL;

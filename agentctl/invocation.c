@@ -53,8 +53,7 @@ void invocation_override(struct invocation *invocation, const char *key, const c
 
 static void allow_hosts(struct invocation *invocation)
 {
-	g_autofree char *before =
-		g_strjoinv(";", (char **)config_list(invocation->config, "network.allow"));
+	g_autofree char *before = g_strjoinv(";", (char **)invocation->config->network.allow);
 	g_autofree char *added = g_strjoinv(";", invocation->hosts);
 	g_autofree char *all = g_strconcat(before, *before ? ";" : "", added, NULL);
 

@@ -60,7 +60,7 @@ static void allow_many_descriptors(void)
 static bool serve(Server *server, const char *address, int inherited, GError **error)
 {
 	g_autofree char *folder =
-		g_build_filename(config_state_dir(server->settings->config), "conversations", NULL);
+		g_build_filename(server->settings->config->state_dir, "conversations", NULL);
 	auto_fd int listener = inherited;
 
 	server_hold_signals();

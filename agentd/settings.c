@@ -25,21 +25,34 @@ static char **all_workers(char **given, const Config *config)
 
 	if (given)
 		g_strv_builder_addv(workers, (const char **)given);
-	g_strv_builder_addv(workers, (const char **)config_list(config, "agent.workers"));
+	g_strv_builder_addv(workers, (const char **)config->agent.workers);
 	return g_strv_builder_end(workers);
 }
 
 static bool check_limits(const Config *config, GError **error)
 {
-	for (const char *const *key = WORDS("model.max_tokens", "model.timeout", "agent.max_steps",
-	                                    "agent.max_turn_tokens", "agent.connections_per_user",
-	                                    "agent.conversations_per_user");
-	     *key; key++)
-		if (config_number(config, *key) == 0)
-			return failure(error, "%s must be 1 or more", *key);
+#define NAMED(key) \
+	{ \
+#key, config->key \
+	}
+	const struct {
+		const char *name;
+		int64_t value;
+	} limits[] = {
+		NAMED(model.max_tokens),
+		NAMED(model.timeout),
+		NAMED(agent.max_steps),
+		NAMED(agent.max_turn_tokens),
+		NAMED(agent.connections_per_user),
+		NAMED(agent.conversations_per_user),
+	};
 
-	int64_t reply = config_number(config, "model.max_tokens");
-	int64_t window = config_number(config, "model.context_tokens");
+	for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
+		if (limits[i].value == 0)
+			return failure(error, "%s must be 1 or more", limits[i].name);
+
+	int64_t reply = config->model.max_tokens;
+	int64_t window = config->model.context_tokens;
 
 	return reply < window ||
 	       failure(error,
@@ -56,7 +69,7 @@ Settings *settings_load(const struct options *options, char **workers, GError **
 	if (!settings->config || !check_limits(settings->config, error))
 		return NULL;
 	settings->workers = all_workers(workers, settings->config);
-	settings->provider = find_provider(config_text(settings->config, "model.provider"));
+	settings->provider = find_provider(settings->config->model.provider);
 	return settings->provider->prepare(settings, error) ? g_steal_pointer(&settings) : NULL;
 }
 

@@ -1,7 +1,7 @@
 #include "agentd/walls.h"
 
 #include "common/text.h"
-#include "policy/confine.h"
+#include "policy/kernel/confine.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -33,16 +33,16 @@ bool walls_raise(const Settings *settings, const struct options *options, const 
 
 	for (const char *const *path = system_files; *path; path++)
 		add(paths, *path);
-	add(paths, config_text(settings->config, "model.ca_file"));
+	add(paths, settings->config->model.ca_file);
 	for (char **worker = settings->workers; *worker; worker++)
 		if (g_file_test(*worker, G_FILE_TEST_IS_DIR))
 			add(paths, *worker);
 	/* To reload. */
-	for (const char *const *folder = config_folders(settings->config); *folder; folder++)
+	for (const char *const *folder = settings->config->folders; *folder; folder++)
 		add(paths, *folder);
 	add(paths, options->config_file);
-	add(paths, config_text(settings->config, "model.key_file"));
-	add(paths, config_text(settings->config, "model.script"));
+	add(paths, settings->config->model.key_file);
+	add(paths, settings->config->model.script);
 	add(paths, g_getenv("CREDENTIALS_DIRECTORY"));
 
 	g_auto(GStrv) readable = g_strv_builder_end(paths);

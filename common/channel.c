@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "common/files.h"
@@ -19,6 +20,9 @@ struct Channel {
 	GString *received, *unsent;
 	size_t sent;               /* bytes at the start of `unsent` that have gone */
 	struct envelope *overlong; /* set while a line past the limit is being skipped */
+	size_t skipped;            /* of that line */
+	struct budget *budget;
+	size_t charged; /* to the budget */
 	const char *fault;
 };
 
@@ -57,6 +61,24 @@ size_t channel_backlog(const Channel *channel)
 	return channel->unsent->len - channel->sent;
 }
 
+void channel_set_budget(Channel *channel, struct budget *budget)
+{
+	channel->budget = budget;
+}
+
+/* Brings the budget up to date, and says whether it is overdrawn. */
+static bool charge(Channel *channel)
+{
+	struct budget *budget = channel->budget;
+
+	if (!budget)
+		return false;
+	budget->used -= channel->charged;
+	channel->charged = channel->received->len + channel->unsent->len;
+	budget->used += channel->charged;
+	return budget->used > budget->limit;
+}
+
 static void write_backlog(Channel *channel)
 {
 	ssize_t written =
@@ -70,19 +92,25 @@ static void write_backlog(Channel *channel)
 		channel->sent = 0;
 		shrink_if_empty(&channel->unsent);
 	}
+	charge(channel);
 	if (channel->writer)
 		sd_event_source_set_io_events(channel->writer, channel->unsent->len ? EPOLLOUT : 0);
 }
 
 void channel_send(Channel *channel, const json_t *message)
 {
-	if (channel_backlog(channel) > CHANNEL_BACKLOG_LIMIT)
+	if (channel_backlog(channel) > (charge(channel) ? READ_SIZE : CHANNEL_BACKLOG_LIMIT))
 		break_off(channel, "it stopped reading");
 	if (channel->fault)
 		return;
 	json_append(channel->unsent, message);
 	g_string_append_c(channel->unsent, '\n');
 	write_backlog(channel);
+}
+
+void channel_shut(Channel *channel)
+{
+	shutdown(channel->out, SHUT_WR);
 }
 
 void channel_flush(Channel *channel, int patience_ms)
@@ -108,6 +136,20 @@ static void skip_overlong(Channel *channel, const char *bytes, size_t length)
 	if (!channel->overlong)
 		channel->overlong = g_new0(struct envelope, 1);
 	envelope_feed(channel->overlong, bytes, length);
+	channel->skipped += length;
+}
+
+static void report_overlong(Channel *channel)
+{
+	g_autofree struct envelope *envelope = g_steal_pointer(&channel->overlong);
+	g_autofree char *why =
+		channel->skipped > CHANNEL_LINE_LIMIT
+			? g_strdup_printf("it is over %d MiB", CHANNEL_LINE_LIMIT >> 20)
+			: g_strdup_printf("this user's unfinished messages are over %zu KiB",
+	                                  channel->budget->limit >> 10);
+
+	channel->skipped = 0;
+	channel->listener->overlong_line(channel->owner, envelope, why);
 }
 
 static void deliver(Channel *channel, const char *line, size_t length)
@@ -116,8 +158,7 @@ static void deliver(Channel *channel, const char *line, size_t length)
 		return channel->listener->line(channel->owner, line, length);
 
 	skip_overlong(channel, line, length);
-	g_autofree struct envelope *envelope = g_steal_pointer(&channel->overlong);
-	channel->listener->overlong_line(channel->owner, envelope);
+	report_overlong(channel);
 }
 
 /* `unseen` is where the bytes that were just read begin. */
@@ -135,11 +176,19 @@ static void deliver_lines(Channel *channel, size_t unseen)
 		start = unseen = end - received->str + 1;
 	}
 	g_string_erase(received, 0, start);
-	if (channel->overlong || received->len > CHANNEL_LINE_LIMIT) {
+	if (channel->overlong ||
+	    received->len > (charge(channel) ? READ_SIZE : CHANNEL_LINE_LIMIT)) {
 		skip_overlong(channel, received->str, received->len);
 		g_string_truncate(received, 0);
 	}
 	shrink_if_empty(&channel->received);
+	charge(channel);
+	if (channel->listener && channel->skipped > CHANNEL_ENDLESS_LINE) {
+		channel->reader = sd_event_source_disable_unref(channel->reader);
+		report_overlong(channel);
+		if (channel->listener)
+			break_off(channel, "it sent a line that does not end");
+	}
 }
 
 static void release(void *data)
@@ -231,6 +280,9 @@ Channel *channel_new(sd_event *loop, int in, int out, const struct channel_liste
 void channel_free(Channel *channel)
 {
 	channel->listener = NULL;
+	if (channel->budget)
+		channel->budget->used -= channel->charged;
+	channel->budget = NULL;
 	sd_event_source_disable_unref(channel->reader);
 	sd_event_source_disable_unref(channel->writer);
 	sd_event_source_disable_unref(channel->alarm);

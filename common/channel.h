@@ -7,15 +7,21 @@
 
 enum {
 	CHANNEL_LINE_LIMIT = 16 << 20,
+	CHANNEL_ENDLESS_LINE = 64 << 20, /* past this, no line feed is waited for */
 	CHANNEL_BACKLOG_LIMIT = 64 << 20,
 };
 
 typedef struct Channel Channel;
 
+/* The bytes that several channels, such as all of one user's, may hold between them. */
+struct budget {
+	size_t limit, used;
+};
+
 /* These run from the event loop, never from inside channel_send(). Each may free the channel. */
 struct channel_listener {
 	void (*line)(void *owner, const char *line, size_t length);
-	void (*overlong_line)(void *owner, const struct envelope *envelope);
+	void (*overlong_line)(void *owner, const struct envelope *envelope, const char *why);
 	/* The peer will send no more, but may still be reading. */
 	void (*input_ended)(void *owner);
 	/* Nothing more can be sent or received. */
@@ -27,7 +33,13 @@ Channel *channel_new(sd_event *loop, int in, int out, const struct channel_liste
                      void *owner, GError **error);
 void channel_free(Channel *channel);
 
+/* Past it, a long line is skipped and a peer that does not read is dropped. The budget must outlive
+ * the channel, and belongs to the same thread. */
+void channel_set_budget(Channel *channel, struct budget *budget);
+
 void channel_send(Channel *channel, const json_t *message);
+/* Lets a socket's peer see the end of its input. Send nothing afterwards. */
+void channel_shut(Channel *channel);
 /* Bytes that the peer has not taken yet. */
 size_t channel_backlog(const Channel *channel);
 /* Blocks until the backlog is sent, or the peer has taken nothing for `patience_ms`. */

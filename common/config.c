@@ -2,27 +2,25 @@
 
 #include "common/files.h"
 #include "common/keyfile.h"
-#include "common/keys.h"
 #include "common/text.h"
 
-struct Config {
-	GHashTable *values; /* name -> a list of strings; a single value is a list of one or none */
-	char *state_dir;
-	char *folders[3];
-};
+#define KEY_ROW(section, name, kind, ...) \
+	{ #section "." #name, KEY_##kind, offsetof(Config, section.name), __VA_ARGS__ },
+#define SECTION_ROWS(section, KEYS) KEYS(KEY_ROW)
 
-static const struct key *const tables[] = { agentd_keys, toolworker_keys };
+const struct key config_keys[] = {
+	AGENTD_SECTIONS(SECTION_ROWS) TOOLWORKER_SECTIONS(SECTION_ROWS){ 0 },
+};
 
 static const struct key *find_key(const char *name, GError **error)
 {
 	g_autoptr(GPtrArray) known = g_ptr_array_new_null_terminated(64, NULL, true);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-		for (const struct key *key = tables[i]; key->name; key++) {
-			if (text_equal(key->name, name))
-				return key;
-			g_ptr_array_add(known, (char *)key->name);
-		}
+	for (const struct key *key = config_keys; key->name; key++) {
+		if (text_equal(key->name, name))
+			return key;
+		g_ptr_array_add(known, (char *)key->name);
+	}
 	failure(error, "unknown key %s; the nearest known key is %s", name,
 	        text_nearest(name, (const char *const *)known->pdata));
 	return NULL;
@@ -89,6 +87,29 @@ static char *parse_item(const struct key *key, const char *text, bool from_file,
 	}
 }
 
+static void *keep(Config *config, void *block)
+{
+	g_ptr_array_add(config->memory, block);
+	return block;
+}
+
+static void store(Config *config, const struct key *key, char **values)
+{
+	void *field = (char *)config + key->offset;
+
+	keep(config, values);
+	for (char **value = values; *value; value++)
+		keep(config, *value);
+	if (key->kind == KEY_FLAG)
+		*(value_FLAG *)field = text_equal(*values, "true");
+	else if (key->kind == KEY_NUMBER)
+		*(value_NUMBER *)field = g_ascii_strtoll(*values, NULL, 10);
+	else if (key->kind == KEY_LIST || key->kind == KEY_PATHS)
+		*(value_LIST *)field = (value_LIST)values;
+	else
+		*(value_TEXT *)field = *values;
+}
+
 static bool set(Config *config, const char *name, const char *text, bool from_file, GError **error)
 {
 	const struct key *key = find_key(name, error);
@@ -112,7 +133,7 @@ static bool set(Config *config, const char *name, const char *text, bool from_fi
 			return failure_within(error, "%s", name);
 		g_strv_builder_add(values, value);
 	}
-	g_hash_table_insert(config->values, (char *)key->name, g_strv_builder_end(values));
+	store(config, key, g_strv_builder_end(values));
 	return true;
 }
 
@@ -141,11 +162,10 @@ static bool read_file(Config *config, const char *path, GError **error)
 
 static bool read_all(Config *config, const struct options *options, GError **error)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-		for (const struct key *key = tables[i]; key->name; key++)
-			if (!set(config, key->name, key->fallback ?: "", true, error))
-				return false;
-	for (char **folder = config->folders; *folder; folder++) {
+	for (const struct key *key = config_keys; key->name; key++)
+		if (!set(config, key->name, key->fallback ?: "", true, error))
+			return false;
+	for (const char **folder = config->folders; *folder; folder++) {
 		g_autofree char *path = g_build_filename(*folder, "agentd.conf", NULL);
 
 		if (file_may_exist(path) && !read_file(config, path, error))
@@ -166,58 +186,21 @@ static bool read_all(Config *config, const struct options *options, GError **err
 
 Config *config_load(const struct options *options, GError **error)
 {
-	g_autoptr(Config) config = g_new(Config, 1);
+	g_autoptr(Config) config = g_new0(Config, 1);
 
-	*config = (Config){
-		.values = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
-		                                (GDestroyNotify)g_strfreev),
-		.state_dir = options->state_dir
-		                     ? g_canonicalize_filename(options->state_dir, NULL)
-		                     : g_canonicalize_filename("agentd", g_get_user_state_dir()),
-		.folders = { g_strdup("/etc/agentd"),
-		             g_canonicalize_filename("agentd", g_get_user_config_dir()) },
-	};
+	config->memory = g_ptr_array_new_with_free_func(g_free);
+	config->state_dir =
+		keep(config, options->state_dir
+	                             ? g_canonicalize_filename(options->state_dir, NULL)
+	                             : g_canonicalize_filename("agentd", g_get_user_state_dir()));
+	config->folders[0] = "/etc/agentd";
+	config->folders[1] =
+		keep(config, g_canonicalize_filename("agentd", g_get_user_config_dir()));
 	return read_all(config, options, error) ? g_steal_pointer(&config) : NULL;
 }
 
 void config_free(Config *config)
 {
-	g_hash_table_unref(config->values);
-	g_free(config->state_dir);
-	for (char **folder = config->folders; *folder; folder++)
-		g_free(*folder);
+	g_ptr_array_unref(config->memory);
 	g_free(config);
-}
-
-const char *const *config_list(const Config *config, const char *key)
-{
-	const char *const *values = g_hash_table_lookup(config->values, key);
-
-	g_assert(values);
-	return values;
-}
-
-const char *config_text(const Config *config, const char *key)
-{
-	return config_list(config, key)[0];
-}
-
-bool config_flag(const Config *config, const char *key)
-{
-	return text_equal(config_text(config, key), "true");
-}
-
-int64_t config_number(const Config *config, const char *key)
-{
-	return g_ascii_strtoll(config_text(config, key), NULL, 10);
-}
-
-const char *config_state_dir(const Config *config)
-{
-	return config->state_dir;
-}
-
-const char *const *config_folders(const Config *config)
-{
-	return (const char *const *)config->folders;
 }

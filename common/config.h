@@ -1,24 +1,56 @@
 /* Defaults, then agentd.conf in /etc/agentd and in $XDG_CONFIG_HOME/agentd, then --config, then -o.
- * Every value is checked on loading, so reading one cannot fail. */
+ * Every value is checked on loading. All three programs know every key, so one file can serve all
+ * three and a misspelt key is an error everywhere. */
 #pragma once
 
 #include <stdint.h>
 
+#include "common/keys_agentd.h"
+#include "common/keys_toolworker.h"
 #include "common/options.h"
 
-typedef struct Config Config;
+enum key_kind {
+	KEY_TEXT,
+	KEY_FLAG,
+	KEY_NUMBER, /* 0 or more; may end in K, M or G, which are powers of 1024 */
+	KEY_CHOICE,
+	KEY_PATH, /* absolute, or beginning with ~; on the command line, relative too */
+	KEY_LIST, /* separated by ; */
+	KEY_PATHS,
+};
+
+/* Text is null when empty. A list ends with null, and is never null itself. */
+typedef const char *value_TEXT, *value_CHOICE, *value_PATH;
+typedef const char *const *value_LIST, *const *value_PATHS;
+typedef bool value_FLAG;
+typedef int64_t value_NUMBER;
+
+#define CONFIG_FIELD(section, name, kind, ...) value_##kind name;
+#define CONFIG_SECTION(section, KEYS) \
+	struct { \
+		KEYS(CONFIG_FIELD) \
+	} section;
+
+/* The key jail.read_only is config->jail.read_only. */
+typedef struct {
+	AGENTD_SECTIONS(CONFIG_SECTION)
+	TOOLWORKER_SECTIONS(CONFIG_SECTION)
+	const char *state_dir;
+	const char *folders[3]; /* searched for configuration, existing or not, in order */
+	GPtrArray *memory;      /* owns all the text above */
+} Config;
 
 Config *config_load(const struct options *options, GError **error);
 void config_free(Config *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
 
-/* Text, a choice or a path; null when empty. */
-const char *config_text(const Config *config, const char *key);
-bool config_flag(const Config *config, const char *key);
-int64_t config_number(const Config *config, const char *key);
-/* Null-terminated, and never null itself. */
-const char *const *config_list(const Config *config, const char *key);
+struct key {
+	const char *name; /* SECTION.KEY */
+	enum key_kind kind;
+	size_t offset; /* in a Config */
+	const char *fallback;
+	const char *choices; /* separated by | */
+};
 
-const char *config_state_dir(const Config *config);
-/* The folders that are searched for configuration, existing or not, in order. */
-const char *const *config_folders(const Config *config);
+/* Ends with an empty row. */
+extern const struct key config_keys[];

@@ -17,6 +17,7 @@ void envelope_feed(struct envelope *envelope, const char *bytes, size_t length)
 		else if ((c == '}' || c == ']') && envelope->depth > 0)
 			envelope->depth--;
 
+		envelope->values += !envelope->in_string && (c == ',' || c == '[' || c == '{');
 		if (MIN(depth_before, envelope->depth) <= 1 &&
 		    envelope->length < sizeof envelope->outline)
 			envelope->outline[envelope->length++] = c;

@@ -10,6 +10,7 @@ struct envelope {
 	char outline[512]; /* the message, with every nested value emptied */
 	size_t length;
 	size_t depth;
+	size_t values; /* at any depth; an empty array or object counts twice */
 	bool in_string;
 	bool escaped;
 };

@@ -1,10 +1,13 @@
 #include "common/rpc.h"
 
+#include <malloc.h>
+
 #include "common/channel.h"
 #include "common/text.h"
 
 enum {
-	FLUSH_PATIENCE_MS = 5000
+	FLUSH_PATIENCE_MS = 5000,
+	MANY_VALUES = 20000,
 };
 
 struct Rpc {
@@ -164,26 +167,39 @@ static void take_call(Rpc *rpc, json_t *message, const char *name)
 
 	while (method->name && !text_equal(method->name, name))
 		method++;
-	if (!json_object_get(message, "id")) {
-		if (method->notification && json_is_object(params))
+	const struct rpc_service *service = rpc->service;
+	bool is_request = json_object_get(message, "id") != NULL;
+	bool is_valid = json_is_object(params) &&
+	                (is_request ? id && method->request : method->notification != NULL);
+
+	if (is_valid) {
+		if (service->permits &&
+		    !service->permits(rpc->owner, method->permission, id, params))
+			return;
+		if (is_request)
+			method->request(rpc->owner, id, params);
+		else
 			method->notification(rpc->owner, params);
-	} else if (!id) {
+	} else if (service->malformed) {
+		service->malformed(rpc->owner);
+	} else if (is_request && !id) {
 		rpc_refuse(rpc, NULL, RPC_INVALID_REQUEST, "an id must be a string or an integer");
-	} else if (!method->request) {
+	} else if (is_request && !method->request) {
 		rpc_refuse(rpc, id, RPC_METHOD_NOT_FOUND, "Method not found: %.200s", name);
-	} else if (!json_is_object(params)) {
+	} else if (is_request) {
 		rpc_refuse(rpc, id, RPC_INVALID_PARAMS, "params must be an object");
-	} else {
-		method->request(rpc->owner, id, params);
 	}
 }
 
-static void take_unreadable(Rpc *rpc, const struct envelope *envelope, const char *why)
+static void on_unreadable(void *data, const struct envelope *envelope, const char *why)
 {
+	Rpc *rpc = data;
 	json_auto_t *outline = envelope_parse(envelope);
 	g_autofree char *text = g_strconcat("cannot read the message: ", why, NULL);
 
-	if (!json_is_object(outline))
+	if (rpc->service->malformed)
+		rpc->service->malformed(rpc->owner);
+	else if (!json_is_object(outline))
 		rpc_refuse(rpc, NULL, RPC_PARSE_ERROR, "%s", text);
 	else if (!json_object_get(outline, "method"))
 		settle(rpc, json_get_integer(outline, "id"), NULL, RPC_PARSE_ERROR, text);
@@ -191,22 +207,23 @@ static void take_unreadable(Rpc *rpc, const struct envelope *envelope, const cha
 		rpc_refuse(rpc, valid_id(outline), RPC_INVALID_PARAMS, "%s", text);
 }
 
-static void on_line(void *rpc, const char *line, size_t length)
+static void take_line(Rpc *rpc, const char *line, size_t length)
 {
-	if (strspn(line, " \t\r") >= length)
-		return;
-
 	json_error_t problem;
 	json_auto_t *message = json_loadb(line, length, JSON_ALLOW_NUL, &problem);
 	const char *method = json_get_text(message, "method");
+	json_int_t id = json_get_integer(message, "id");
 
 	if (!message) {
 		struct envelope envelope = { 0 };
 
 		envelope_feed(&envelope, line, length);
-		take_unreadable(rpc, &envelope, problem.text);
+		on_unreadable(rpc, &envelope, problem.text);
 	} else if (method) {
 		take_call(rpc, message, method);
+	} else if (rpc->service->malformed &&
+	           !(json_object_get(message, "result") && id > 0 && id <= rpc->last_id)) {
+		rpc->service->malformed(rpc->owner);
 	} else if (json_object_get(message, "result") || json_object_get(message, "error")) {
 		take_reply(rpc, message);
 	} else {
@@ -215,11 +232,21 @@ static void on_line(void *rpc, const char *line, size_t length)
 	}
 }
 
-static void on_overlong_line(void *rpc, const struct envelope *envelope)
+static void on_line(void *rpc, const char *line, size_t length)
 {
-	g_autofree char *why = g_strdup_printf("it is over %d MiB", CHANNEL_LINE_LIMIT >> 20);
+	struct envelope envelope = { 0 };
 
-	take_unreadable(rpc, envelope, why);
+	if (length > RPC_VALUE_LIMIT) /* each takes a byte at least */
+		envelope_feed(&envelope, line, length);
+	if (envelope.values > RPC_VALUE_LIMIT) {
+		g_autofree char *why = g_strdup_printf("it holds over %d values", RPC_VALUE_LIMIT);
+
+		return on_unreadable(rpc, &envelope, why);
+	}
+	if (strspn(line, " \t\r") < length)
+		take_line(rpc, line, length);
+	if (envelope.values > MANY_VALUES) /* malloc would keep their small blocks for good */
+		malloc_trim(0);
 }
 
 static void end_input(Rpc *rpc, const char *why, bool closed)
@@ -252,7 +279,7 @@ Rpc *rpc_new(sd_event *loop, int in, int out, const struct rpc_service *service,
              GError **error)
 {
 	static const struct rpc_service serves_nothing = { 0 };
-	static const struct channel_listener listener = { on_line, on_overlong_line, on_input_ended,
+	static const struct channel_listener listener = { on_line, on_unreadable, on_input_ended,
 		                                          on_broken };
 	g_autoptr(Rpc) rpc = g_rc_box_new(Rpc);
 
@@ -272,6 +299,22 @@ void rpc_free(Rpc *rpc)
 	g_clear_pointer(&rpc->channel, channel_free);
 	g_hash_table_remove_all(rpc->pending);
 	g_rc_box_release_full(rpc, release);
+}
+
+size_t rpc_unanswered(const Rpc *rpc)
+{
+	return g_hash_table_size(rpc->pending);
+}
+
+void rpc_set_budget(Rpc *rpc, struct budget *budget)
+{
+	channel_set_budget(rpc->channel, budget);
+}
+
+void rpc_shut(Rpc *rpc)
+{
+	if (rpc->channel)
+		channel_shut(rpc->channel);
 }
 
 size_t rpc_backlog(const Rpc *rpc)

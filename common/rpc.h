@@ -20,13 +20,20 @@ enum rpc_code {
 	RPC_DISCONNECTED = -32099, /* made here, when the peer goes before it replies */
 };
 
+/* Parsed, a value takes up to 250 bytes, however few it took to write. */
+enum {
+	RPC_VALUE_LIMIT = 250000
+};
+
 typedef struct Rpc Rpc;
+struct budget;
 
 /* `params` is always an object. A request's handler must reply, now or later. */
 struct rpc_method {
 	const char *name;
 	void (*request)(void *owner, json_t *id, json_t *params);
 	void (*notification)(void *owner, json_t *params);
+	unsigned permission; /* for the service's `permits` */
 };
 
 /* Every member is optional. Any handler may free the Rpc. */
@@ -36,6 +43,13 @@ struct rpc_service {
 	void (*input_ended)(void *owner);
 	/* Called once, after all unanswered requests have failed. Later sends are dropped. */
 	void (*closed)(void *owner, const char *why);
+	/* Asked before every handler. If false, it must have refused the request; `id` is null for
+	 * a notification. It alone must not free the Rpc. */
+	bool (*permits)(void *owner, unsigned permission, json_t *id, json_t *params);
+	/* For a peer that never errs unless it is subverted: called instead of refusing a message
+	 * that is not valid or names no method of ours, and for a reply that has no result or no
+	 * request. */
+	void (*malformed)(void *owner);
 };
 
 /* Exactly one of `result` and `error` is set. */
@@ -62,6 +76,11 @@ void rpc_forget(Rpc *rpc, json_int_t id);
 /* Runs the loop until the reply comes, so it is not for use inside a handler. */
 json_t *rpc_call(Rpc *rpc, const char *method, json_t *params, GError **error);
 
+/* Requests of ours that have no reply yet. */
+size_t rpc_unanswered(const Rpc *rpc);
+/* These two are channel_set_budget() and channel_shut(). */
+void rpc_set_budget(Rpc *rpc, struct budget *budget);
+void rpc_shut(Rpc *rpc);
 /* Bytes that the peer has not taken yet. */
 size_t rpc_backlog(const Rpc *rpc);
 /* Blocks until they are sent, or the peer stalls. For use before exit. */

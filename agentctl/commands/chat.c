@@ -135,19 +135,19 @@ static bool handle(struct chat *chat, const char *message, GError **error)
 static void greet(const struct chat *chat)
 {
 	const Config *config = chat->invocation->config;
-	bool scripted = text_equal(config_text(config, "model.provider"), "script");
+	bool scripted = text_equal(config->model.provider, "script");
 
 	screen_say(stderr, BOLD "agentd " AGENTD_VERSION PLAIN DIM " · %s · %s · /help",
 	           chat->invocation->socket
 	                   ?: scripted ? "a scripted model"
-	                               : config_text(config, "model.name"),
+	                               : config->model.name,
 	           conversation_workspace(chat->conversation));
 }
 
 /* A person can try again after a failure, but a script's later lines may depend on this one. */
 static bool converse(struct chat *chat, bool interactive, GError **error)
 {
-	g_autoptr(Editor) editor = editor_new(config_state_dir(chat->invocation->config));
+	g_autoptr(Editor) editor = editor_new(chat->invocation->config->state_dir);
 
 	while (!chat->over) {
 		g_autoptr(GError) why = NULL;

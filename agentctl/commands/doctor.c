@@ -16,16 +16,15 @@ static json_t *new_check(const char *name, const char *state, const char *detail
 /* Local servers speak OpenAI's protocol, and take no key. */
 static bool may_need_no_key(const Config *config)
 {
-	return text_equal(config_text(config, "model.provider"), "openai") &&
-	       (config_text(config, "model.base_url") ||
-	        !text_is_blank(g_getenv("OPENAI_BASE_URL") ?: ""));
+	return text_equal(config->model.provider, "openai") &&
+	       (config->model.base_url || !text_is_blank(g_getenv("OPENAI_BASE_URL") ?: ""));
 }
 
 /* The tools work without a key, so to have none is not a fault. */
 static json_t *check_key(const Config *config)
 {
-	const char *provider = config_text(config, "model.provider");
-	const char *file = config_text(config, "model.key_file");
+	const char *provider = config->model.provider;
+	const char *file = config->model.key_file;
 	g_autofree char *upper = g_ascii_strup(provider, -1);
 	g_autofree char *variable = g_strconcat(upper, "_API_KEY", NULL);
 	const char *token = text_equal(provider, "anthropic") ? "ANTHROPIC_AUTH_TOKEN" : NULL;
@@ -46,9 +45,9 @@ static json_t *check_key(const Config *config)
 
 static void add_own_checks(json_t *checks, const Config *config)
 {
-	const char *provider = config_text(config, "model.provider");
+	const char *provider = config->model.provider;
 	const char *name =
-		config_text(config, text_equal(provider, "script") ? "model.script" : "model.name");
+		text_equal(provider, "script") ? config->model.script : config->model.name;
 	g_autofree char *model = g_strjoin(": ", provider, name, NULL);
 
 	json_array_append_new(checks, new_check("model", "on", model, NULL));

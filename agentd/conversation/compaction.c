@@ -23,8 +23,8 @@ static const char instructions[] =
 /* How many tokens a request may have. */
 static int64_t room(const Conversation *conversation)
 {
-	return conversation_setting(conversation, "model.context_tokens") -
-	       conversation_setting(conversation, "model.max_tokens");
+	return conversation->settings->config->model.context_tokens -
+	       conversation->settings->config->model.max_tokens;
 }
 
 bool compaction_is_due(const Conversation *conversation)

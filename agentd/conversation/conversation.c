@@ -69,8 +69,3 @@ Reply *conversation_ask(Conversation *conversation, const struct request *reques
 	model_failure(error, MODEL_TOO_LONG, "the model's context window is full");
 	return NULL;
 }
-
-int64_t conversation_setting(const Conversation *conversation, const char *key)
-{
-	return config_number(conversation->settings->config, key);
-}

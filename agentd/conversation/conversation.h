@@ -25,4 +25,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Conversation, conversation_free)
 
 /* Asks the model, and counts the cost. A reply that filled the window is MODEL_TOO_LONG. */
 Reply *conversation_ask(Conversation *conversation, const struct request *request, GError **error);
-int64_t conversation_setting(const Conversation *conversation, const char *key);

@@ -19,24 +19,24 @@ static bool begin_turn(Conversation *conversation, json_t *prompt, GError **erro
 
 static bool within_budget(Conversation *conversation, int64_t steps)
 {
+	const Config *config = conversation->settings->config;
 	const struct usage *spent = &conversation->spent;
 	const struct {
 		const char *key;
-		int64_t used;
+		int64_t used, limit;
 	} budgets[] = {
-		{ "agent.max_steps", steps },
-		{ "agent.max_turn_tokens", spent->input - spent->cached + spent->output },
+		{ "agent.max_steps", steps, config->agent.max_steps },
+		{ "agent.max_turn_tokens", spent->input - spent->cached + spent->output,
+		  config->agent.max_turn_tokens },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(budgets); i++) {
-		int64_t limit = conversation_setting(conversation, budgets[i].key);
-
-		if (budgets[i].used < limit)
+		if (budgets[i].used < budgets[i].limit)
 			continue;
 		caller_notice(conversation->caller,
 		              "This turn has reached %s, which is %" PRId64
 		              ". A new prompt goes on.",
-		              budgets[i].key, limit);
+		              budgets[i].key, budgets[i].limit);
 		return false;
 	}
 	return true;
@@ -92,10 +92,9 @@ static bool keep(Conversation *conversation, const Reply *reply, GError **error)
 	if (reply->stop != STOP_OTHER &&
 	    !history_reply(history, reply->content, reply->stop == STOP_CALLS, tokens, error))
 		return false;
-	caller_update(
-		conversation->caller, "usage_update",
-		json_pack("{s:I, s:I}", "used", history->tokens, "size",
-	                  (json_int_t)conversation_setting(conversation, "model.context_tokens")));
+	caller_update(conversation->caller, "usage_update",
+	              json_pack("{s:I, s:I}", "used", history->tokens, "size",
+	                        (json_int_t)conversation->settings->config->model.context_tokens));
 	return true;
 }
 

@@ -4,7 +4,7 @@
 
 static void add_headers(GStrvBuilder *headers, const Settings *settings)
 {
-	const char *version = config_text(settings->config, "anthropic.version");
+	const char *version = settings->config->anthropic.version;
 	bool bearer = !text_equal(version, "2023-06-01") ||
 	              text_equal(settings->key_source, "ANTHROPIC_AUTH_TOKEN");
 
@@ -30,15 +30,15 @@ static json_t *translate_tools(const json_t *tools)
 static json_t *begin_body(const Settings *settings, const struct request *request)
 {
 	const Config *config = settings->config;
-	const char *effort = config_text(config, "model.effort");
+	const char *effort = config->model.effort;
 	json_t *body = json_pack("{s:o, s:I, s:b, s:{s:s}, s:o*, s:[{s:s, s:s, s:{s:s}}]}", "model",
-	                         json_from_text(config_text(config, "model.name")), "max_tokens",
-	                         (json_int_t)config_number(config, "model.max_tokens"), "stream",
-	                         true, "cache_control", "type", "ephemeral", "tools",
+	                         json_from_text(config->model.name), "max_tokens",
+	                         (json_int_t)config->model.max_tokens, "stream", true,
+	                         "cache_control", "type", "ephemeral", "tools",
 	                         translate_tools(request->tools), "system", "type", "text", "text",
 	                         request->system, "cache_control", "type", "ephemeral");
 
-	if (text_equal(config_text(config, "anthropic.thinking"), "adaptive"))
+	if (text_equal(config->anthropic.thinking, "adaptive"))
 		json_object_set_new(
 			body, "thinking",
 			json_pack("{s:s, s:s}", "type", "adaptive", "display", "summarized"));

@@ -13,7 +13,7 @@ static const char *from_environment(const char *name)
 bool endpoint_find_url(Settings *settings, GError **error)
 {
 	const struct dialect *dialect = settings->provider->dialect;
-	const char *configured = config_text(settings->config, "model.base_url");
+	const char *configured = settings->config->model.base_url;
 	const char *base = configured ?: from_environment(dialect->url_variable);
 	g_autoptr(GUri) uri = g_uri_parse(base ?: dialect->usual_base_url,
 	                                  G_URI_FLAGS_ENCODED | G_URI_FLAGS_HAS_PASSWORD, NULL);
@@ -64,7 +64,7 @@ static bool read_key(Settings *settings, const char *path, GError **error)
 static bool find_key(Settings *settings, GError **error)
 {
 	const struct dialect *dialect = settings->provider->dialect;
-	const char *file = config_text(settings->config, "model.key_file");
+	const char *file = settings->config->model.key_file;
 	const char *folder = from_environment("CREDENTIALS_DIRECTORY");
 	g_autofree char *credential = folder ? g_build_filename(folder, "api-key", NULL) : NULL;
 	bool has_credential = credential && g_file_test(credential, G_FILE_TEST_EXISTS);

@@ -46,8 +46,8 @@ static size_t on_bytes(char *bytes, size_t size, size_t count, void *data)
 static bool configure(Http *http)
 {
 	const Config *config = http->settings->config;
-	const char *ca_file = config_text(config, "model.ca_file");
-	long patience = MIN(config_number(config, "model.timeout"), INT32_MAX / 1000);
+	const char *ca_file = config->model.ca_file;
+	long patience = MIN(config->model.timeout, INT32_MAX / 1000);
 	CURL *easy = http->easy;
 
 	/* Or the system's folder is trusted too. It fails only where libcurl reads no folders. */

@@ -35,7 +35,7 @@ static int64_t backoff_ms(int64_t failures)
 
 static bool wait_to_retry(Model *model, const GError *why, int64_t failures, int64_t delay_ms)
 {
-	int64_t retries = config_number(model->settings->config, "model.retries");
+	int64_t retries = model->settings->config->model.retries;
 
 	if (!g_error_matches(why, MODEL_ERROR, MODEL_TRANSIENT) || failures >= retries ||
 	    delay_ms > LONGEST_WAIT_MS || model->caller->halt)

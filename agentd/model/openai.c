@@ -34,7 +34,7 @@ static json_t *translate_tools(const json_t *tools)
 /* OpenAI's newer models refuse the old name, and many other servers know only that. */
 static const char *max_tokens_field(const Settings *settings)
 {
-	const char *field = config_text(settings->config, "openai.max_tokens_field");
+	const char *field = settings->config->openai.max_tokens_field;
 
 	if (!text_equal(field, "auto"))
 		return field;
@@ -45,13 +45,12 @@ static json_t *begin_body(const Settings *settings, const struct request *reques
 {
 	const Config *config = settings->config;
 
-	return json_pack(
-		"{s:o, s:I, s:o*, s:b, s:{s:b}, s:o*, s:[{s:s, s:s}]}", "model",
-		json_from_text(config_text(config, "model.name")), max_tokens_field(settings),
-		(json_int_t)config_number(config, "model.max_tokens"), "reasoning_effort",
-		json_from_text(config_text(config, "model.effort")), "stream", true,
-		"stream_options", "include_usage", true, "tools", translate_tools(request->tools),
-		"messages", "role", "system", "content", request->system);
+	return json_pack("{s:o, s:I, s:o*, s:b, s:{s:b}, s:o*, s:[{s:s, s:s}]}", "model",
+	                 json_from_text(config->model.name), max_tokens_field(settings),
+	                 (json_int_t)config->model.max_tokens, "reasoning_effort",
+	                 json_from_text(config->model.effort), "stream", true, "stream_options",
+	                 "include_usage", true, "tools", translate_tools(request->tools),
+	                 "messages", "role", "system", "content", request->system);
 }
 
 static json_t *translate_call(const json_t *use)

@@ -44,7 +44,7 @@ static bool add_line(json_t *script, const char *text, GError **error)
 
 static bool prepare(Settings *settings, GError **error)
 {
-	const char *path = config_text(settings->config, "model.script");
+	const char *path = settings->config->model.script;
 	g_autofree char *text = NULL;
 
 	if (!path)

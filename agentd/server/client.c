@@ -97,9 +97,9 @@ static void on_input_ended(void *owner)
 static bool is_welcome(const Server *server, uid_t uid, GError **error)
 {
 	const Config *config = server->settings->config;
-	int64_t count = 0, limit = config_number(config, "agent.connections_per_user");
+	int64_t count = 0, limit = config->agent.connections_per_user;
 
-	if (uid != getuid() && uid != 0 && !config_flag(config, "agent.shared"))
+	if (uid != getuid() && uid != 0 && !config->agent.shared)
 		return failure(error,
 		               "this agentd serves only the user who runs it; see agent.shared");
 	for (unsigned i = 0; i < server->clients->len; i++)

@@ -120,7 +120,7 @@ static void on_session_closed(void *owner, const char *why G_GNUC_UNUSED)
 static bool has_room(const Client *client, GError **error)
 {
 	const GPtrArray *routes = client->server->routes;
-	int64_t limit = config_number(client->settings->config, "agent.conversations_per_user");
+	int64_t limit = client->settings->config->agent.conversations_per_user;
 	int64_t count = 0;
 
 	for (unsigned i = 0; i < routes->len; i++)

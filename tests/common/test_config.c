@@ -1,6 +1,5 @@
 /* Configuration files as people save them. */
 #include "common/config.h"
-#include "common/keys.h"
 #include "tests/support/scratch.h"
 
 #define CONF "../my séttings.conf"
@@ -19,9 +18,9 @@ static Config *load(Scratch *scratch, const char *text, const char *const *overr
 	return config;
 }
 
-static const char *joined(const Config *config, const char *key)
+static const char *joined(const char *const *list)
 {
-	return until_teardown(g_strjoinv("|", (char **)config_list(config, key)));
+	return until_teardown(g_strjoinv("|", (char **)list));
 }
 
 static void a_file_may_come_from_any_editor(void **state)
@@ -36,8 +35,8 @@ static void a_file_may_come_from_any_editor(void **state)
 	     *text; text++) {
 		g_autoptr(Config) config = load(*state, *text, NULL);
 
-		assert_string_equal(config_text(config, "model.name"), "modèle 模");
-		assert_string_equal(joined(config, "jail.hide"), "a|b c");
+		assert_string_equal(config->model.name, "modèle 模");
+		assert_string_equal(joined(config->jail.hide), "a|b c");
 	}
 }
 
@@ -49,13 +48,12 @@ static void values_are_brought_to_one_form(void **state)
 	             "scratch_size=2g\nisolation=Landlock\n[model]\nmax_tokens=010\n",
 	             NULL);
 
-	assert_string_equal(
-		joined(config, "jail.read"),
-		format("%s/my sdk|/opt/x|%s|/back\\slash", g_get_home_dir(), g_get_home_dir()));
-	assert_true(config_flag(config, "jail.read_only"));
-	assert_int_equal(config_number(config, "jail.scratch_size"), INT64_C(2) << 30);
-	assert_int_equal(config_number(config, "model.max_tokens"), 10);
-	assert_string_equal(config_text(config, "jail.isolation"), "landlock");
+	assert_string_equal(joined(config->jail.read), format("%s/my sdk|/opt/x|%s|/back\\slash",
+	                                                      g_get_home_dir(), g_get_home_dir()));
+	assert_true(config->jail.read_only);
+	assert_int_equal(config->jail.scratch_size, INT64_C(2) << 30);
+	assert_int_equal(config->model.max_tokens, 10);
+	assert_string_equal(config->jail.isolation, "landlock");
 }
 
 static void a_flag_overrides_the_file_and_can_clear_a_list(void **state)
@@ -63,10 +61,10 @@ static void a_flag_overrides_the_file_and_can_clear_a_list(void **state)
 	g_autoptr(Config) config = load(*state, "[jail]\nhide=a\nenv=A\n[model]\nretries=1\n",
 	                                WORDS("jail.hide=", "jail.env=B=c=d", "tools.dir=here"));
 
-	assert_null(config_text(config, "jail.hide"));
-	assert_string_equal(joined(config, "jail.env"), "B=c=d");
-	assert_int_equal(config_number(config, "model.retries"), 1);
-	assert_string_equal(config_text(config, "tools.dir"),
+	assert_null(*config->jail.hide);
+	assert_string_equal(joined(config->jail.env), "B=c=d");
+	assert_int_equal(config->model.retries, 1);
+	assert_string_equal(config->tools.dir,
 	                    until_teardown(g_canonicalize_filename("here", NULL)));
 }
 
@@ -125,16 +123,14 @@ static void every_program_names_the_file_and_the_mistake(void **state)
 static void the_manual_lists_each_key_with_its_default(void **state)
 {
 	const char *manual = file_text(*state, SOURCE_DIR "/docs/configuration.md");
-	const struct key *const tables[] = { agentd_keys, toolworker_keys };
 	int unmatched = 0;
 
 	for (const char *row = manual; (row = strstr(row + 1, "\n| `"));)
 		unmatched++;
-	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-		for (const struct key *key = tables[i]; key->name; key++, unmatched--)
-			assert_contains(manual, key->fallback ? format("\n| `%s` | `%s` | ",
-			                                               key->name, key->fallback)
-			                                      : format("\n| `%s` | | ", key->name));
+	for (const struct key *key = config_keys; key->name; key++, unmatched--)
+		assert_contains(manual, key->fallback ? format("\n| `%s` | `%s` | ", key->name,
+		                                               key->fallback)
+		                                      : format("\n| `%s` | | ", key->name));
 	assert_int_equal(unmatched, 0);
 }
 

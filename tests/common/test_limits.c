@@ -1,5 +1,5 @@
 /* docs/limits.md says what the code does. */
-#include "common/keys.h"
+#include "common/config.h"
 #include "tests/support/scratch.h"
 
 /* The groups of the first match, or null. */
@@ -47,17 +47,14 @@ static int64_t coded(Scratch *scratch, const char *name, const char *file)
 
 static int64_t preset(const char *name)
 {
-	const struct key *const tables[] = { agentd_keys, toolworker_keys };
 
-	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-		for (const struct key *key = tables[i]; key->name; key++)
-			if (text_equal(key->name, name)) {
-				char *unit;
-				int64_t number = g_ascii_strtoll(key->fallback, &unit, 10);
+	for (const struct key *key = config_keys; key->name; key++)
+		if (text_equal(key->name, name)) {
+			char *unit;
+			int64_t number = g_ascii_strtoll(key->fallback, &unit, 10);
 
-				return number *
-				       (*unit ? documented(format("1 %siB", unit), name) : 1);
-			}
+			return number * (*unit ? documented(format("1 %siB", unit), name) : 1);
+		}
 	return -1;
 }
 

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include "tests/fuzz/support/fuzz.h"
-#include "toolworker/audit/log.h"
-#include "toolworker/audit/reader.h"
-#include "toolworker/audit/verify.h"
+#include "toolworker/host/log_reader/records.h"
+#include "toolworker/host/log_reader/verify.h"
+#include "toolworker/host/monitor/audit_log.h"
 
 static int files[2];
 

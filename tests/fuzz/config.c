@@ -1,19 +1,21 @@
 /* Any bytes as a configuration file. Once it has loaded, reading a key cannot fail. */
 #include "common/config.h"
 
-#include "common/keys.h"
 #include "policy/hosts.h"
 #include "tests/fuzz/support/fuzz.h"
 
-static void read_keys(const Config *config, const struct key *key)
+static void read_keys(const Config *config)
 {
-	for (; key->name; key++)
+	for (const struct key *key = config_keys; key->name; key++) {
+		const void *field = (const char *)config + key->offset;
+
 		if (key->kind == KEY_NUMBER)
-			assert(config_number(config, key->name) >= 0);
-		else if (key->fallback)
-			assert(config_text(config, key->name));
-		else if (key->kind == KEY_PATH && config_text(config, key->name))
-			assert(g_path_is_absolute(config_text(config, key->name)));
+			assert(*(const value_NUMBER *)field >= 0);
+		else if (key->fallback && key->kind != KEY_FLAG)
+			assert(*(const value_TEXT *)field);
+		else if (key->kind == KEY_PATH && *(const value_PATH *)field)
+			assert(g_path_is_absolute(*(const value_PATH *)field));
+	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -27,8 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		assert(strstr(error->message, path));
 		return 0;
 	}
-	read_keys(config, agentd_keys);
-	read_keys(config, toolworker_keys);
-	hosts_check(config_list(config, "network.allow"), NULL);
+	read_keys(config);
+	hosts_check(config->network.allow, NULL);
 	return 0;
 }

@@ -1,6 +1,6 @@
 /* The input is a glob, a line feed, and a path. No shortcut of the search may lose a match. */
 #include "tests/fuzz/support/fuzz.h"
-#include "toolworker/search/globs.h"
+#include "toolworker/jailed/search/globs.h"
 
 static void check_shortcuts(const Wildcard *wildcard, const char *path)
 {

@@ -1,8 +1,8 @@
 /* Any text as the top of a user's tool. A header that is accepted must yield a usable schema. */
-#include "toolworker/scripts/header.h"
+#include "toolworker/host/launcher/script_header.h"
 
 #include "tests/fuzz/support/fuzz.h"
-#include "toolworker/worker/schema.h"
+#include "toolworker/shared/schema.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

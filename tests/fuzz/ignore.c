@@ -1,5 +1,5 @@
 /* The input is a path, a line feed, and an ignore file. Rules must mean the same in any folder. */
-#include "toolworker/search/ignore.h"
+#include "toolworker/shared/walk/ignore.h"
 #include "tests/fuzz/support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

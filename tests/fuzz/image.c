@@ -1,5 +1,5 @@
 /* Any bytes as a file that read_file may take for an image. */
-#include "toolworker/files/image.h"
+#include "toolworker/jailed/files/image.h"
 
 #include "tests/fuzz/support/fuzz.h"
 

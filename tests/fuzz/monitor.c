@@ -2,11 +2,11 @@
  * the client, the worker, the keeper or the proxy (C, W, K, P); in lower case, that peer hangs up.
  * After "!" the audit log fails, or works again. No call may reach the worker before its `begin`
  * record, and the client must get only what it can show to a model. */
-#include "toolworker/monitor/monitor.c" /* NOLINT(bugprone-suspicious-include): for its table */
+#include "toolworker/host/monitor/monitor.c" /* NOLINT(bugprone-suspicious-include): for its table */
 
 #include "common/files.h"
 #include "tests/fuzz/support/fuzz.h"
-#include "toolworker/launcher/orders.h"
+#include "toolworker/shared/orders.h"
 
 enum role {
 	CLIENT,

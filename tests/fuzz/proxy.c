@@ -1,7 +1,7 @@
 /* Any bytes as the head of a request to the proxy. What is sent on must be one request, and the
  * host that was judged must read back as itself. Nothing is resolved or connected to. */
 #include "tests/fuzz/support/fuzz.h"
-#include "toolworker/proxy/request.h"
+#include "toolworker/host/proxy/request.h"
 
 static void check_target(const struct endpoint *target)
 {

@@ -1,7 +1,7 @@
 /* The input is a pattern, a line feed, and a text to search. We read the pattern ourselves, for
  * strings that a match must hold. */
 #include "tests/fuzz/support/fuzz.h"
-#include "toolworker/search/matcher.h"
+#include "toolworker/jailed/search/matcher.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,5 +1,5 @@
 /* The input is {schema, arguments}. The check must answer or say why not, and change neither. */
-#include "toolworker/worker/schema.h"
+#include "toolworker/shared/schema.h"
 
 #include "tests/fuzz/support/fuzz.h"
 

@@ -1,7 +1,7 @@
 #include "tests/support/test.h"
-#include "toolworker/worker/call.h"
-#include "toolworker/worker/dispatcher.h"
-#include "toolworker/worker/schema.h"
+#include "toolworker/jailed/worker/call.h"
+#include "toolworker/jailed/worker/dispatcher.h"
+#include "toolworker/shared/schema.h"
 
 #define ARGS(ARG) \
 	ARG(string, word, REQUIRED, "What to say.") \

@@ -1,5 +1,5 @@
 #include "tests/support/mcp_client.h"
-#include "toolworker/search/wildcard.h"
+#include "toolworker/shared/walk/wildcard.h"
 
 #define glob(client, pattern) call_tool(client, "glob", "{s:s}", "pattern", pattern)
 #define glob_in(client, path, pattern) \

@@ -3,9 +3,9 @@
 #include <pcre2.h>
 
 #include "tests/support/scratch.h"
-#include "toolworker/search/literals.h"
-#include "toolworker/search/matcher.h"
-#include "toolworker/search/seek.h"
+#include "toolworker/jailed/search/literals.h"
+#include "toolworker/jailed/search/matcher.h"
+#include "toolworker/jailed/search/seek.h"
 
 enum {
 	PATTERNS = 20000,

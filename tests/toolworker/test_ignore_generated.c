@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include "tests/support/mcp_client.h"
-#include "toolworker/search/ignore.h"
+#include "toolworker/shared/walk/ignore.h"
 
 enum {
 	TREES = 12

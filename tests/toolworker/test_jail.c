@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 
 #include "common/socket.h"
-#include "policy/landlock.h"
+#include "policy/kernel/landlock.h"
 #include "tests/support/loopback.h"
 #include "tests/support/mcp_client.h"
 #include "tests/support/processes.h"

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "tests/support/scratch.h"
-#include "toolworker/search/walk.h"
+#include "toolworker/shared/walk/walk.h"
 
 struct seen {
 	enum walk_step step;

@@ -1,0 +1,36 @@
+/* agentd's configuration keys: section, name, kind, default, and any choices. */
+#pragma once
+
+#define MODEL_KEYS(KEY) \
+	KEY(model, provider, CHOICE, "anthropic", "anthropic|openai|script") \
+	KEY(model, name, TEXT, "claude-sonnet-4-6") \
+	KEY(model, max_tokens, NUMBER, "8000") \
+	KEY(model, context_tokens, NUMBER, "200000") \
+	KEY(model, effort, TEXT, NULL) \
+	KEY(model, base_url, TEXT, NULL) \
+	KEY(model, key_file, PATH, NULL) \
+	KEY(model, ca_file, PATH, NULL) \
+	KEY(model, retries, NUMBER, "6") \
+	KEY(model, timeout, NUMBER, "300") \
+	KEY(model, script, PATH, NULL)
+
+#define ANTHROPIC_KEYS(KEY) \
+	KEY(anthropic, version, CHOICE, "2023-06-01", "2023-06-01|2026-10-21") \
+	KEY(anthropic, thinking, CHOICE, "default", "default|adaptive")
+
+#define OPENAI_KEYS(KEY) \
+	KEY(openai, max_tokens_field, CHOICE, "auto", "auto|max_tokens|max_completion_tokens")
+
+#define AGENT_KEYS(KEY) \
+	KEY(agent, max_steps, NUMBER, "200") \
+	KEY(agent, max_turn_tokens, NUMBER, "5000000") \
+	KEY(agent, workers, LIST, NULL) \
+	KEY(agent, shared, FLAG, "false") \
+	KEY(agent, connections_per_user, NUMBER, "256") \
+	KEY(agent, conversations_per_user, NUMBER, "256")
+
+#define AGENTD_SECTIONS(SECTION) \
+	SECTION(model, MODEL_KEYS) \
+	SECTION(anthropic, ANTHROPIC_KEYS) \
+	SECTION(openai, OPENAI_KEYS) \
+	SECTION(agent, AGENT_KEYS)

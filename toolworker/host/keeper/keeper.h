@@ -1,0 +1,7 @@
+#pragma once
+
+#include "toolworker/shared/settings.h"
+
+/* Serves the monitors whose sockets come from `launcher`, until that is closed and they have gone.
+ */
+G_NORETURN void keeper_main(const Settings *settings, int launcher);

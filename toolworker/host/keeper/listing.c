@@ -1,0 +1,169 @@
+/* Steps and their changes, as JSON for a client. */
+#include "common/text.h"
+#include "toolworker/host/keeper/cover.h"
+#include "toolworker/host/keeper/journal.h"
+#include "toolworker/host/keeper/steps.h"
+#include "toolworker/host/keeper/undo.h"
+
+enum {
+	STEPS_A_PAGE = 50,
+	FILES_A_STEP = 50,
+	LONGEST_SHOWN = 2 << 20,
+	PAGE_SIZE = 2 << 20,
+	COST_OF_A_FILE = 200,
+};
+
+int64_t visible_uid(json_t *params)
+{
+	return json_object_get(params, "only_uid") ? json_get_integer(params, "only_uid") : -1;
+}
+
+bool find_step(Store *store, json_t *params, const char *label, int64_t *id, GError **error)
+{
+	g_autoptr(Rows) row =
+		query(store,
+	              "SELECT count(*), max(id) FROM steps WHERE last IS NOT NULL "
+	              "AND ?1 IN (-1, uid) AND substr(label, 1, length(?2)) = ?2 AND ?2 != ''",
+	              NUMBER(visible_uid(params)), TEXT(label));
+
+	if (!next_row(store, row) || column_number(row, 0) == 0)
+		return failure(error,
+		               "no call named '%s' has a checkpoint; `agentctl changes` lists them",
+		               label);
+	*id = column_number(row, 1);
+	return column_number(row, 0) == 1 || failure(error, "several calls begin with '%s'", label);
+}
+
+json_t *describe_step(Store *store, int64_t id)
+{
+	g_autoptr(Rows) row = query(
+		store,
+		"SELECT label AS call, kind, strftime('%Y-%m-%dT%H:%M:%SZ', time, 'unixepoch') AS time,"
+		" user, conversation, turn, tool, subject,"
+		" CASE WHEN reversed_by THEN 'undone' WHEN interrupted THEN 'interrupted' END AS state "
+		"FROM steps WHERE id = ?",
+		NUMBER(id));
+	json_t *step = json_object();
+
+	for (int i = 0, count = next_row(store, row) ? sqlite3_column_count(row) : 0; i < count;
+	     i++)
+		if (column_text(row, i))
+			json_object_set_new(step, sqlite3_column_name(row, i),
+			                    json_from_text(column_text(row, i)));
+	return step;
+}
+
+static json_t *describe_change(const struct change *change)
+{
+	g_autofree char *name = change_name(change);
+	int64_t gap = change_gap(change);
+
+	return json_pack("{s:s#, s:o, s:o*}", "change", &(char){ change_letter(change) }, 1, "path",
+	                 json_from_text(name), "note",
+	                 json_from_text(change->guard
+	                                        ?: gap ? gap_reason(gap)
+	                                               : NULL));
+}
+
+void describe_changes(json_t *object, const char *name, const GArray *changes, size_t most)
+{
+	g_autofree char *count = g_strconcat(name, "_count", NULL);
+	json_t *files = json_array();
+
+	for (size_t i = 0; i < MIN(changes->len, most); i++)
+		json_array_append_new(files,
+		                      describe_change(&g_array_index(changes, struct change, i)));
+	json_object_set_new(object, name, files);
+	json_object_set_new(object, count, json_integer(changes->len));
+}
+
+/* What jobs change between calls is nobody's. */
+static GArray *notable_changes(Store *store, int64_t id, enum which which)
+{
+	bool is_jobs = query_number(store, "SELECT kind = '" STEP_JOBS "' FROM steps WHERE id = ?",
+	                            NUMBER(id));
+	GArray *changes = is_jobs && which == CHANGES_MADE ? changes_new()
+	                                                   : changes_of_step(store, id, which);
+
+	changes_keep_notable(changes);
+	return changes;
+}
+
+json_t *list_changes(struct mirror *mirror, json_t *params, GError **error G_GNUC_UNUSED)
+{
+	Store *store = mirror->store;
+	json_t *steps = json_array();
+	int64_t id = 0;
+	g_autoptr(Rows) rows = query(
+		store,
+		"SELECT id FROM steps WHERE last IS NOT NULL AND ?1 IN (-1, uid) "
+		"AND (?2 IS NULL OR conversation = ?2) AND id < ?3 ORDER BY id DESC LIMIT ?4",
+		NUMBER(visible_uid(params)), TEXT(json_get_text(params, "conversation")),
+		NUMBER(json_get_integer(params, "cursor") ?: INT64_MAX), NUMBER(STEPS_A_PAGE));
+
+	while (next_row(store, rows)) {
+		json_t *step = describe_step(store, id = column_number(rows, 0));
+		g_autoptr(GArray) made = notable_changes(store, id, CHANGES_MADE);
+		g_autoptr(GArray) put_back = notable_changes(store, id, CHANGES_PUT_BACK);
+
+		describe_changes(step, "files", made, FILES_A_STEP);
+		describe_changes(step, "put_back", put_back, FILES_A_STEP);
+		json_array_append_new(steps, step);
+	}
+	return json_pack("{s:o, s:o*, s:b}", "calls", steps, "cursor",
+	                 json_array_size(steps) == STEPS_A_PAGE ? json_integer(id) : NULL,
+	                 "enabled", mirror->undo);
+}
+
+static json_t *base64(const char *bytes, size_t length)
+{
+	g_autofree char *text = g_base64_encode((const unsigned char *)bytes, length);
+
+	return json_string(text);
+}
+
+/* Null if there is no file on this side. Adds to `size` what it puts on the page. */
+static json_t *describe_side(struct mirror *mirror, const char *path, struct state state,
+                             size_t *size)
+{
+	if (!state.mode)
+		return NULL;
+
+	/* It may have been kept before it was hidden. */
+	int64_t content = is_hidden(mirror, path, S_ISDIR(state.mode)) ? GAP_SECRET : state.content;
+	g_autoptr(GString) bytes = store_content(mirror->store, content);
+	const char *withheld = content < 0                  ? gap_reason(content)
+	                       : bytes->len > LONGEST_SHOWN ? "it is too large to show"
+	                                                    : NULL;
+
+	*size += withheld ? 0 : bytes->len;
+	return json_pack("{s:i, s:s*, s:o*}", "mode", (int)state.mode, "withheld", withheld,
+	                 "bytes", withheld ? NULL : base64(bytes->str, bytes->len));
+}
+
+json_t *list_contents(struct mirror *mirror, json_t *params, GError **error)
+{
+	bool guarded = json_is_true(json_object_get(params, "guarded"));
+	size_t next = MAX(json_get_integer(params, "cursor"), 0), size = 0;
+	int64_t id;
+
+	if (!find_step(mirror->store, params, json_get_text(params, "call") ?: "", &id, error))
+		return NULL;
+
+	g_autoptr(GArray) changes =
+		notable_changes(mirror->store, id, guarded ? CHANGES_PUT_BACK : CHANGES_MADE);
+	json_t *files = json_array();
+
+	for (; next < changes->len && size < PAGE_SIZE; next++) {
+		const struct change *change = &g_array_index(changes, struct change, next);
+		json_t *old = describe_side(mirror, change->path, change->old, &size);
+		json_t *new = describe_side(mirror, change->path, change->new, &size);
+
+		size += COST_OF_A_FILE + strlen(change->path);
+		json_array_append_new(files, json_pack("{s:o, s:o*, s:o*}", "path",
+		                                       base64(change->path, strlen(change->path)),
+		                                       "old", old, "new", new));
+	}
+	return json_pack("{s:o, s:o, s:o*}", "call", describe_step(mirror->store, id), "files",
+	                 files, "cursor", next < changes->len ? json_integer(next) : NULL);
+}

@@ -1,0 +1,32 @@
+/* One client, as the launcher sees it: a monitor, and the processes that the monitor orders. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "common/scope.h"
+#include "toolworker/shared/settings.h"
+
+struct connections {
+	GPtrArray *all; /* each leaves it when its monitor has gone */
+	/* The keeper that new connections share. Once its socket is closed, it ends with its last.
+	 */
+	int keeper;
+	bool keeper_may_stay;
+	Settings *keepers_settings;
+	ino_t keepers_workspace;
+};
+
+struct connection {
+	struct connections *connections;
+	Settings *settings;
+	struct ucred peer;
+	pid_t monitor;
+	sd_event_source *orders;
+	int handover; /* from the next jail to its proxy, or -1 */
+};
+
+/* Forks a monitor for the client, whose descriptors stay the caller's to close. */
+bool connection_start(struct connections *connections, sd_event *loop, Settings *settings,
+                      const struct ucred *peer, int in, int out, GError **error);
+void connection_free(void *data);
+void connections_dismiss_keeper(struct connections *connections);

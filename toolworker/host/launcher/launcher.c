@@ -1,0 +1,196 @@
+/* The launcher: accepts connections, and forks every other process, since a confined one could not.
+ * May touch:  all that its user may.
+ * Distrusts:  clients and jails, from which it reads nothing; monitors, which send it single bytes.
+ */
+#include "toolworker/host/launcher/launcher.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <systemd/sd-daemon.h>
+
+#include "common/rpc.h"
+#include "common/socket.h"
+#include "toolworker/host/launcher/connection.h"
+#include "toolworker/shared/cgroup.h"
+
+struct launcher {
+	const struct invocation *invocation;
+	Settings *settings;
+	sd_event *loop;
+	sd_event_source *listener; /* null once it accepts no more */
+	struct connections connections;
+	int spare; /* given up to turn a client away when descriptors have run out */
+	bool monitor_failed;
+};
+
+static bool has_room_for(const struct launcher *launcher, uid_t uid, GError **error)
+{
+	int64_t most = launcher->settings->config->access.max_connections, count = 0;
+
+	for (size_t i = 0; i < launcher->connections.all->len; i++)
+		count +=
+			((struct connection *)launcher->connections.all->pdata[i])->peer.uid == uid;
+	return count < most ||
+	       failure(error,
+	               "user %u has %" PRId64 " connections to this toolworker, which "
+	               "is the limit (access.max_connections)",
+	               uid, most);
+}
+
+static int on_client(sd_event_source *source G_GNUC_UNUSED, int listener,
+                     uint32_t events G_GNUC_UNUSED, void *data)
+{
+	struct launcher *launcher = data;
+	g_autoptr(GError) error = NULL;
+	struct ucred peer;
+
+	release_fd(&launcher->spare);
+
+	int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+	if (client >= 0 &&
+	    !(socket_peer(client, &peer, &error) && has_room_for(launcher, peer.uid, &error) &&
+	      connection_start(&launcher->connections, launcher->loop, launcher->settings, &peer,
+	                       client, client, &error)))
+		rpc_turn_away(client, error->message);
+	release_fd(&client);
+	launcher->spare = dup(STDIN_FILENO);
+	return 0;
+}
+
+static void reap(struct launcher *launcher)
+{
+	pid_t child;
+	int status;
+
+	while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
+		if (WIFSIGNALED(status))
+			report("process %d was killed by signal %d", child, WTERMSIG(status));
+		launcher->monitor_failed |= WIFEXITED(status) && WEXITSTATUS(status) == EXIT_USAGE;
+	}
+	cgroup_sweep();
+	if (child < 0 && !launcher->listener)
+		sd_event_exit(launcher->loop, 0);
+}
+
+static void stop(struct launcher *launcher)
+{
+	const char *socket = launcher->invocation->socket;
+	/* A service lets calls end. A second signal, or one from a client that owns us, does not.
+	 */
+	int signal = launcher->listener ? SIGTERM : SIGINT;
+
+	sd_notify(false, "STOPPING=1");
+	if (launcher->listener && socket && socket[0] != '@')
+		unlink(socket);
+	launcher->listener = sd_event_source_disable_unref(launcher->listener);
+	launcher->connections.keeper_may_stay = false;
+	connections_dismiss_keeper(&launcher->connections);
+	for (size_t i = 0; i < launcher->connections.all->len; i++)
+		kill(((struct connection *)launcher->connections.all->pdata[i])->monitor, signal);
+	reap(launcher);
+}
+
+static void reload(struct launcher *launcher)
+{
+	if (!launcher->listener)
+		return stop(launcher); /* the terminal has gone */
+
+	g_autoptr(GError) error = NULL;
+	Settings *settings = settings_load(launcher->invocation, &error);
+
+	if (!settings)
+		return report("keeping the old configuration: %s", error->message);
+	settings_unref(launcher->settings);
+	launcher->settings = settings;
+	report("reloaded the configuration, for new connections");
+}
+
+static int on_signal(sd_event_source *source G_GNUC_UNUSED, const struct signalfd_siginfo *signal,
+                     void *launcher)
+{
+	if (signal->ssi_signo == SIGCHLD)
+		reap(launcher);
+	else if (signal->ssi_signo == SIGHUP)
+		reload(launcher);
+	else
+		stop(launcher);
+	return 0;
+}
+
+static bool watch(struct launcher *launcher, int listener, GError **error)
+{
+	static const int signals[] = { SIGCHLD, SIGHUP, SIGINT, SIGTERM };
+	int r = sd_event_new(&launcher->loop);
+	sigset_t blocked;
+
+	sigemptyset(&blocked);
+	for (size_t i = 0; i < G_N_ELEMENTS(signals) && r >= 0; i++) {
+		signal(signals[i],
+		       SIG_DFL); /* an ignored SIGCHLD is inherited, and would break waiting */
+		sigaddset(&blocked, signals[i]);
+		sigprocmask(SIG_BLOCK, &blocked, NULL);
+		r = sd_event_add_signal(launcher->loop, NULL, signals[i], on_signal, launcher);
+	}
+	if (r >= 0)
+		r = sd_event_set_watchdog(launcher->loop, true);
+	if (r >= 0 && listener >= 0 && fcntl(listener, F_SETFL, O_NONBLOCK) == 0 &&
+	    (r = sd_event_add_io(launcher->loop, &launcher->listener, listener, EPOLLIN, on_client,
+	                         launcher)) >= 0)
+		r = sd_event_source_set_io_fd_own(launcher->listener, true);
+	return r >= 0 || failure(error, "cannot make an event loop: %s", g_strerror(-r));
+}
+
+/* Moves the client off stdin and stdout, so that its monitor alone holds them. */
+static bool take_stdio(struct launcher *launcher, bool is_client, GError **error)
+{
+	struct ucred peer = { getppid(), getuid(), getgid() };
+	auto_fd int in = dup(STDIN_FILENO);
+	auto_fd int out = dup(STDOUT_FILENO);
+	auto_fd int null = open("/dev/null", O_RDWR);
+
+	if (in < 0 || out < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
+		return failure_errno(error, "cannot take over stdin and stdout");
+	return !is_client || connection_start(&launcher->connections, launcher->loop,
+	                                      launcher->settings, &peer, in, out, error);
+}
+
+static void allow_many_files(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+}
+
+bool launcher_run(const struct invocation *invocation, Settings *settings, int listener,
+                  GError **error)
+{
+	struct launcher launcher = {
+		invocation,
+		settings_ref(settings),
+		.connections = { g_ptr_array_new_with_free_func(connection_free), .keeper = -1,
+		                 .keeper_may_stay = listener >= 0 },
+		.spare = -1,
+	};
+
+	allow_many_files();
+
+	bool ready =
+		watch(&launcher, listener, error) && take_stdio(&launcher, listener < 0, error);
+
+	if (ready) {
+		sd_notify(false, "READY=1");
+		sd_event_loop(launcher.loop);
+	}
+	g_ptr_array_unref(launcher.connections.all);
+	sd_event_source_unref(launcher.listener);
+	sd_event_unref(launcher.loop);
+	settings_unref(launcher.settings);
+	if (ready && listener < 0 && launcher.monitor_failed)
+		return failure(error, "could not serve the client");
+	return ready;
+}

@@ -1,0 +1,89 @@
+/* toolworker's command line. */
+#include <signal.h>
+
+#include "common/socket.h"
+#include "common/text.h"
+#include "toolworker/host/launcher/environment.h"
+#include "toolworker/host/launcher/launcher.h"
+
+struct command_line {
+	struct invocation invocation;
+	gboolean stdio, check;
+};
+
+static void command_line_clear(struct command_line *line)
+{
+	options_clear(&line->invocation.options);
+	g_free(line->invocation.workspace);
+	g_free(line->invocation.socket);
+}
+
+static bool parse(struct command_line *line, int argc, char **argv, bool activated, GError **error)
+{
+	struct invocation *invocation = &line->invocation;
+	const GOptionEntry entries[] = {
+		{ "workspace", 0, 0, G_OPTION_ARG_FILENAME, &invocation->workspace,
+		  "The folder that tools work in", "DIR" },
+		{ "stdio", 0, 0, G_OPTION_ARG_NONE, &line->stdio,
+		  "Serve one client on stdin and stdout" },
+		{ "listen", 0, 0, G_OPTION_ARG_FILENAME, &invocation->socket,
+		  "Serve clients on this Unix socket", "SOCKET" },
+		{ "check", 0, 0, G_OPTION_ARG_NONE, &line->check,
+		  "Check the configuration, the policy and the tools, and exit" },
+		{ 0 },
+	};
+	g_autoptr(GOptionContext) context = g_option_context_new("- serve jailed tools over MCP");
+
+	g_option_context_add_main_entries(context, entries, NULL);
+	if (!options_parse(&invocation->options, context, &argc, &argv, error))
+		return false;
+	if (argc > 1)
+		return failure(error, "unexpected argument '%s'; see --help", argv[1]);
+	if (line->check)
+		return true;
+	if (!invocation->workspace && !line->stdio) /* then it serves only the audit log */
+		return failure(error, "--workspace is required; see --help");
+	if (line->stdio + (invocation->socket != NULL) + activated != 1)
+		return failure(error, "give one of --stdio and --listen, or neither with socket "
+		                      "activation; see --help");
+	return true;
+}
+
+static bool serve(const struct command_line *line, Settings *settings, int listener, GError **error)
+{
+	const char *socket = line->invocation.socket;
+
+	if (settings->plan && !settings->plan->namespaces && geteuid() == 0 &&
+	    settings->plan->owner == 0)
+		report("with jail.isolation=landlock, tools in root's workspace run as uid 0, without "
+		       "capabilities");
+	if (socket && !socket_listen(socket, &listener, error))
+		return false;
+	return launcher_run(&line->invocation, settings, listener, error);
+}
+
+int toolworker_main(int argc, char **argv, const struct tool *const *tools)
+{
+	__attribute__((cleanup(command_line_clear))) struct command_line line = {
+		.invocation.tools = tools,
+	};
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Settings) settings = NULL;
+	int listener = socket_inherited();
+
+	if (!parse(&line, argc, argv, listener >= 0, &error) ||
+	    !(settings = settings_load(&line.invocation, &error)) ||
+	    (line.check && !policy_check_examples(settings->policy, &error))) {
+		report("%s", error->message);
+		return EXIT_USAGE;
+	}
+	if (line.check)
+		return EXIT_DONE;
+	environment_shed(settings->config->jail.env);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	if (serve(&line, settings, listener, &error))
+		return EXIT_DONE;
+	report("%s", error->message);
+	return EXIT_FAILED;
+}

@@ -1,0 +1,100 @@
+#include "toolworker/host/log_reader/verify.h"
+
+#include <inttypes.h>
+
+#include "common/text.h"
+#include "toolworker/host/log_reader/records.h"
+#include "toolworker/shared/audit/segments.h"
+
+enum {
+	MOST_PROBLEMS = 100
+};
+
+struct check {
+	struct log_reader reader;
+	struct link head;
+	int64_t first, records, torn;
+	int64_t segment, line;
+	json_t *problems;
+};
+
+G_GNUC_PRINTF(2, 3) static void complain(struct check *check, const char *format, ...)
+{
+	g_autofree char *what = FORMAT_ARGUMENTS(format), *file = segment_name(check->segment);
+
+	if (json_array_size(check->problems) < MOST_PROBLEMS)
+		json_array_append_new(check->problems,
+		                      json_sprintf("%s:%" PRId64 ": %s", file, check->line, what));
+}
+
+static void check_link(struct check *check, const struct link *before, const struct link *own)
+{
+	int64_t expected = check->head.seq + 1;
+
+	if (own->seq == expected + 1)
+		complain(check, "record %" PRId64 " is missing or out of place", expected);
+	else if (own->seq > expected)
+		complain(check, "records %" PRId64 " to %" PRId64 " are missing or out of place",
+		         expected, before->seq);
+	else if (own->seq < expected)
+		complain(check, "record %" PRId64 " is out of place, after record %" PRId64,
+		         own->seq, check->head.seq);
+	else if (!text_equal(before->hash, check->head.hash))
+		complain(check,
+		         "record %" PRId64 " is not the one that record %" PRId64 " followed",
+		         before->seq, own->seq);
+}
+
+static void check_line(struct check *check, const struct link *witness)
+{
+	const struct log_reader *reader = &check->reader;
+	struct link before, own;
+	enum seal seal = seal_check(reader->line, reader->length, &before, &own);
+
+	if (seal == SEAL_ABSENT) {
+		/* A crash leaves part of a record. Only a forger leaves a whole one. */
+		json_auto_t *whole = json_loadb(reader->line, reader->length, JSON_ALLOW_NUL, NULL);
+
+		if (whole)
+			complain(check, "a record has no hash");
+		check->torn += !whole;
+		return;
+	}
+	/* Removing the oldest files is how a log is pruned. */
+	if (check->records++ == 0 && check->segment > 1)
+		check->head = before;
+	check->first = check->first ?: own.seq;
+	if (seal == SEAL_BROKEN)
+		complain(check, "record %" PRId64 " was changed", own.seq);
+	check_link(check, &before, &own);
+	if (own.seq == witness->seq && !text_equal(own.hash, witness->hash))
+		complain(check, "record %" PRId64 " is not the one in the journal", own.seq);
+	if (own.seq > check->head.seq)
+		check->head = own;
+}
+
+json_t *audit_verify(int folder, const struct link *witness, GError **error)
+{
+	json_auto_t *problems = json_array();
+	struct check check = { .problems = problems, .segment = 1 };
+	g_autoptr(GError) trouble = NULL;
+
+	if (!log_reader_open(&check.reader, folder, (struct log_place){ 0 }, error))
+		return NULL;
+	while (log_reader_next(&check.reader, &trouble)) {
+		check.line = check.segment == check.reader.next.segment ? check.line + 1 : 1;
+		check.segment = check.reader.next.segment;
+		check_line(&check, witness);
+	}
+	log_reader_close(&check.reader);
+	if (trouble)
+		complain(&check, "%s", trouble->message);
+	if (witness->seq > check.head.seq)
+		complain(&check,
+		         "the log ends at record %" PRId64 ", but the journal has record %" PRId64,
+		         check.head.seq, witness->seq);
+	return json_pack("{s:b, s:I, s:I, s:I, s:s, s:I, s:O}", "intact",
+	                 !json_array_size(problems), "records", (json_int_t)check.records, "first",
+	                 (json_int_t)check.first, "last", (json_int_t)check.head.seq, "head",
+	                 check.head.hash, "torn", (json_int_t)check.torn, "problems", problems);
+}

@@ -1,0 +1,114 @@
+#include "toolworker/host/monitor/doctor.h"
+
+#include <inttypes.h>
+
+#include "common/text.h"
+#include "policy/kernel/landlock.h"
+#include "toolworker/host/monitor/jail_link.h"
+
+G_GNUC_PRINTF(5, 6)
+static void add(json_t *checks, const char *name, const char *state, const char *remedy,
+                const char *format, ...)
+{
+	g_autofree char *detail = FORMAT_ARGUMENTS(format);
+
+	json_array_append_new(checks,
+	                      json_pack("{s:s, s:s, s:o, s:s*}", "name", name, "state", state,
+	                                "detail", json_from_text(detail), "remedy", remedy));
+}
+
+static void check_landlock(json_t *checks, const Plan *plan)
+{
+	static const struct {
+		const char *name;
+		int abi;
+		bool namespaces_suffice;
+		const char *on, *missing, *remedy;
+	} layers[] = {
+		{ "renaming", 2, false, "files can be moved between folders",
+		  "moving a file to another folder fails with EXDEV", "Use Linux 5.19 or later." },
+		{ "truncation", LANDLOCK_ABI_TRUNCATE, true, "files outside cannot be truncated",
+		  "a command can truncate the user's files", "Use Linux 6.2 or later." },
+		{ "signals", LANDLOCK_ABI_SIGNAL_SCOPE, true,
+		  "processes outside cannot be signalled",
+		  "a command can signal the user's processes", "Use Linux 6.12 or later." },
+	};
+	int abi = landlock_abi();
+
+	add(checks, "Landlock", "on", NULL, "ABI %d", abi);
+	for (size_t i = 0; i < G_N_ELEMENTS(layers); i++)
+		if (abi >= layers[i].abi || (plan->namespaces && layers[i].namespaces_suffice))
+			add(checks, layers[i].name, "on", NULL, "%s", layers[i].on);
+		else
+			add(checks, layers[i].name, "missing", layers[i].remedy, "%s",
+			    layers[i].missing);
+	if (abi >= LANDLOCK_ABI_UNIX_SOCKETS || !plan->namespaces)
+		add(checks, "host sockets", "on", NULL, "unreachable, even in the workspace");
+	else
+		add(checks, "host sockets", "missing",
+		    "Keep sockets out of the workspace, or use a kernel with Landlock ABI 9.",
+		    "a socket that lies in the workspace can be connected to");
+}
+
+static void check_namespaces(json_t *checks, const Plan *plan)
+{
+	static const char remedy[] = "Use jail.isolation=namespaces.";
+
+	if (plan->namespaces) {
+		add(checks, "namespaces", "on", NULL, "user, mount, PID, network, IPC and UTS");
+		add(checks, "secrets", "on", NULL, ".env files and jail.hide are unreadable");
+		add(checks, "limits", "on", NULL,
+		    "%" PRId64 " processes, %" PRId64 " open files, %" PRId64
+		    " MiB a scratch folder",
+		    plan->max_processes, plan->max_open_files, plan->scratch_size >> 20);
+		return;
+	}
+	add(checks, "namespaces", "off", remedy,
+	    "commands see the host's process list and which paths exist, can change the mode and "
+	    "times of the user's files, and cannot open sockets");
+	add(checks, "secrets", "off", remedy, ".env files are readable, and git hooks writable");
+	add(checks, "limits", "off", remedy, "only open files are limited");
+}
+
+static void check_settings(json_t *checks, const Settings *settings)
+{
+	g_autofree char *hosts = g_strjoinv(", ", (char **)settings->config->network.allow);
+
+	if (settings->plan->max_memory)
+		add(checks, "memory", "on", NULL, "%" PRId64 " MiB",
+		    settings->plan->max_memory >> 20);
+	else
+		add(checks, "memory", "off", "Set jail.max_memory, in a delegated cgroup.",
+		    "no limit of the jail's own");
+	add(checks, "network", "on", NULL, "%s%s", *hosts ? "only " : "none", hosts);
+	if (settings->config->undo.enabled)
+		add(checks, "undo", "on", NULL, "checkpoints and guarded paths");
+	else
+		add(checks, "undo", "off", "Set undo.enabled=true.", "guarded paths only");
+	add(checks, "audit log", "on", NULL, "%s", settings->audit_dir);
+}
+
+static void diagnose(struct session *session, json_t *id, json_t *params G_GNUC_UNUSED,
+                     const char *failure)
+{
+	const Plan *plan = session->settings->plan;
+	json_t *checks = json_array();
+
+	if (failure) {
+		add(checks, "jail", "missing", NULL, "%s", failure);
+	} else {
+		add(checks, "jail", "on", NULL, "%s%s", plan->workspace,
+		    plan->read_only ? ", read-only" : "");
+		add(checks, "seccomp", "on", NULL, "an allowlist of system calls");
+		check_namespaces(checks, plan);
+		check_landlock(checks, plan);
+		check_settings(checks, session->settings);
+	}
+	rpc_reply(session->client, id, json_pack("{s:o}", "checks", checks));
+}
+
+void query_doctor(void *owner, json_t *id, json_t *params)
+{
+	if (session_admits(owner, id))
+		jail_await(owner, id, params, diagnose);
+}

@@ -1,0 +1,15 @@
+/* A copy of each record for systemd's journal, which the service cannot rewrite. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "common/json.h"
+#include "toolworker/shared/audit/seal.h"
+
+#define JOURNAL_SOCKET "/run/systemd/journal/socket"
+
+/* Notes a new connection. That opens libsystemd's socket, which a confined process could not. */
+void journal_connection(const struct ucred *peer);
+/* Each member becomes a field, AGENTD_TOOL and so on. `log` is the folder that holds the chain. */
+void journal_record(const char *log, const json_t *record, const struct link *before,
+                    const struct link *link);

@@ -1,0 +1,119 @@
+/* Who the jail is, and the namespaces that it lives in. */
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "common/files.h"
+#include "common/scope.h"
+#include "common/text.h"
+#include "toolworker/host/supervisor/steps.h"
+
+/* Below nobody, above systemd's dynamic users, and inside a container's 16 bits. */
+enum {
+	HIGHEST_SPARE_ID = 65533
+};
+
+static bool write_proc(const char *process, const char *name, const char *text, GError **error)
+{
+	g_autofree char *path = g_build_filename("/proc", process, name, NULL);
+	auto_fd int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	return (fd >= 0 && write_all(fd, text, strlen(text))) || failure_errno(error, "%s", path);
+}
+
+static bool write_maps(const char *process, uid_t uid, gid_t gid, const struct jail *jail,
+                       GError **error)
+{
+	g_autofree char *users = g_strdup_printf("%u %u 1", uid, jail->uid);
+	g_autofree char *groups = g_strdup_printf("%u %u 1", gid, jail->gid);
+
+	return write_proc(process, "setgroups", "deny", error) &&
+	       write_proc(process, "uid_map", users, error) &&
+	       write_proc(process, "gid_map", groups, error);
+}
+
+static int wait_to_be_killed(void *unused G_GNUC_UNUSED)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return pause();
+}
+
+/* A mapping exists only as a user namespace, and that only with a process in it. */
+static bool open_mapping(const struct jail *jail, int *mapping, GError **error)
+{
+	static _Alignas(16) char stack[64 << 10];
+	pid_t holder =
+		clone(wait_to_be_killed, stack + sizeof stack, CLONE_NEWUSER | SIGCHLD, NULL);
+
+	if (holder < 0)
+		return failure_errno(error, "clone");
+
+	g_autofree char *process = g_strdup_printf("%d", holder);
+	g_autofree char *path = g_strdup_printf("/proc/%d/ns/user", holder);
+	bool opened = write_maps(process, 0, jail->plan->group, jail, error) &&
+	              ((*mapping = open(path, O_RDONLY | O_CLOEXEC)) >= 0 ||
+	               failure_errno(error, "%s", path));
+
+	kill(holder, SIGKILL);
+	waitpid(holder, NULL, 0);
+	return opened;
+}
+
+/* Even without capabilities, uid 0 reads root's files and writes to /proc/sys. So the jail gets an
+ * unused id, to which root's files in the workspace seem to belong. */
+bool map_roots_files(struct jail *jail, GError **error)
+{
+	const GPtrArray *exposures = jail->plan->exposures;
+	auto_fd int mapping = -1;
+
+	if (jail->uid != 0)
+		return true;
+	for (jail->uid = HIGHEST_SPARE_ID; getpwuid(jail->uid) || getgrgid(jail->uid);)
+		jail->uid--;
+	jail->gid = jail->uid;
+	if (!open_mapping(jail, &mapping, error))
+		return false;
+	for (size_t i = 0; i < exposures->len; i++) {
+		const struct exposure *exposure = exposures->pdata[i];
+		struct mount_attr mapped = { .attr_set = MOUNT_ATTR_IDMAP, .userns_fd = mapping };
+		bool is_project = exposure->writable ||
+		                  text_equal(exposure->source, jail->repository) ||
+		                  path_is_within(exposure->source, jail->plan->workspace);
+
+		if (is_project && mount_setattr(exposure->tree, "", AT_EMPTY_PATH | AT_RECURSIVE,
+		                                &mapped, sizeof mapped) < 0)
+			return failure_errno(error, "%s", exposure->source);
+	}
+	return true;
+}
+
+bool become_owner(struct jail *jail, GError **error)
+{
+	if (jail->uid == 0) /* only under Landlock alone, and the launcher has said so */
+		return true;
+	/* Changing ids makes the process non-dumpable, and then it could not write its own maps. */
+	return (setgroups(0, NULL) == 0 && setresgid(jail->gid, jail->gid, jail->gid) == 0 &&
+	        setresuid(jail->uid, jail->uid, jail->uid) == 0 &&
+	        prctl(PR_SET_DUMPABLE, 1) == 0) ||
+	       failure_errno(error, "becoming user %u", jail->uid);
+}
+
+bool enter_namespaces(struct jail *jail, GError **error)
+{
+	static const char hostname[] = "jail";
+
+	if (unshare(CLONE_NEWUSER) < 0)
+		return failure_errno(error, "unshare");
+	if (!write_maps("self", jail->uid, jail->gid, jail, error))
+		return false;
+	if (unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
+		return failure_errno(error, "unshare");
+	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+		return failure_errno(error, "mount");
+	return sethostname(hostname, strlen(hostname)) == 0 || failure_errno(error, "sethostname");
+}

@@ -1,0 +1,33 @@
+#include "toolworker/host/supervisor/mounts.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+
+#include "common/scope.h"
+
+int open_place(int folder, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
+
+	return syscall(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+int copy_tree(int place, unsigned attributes)
+{
+	/* Private, or what is mounted on the copy would appear on the host. */
+	struct mount_attr added = { .attr_set = attributes, .propagation = MS_PRIVATE };
+	unsigned whole = AT_EMPTY_PATH | AT_RECURSIVE;
+	auto_fd int tree = open_tree(place, "", whole | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+
+	if (tree < 0 || mount_setattr(tree, "", whole, &added, sizeof added) < 0)
+		return -1;
+	return g_steal_fd(&tree);
+}
+
+bool attach_tree(int tree, int place)
+{
+	return move_mount(tree, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) ==
+	       0;
+}

@@ -1,0 +1,124 @@
+#include "toolworker/jailed/files/image.h"
+
+#include "common/text.h"
+
+enum {
+	LARGEST_IMAGE = 3750000, /* 5 MB in base64 */
+	LONGEST_SIDE = 8000,
+};
+
+struct size {
+	uint32_t width, height;
+};
+
+/* These give 0 past the end. */
+static uint32_t big_endian(const GString *bytes, size_t at, size_t count)
+{
+	uint32_t value = 0;
+
+	for (size_t i = 0; i < count && at + count <= bytes->len; i++)
+		value = value << 8 | (unsigned char)bytes->str[at + i];
+	return value;
+}
+
+static uint32_t little_endian(const GString *bytes, size_t at, size_t count)
+{
+	return GUINT32_SWAP_LE_BE(big_endian(bytes, at, count)) >> (32 - 8 * count);
+}
+
+static struct size png_size(const GString *bytes)
+{
+	return (struct size){ big_endian(bytes, 16, 4), big_endian(bytes, 20, 4) };
+}
+
+static struct size gif_size(const GString *bytes)
+{
+	return (struct size){ little_endian(bytes, 6, 2), little_endian(bytes, 8, 2) };
+}
+
+/* Segments follow one another until a start-of-frame, which is C0 to CF but for three. */
+static struct size jpeg_size(const GString *bytes)
+{
+	for (size_t at = 2; big_endian(bytes, at, 1) == 0xff;) {
+		uint32_t marker = big_endian(bytes, at + 1, 1);
+
+		if ((marker & 0xf0) == 0xc0 && marker != 0xc4 && marker != 0xc8 && marker != 0xcc)
+			return (struct size){ big_endian(bytes, at + 7, 2),
+				              big_endian(bytes, at + 5, 2) };
+		at += marker == 0xff ? 1 : 2 + big_endian(bytes, at + 2, 2);
+	}
+	return (struct size){ 0 };
+}
+
+static struct size webp_size(const GString *bytes)
+{
+	uint32_t packed = little_endian(bytes, 21, 4);
+
+	switch (big_endian(bytes, 15, 1)) {
+	case 'X':
+		return (struct size){ little_endian(bytes, 24, 3) + 1,
+			              little_endian(bytes, 27, 3) + 1 };
+	case 'L':
+		return (struct size){ (packed & 0x3fff) + 1, (packed >> 14 & 0x3fff) + 1 };
+	default:
+		return (struct size){ little_endian(bytes, 26, 2) & 0x3fff,
+			              little_endian(bytes, 28, 2) & 0x3fff };
+	}
+}
+
+static const struct format {
+	const char *type;
+	size_t offset;
+	const char *signature;
+	struct size (*size)(const GString *bytes);
+} formats[] = {
+	{ "image/png", 0, "\x89PNG\r\n\x1a\n", png_size },
+	{ "image/jpeg", 0, "\xff\xd8\xff", jpeg_size },
+	{ "image/gif", 0, "GIF87a", gif_size },
+	{ "image/gif", 0, "GIF89a", gif_size },
+	{ "image/webp", 8, "WEBPVP8", webp_size },
+	{ 0 },
+};
+
+const char *image_type(const char *head, size_t length)
+{
+	const struct format *format = formats;
+
+	for (; format->type; format++)
+		if (length >= format->offset + strlen(format->signature) &&
+		    memcmp(head + format->offset, format->signature, strlen(format->signature)) ==
+		            0)
+			break;
+	return format->type;
+}
+
+bool image_attach(struct call *call, const struct file *file, const char *type, GError **error)
+{
+	const struct format *format = formats;
+
+	if (file->status.st_size > LARGEST_IMAGE)
+		return failure(error,
+		               "%s is over %d bytes, the most for an image; make a smaller copy",
+		               file->name, LARGEST_IMAGE);
+	while (!text_equal(format->type, type))
+		format++;
+
+	g_autoptr(GString) bytes = file_read_whole(file, error);
+
+	if (!bytes)
+		return false;
+
+	struct size size = format->size(bytes);
+
+	if (size.width == 0 || size.height == 0)
+		return failure(error, "%s begins like %s, but is damaged", file->name, type);
+	if (MAX(size.width, size.height) > LONGEST_SIDE)
+		return failure(error, "%s is %ux%u; make a copy with no side over %d pixels",
+		               file->name, size.width, size.height, LONGEST_SIDE);
+
+	g_autofree char *data = g_base64_encode((const unsigned char *)bytes->str, bytes->len);
+
+	call->extras->image = json_pack("{s:s, s:s}", "data", data, "mimeType", type);
+	g_string_printf(call->output, "%s: %s, %ux%u.", file->name, type, size.width, size.height);
+	return true;
+}

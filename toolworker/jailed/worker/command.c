@@ -1,0 +1,265 @@
+#include "toolworker/jailed/worker/command.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "common/files.h"
+#include "common/scope.h"
+#include "common/text.h"
+#include "toolworker/jailed/worker/capture.h"
+#include "toolworker/jailed/worker/escapes.h"
+#include "toolworker/jailed/worker/spawn.h"
+#include "toolworker/shared/descendants.h"
+
+enum {
+	READ_SIZE = 64 << 10,
+	PROGRESS_SIZE = 4 << 10,
+	PROGRESS_INTERVAL_US = 100000,
+	/* For `cmd > >(tee log)`, whose last words come just after the shell has gone. */
+	STRAGGLER_US = 50000,
+	/* Between SIGTERM and SIGKILL: enough for git to remove its lock. */
+	TERM_GRACE_US = 300000,
+	SHORT_PIPELINE = 4,
+};
+
+typedef struct command {
+	struct jobs *jobs;
+	pid_t leader;
+	int status;
+	bool leader_ended, tree_ended, told_to_stop;
+	int output, signals;
+	enum escape_state escapes;
+	GString *piece;
+
+	/* Output goes to these while a call waits for it... */
+	Capture *capture;
+	void (*progress)(const char *text, size_t length);
+	GString *unreported;
+	int64_t next_report;
+	/* ...or to a job's log, or else nowhere. */
+	struct job *job;
+	int log;
+} Command;
+
+static void command_free(Command *command)
+{
+	release_fd(&command->output);
+	release_fd(&command->signals);
+	release_fd(&command->log);
+	g_string_free(command->piece, true);
+	g_string_free(command->unreported, true);
+	g_free(command);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Command, command_free)
+
+static Command *command_new(const struct call *call)
+{
+	Command *command = g_new(Command, 1);
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, SIGTERM); /* from the worker or job_stop */
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	*command = (Command){
+		.jobs = call->extras->jobs,
+		.status = SIGKILL, /* unless it is seen to end otherwise */
+		.output = -1,
+		.signals = signalfd(-1, &signals, SFD_CLOEXEC),
+		.piece = g_string_new(NULL),
+		.unreported = g_string_new(NULL),
+		.next_report = g_get_monotonic_time() + PROGRESS_INTERVAL_US,
+		.log = -1,
+	};
+	return command;
+}
+
+static bool start(Command *command, const struct call *call, const struct launch *launch,
+                  GError **error)
+{
+	return (command->signals >= 0 || failure_errno(error, "cannot watch for signals")) &&
+	       spawn(call->extras->jail, launch, &command->leader, &command->output, error);
+}
+
+static void take_output(Command *command, size_t most)
+{
+	GString *piece = g_string_truncate(command->piece, 0);
+
+	if (read_some(command->output, piece, most) <= 0)
+		return release_fd(&command->output);
+	escapes_strip(&command->escapes, piece);
+	if (command->job)
+		job_log(command->jobs, command->log, piece);
+	if (command->capture)
+		capture_add(command->capture, piece);
+	if (command->progress) {
+		g_string_append_len(command->unreported, piece->str, piece->len);
+		g_string_erase(command->unreported, 0,
+		               tail_start(command->unreported, PROGRESS_SIZE));
+	}
+}
+
+static void take_what_is_waiting(Command *command)
+{
+	int waiting = 0;
+
+	if (command->output >= 0 && ioctl(command->output, FIONREAD, &waiting) == 0 && waiting > 0)
+		take_output(command, waiting);
+}
+
+static void take_signal(Command *command)
+{
+	struct signalfd_siginfo signal;
+	pid_t child;
+	int status;
+
+	if (read(command->signals, &signal, sizeof signal) > 0 && signal.ssi_signo == SIGTERM)
+		command->told_to_stop = true;
+	while ((child = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
+		if (child == command->leader && !command->leader_ended) {
+			command->leader_ended = true;
+			command->status = status;
+		}
+	command->tree_ended = child < 0;
+}
+
+/* Holds back a last character that may be incomplete. */
+static void report_progress(Command *command, int64_t now)
+{
+	GString *text = command->unreported;
+	bool ends_whole = (unsigned char)text->str[text->len - 1] < 0x80;
+	size_t length = ends_whole ? text->len : text_cut(text->str, text->len, text->len - 1);
+
+	if (length > 0)
+		command->progress(text->str, length);
+	g_string_erase(text, 0, length);
+	command->next_report = now + PROGRESS_INTERVAL_US;
+}
+
+/* Waits for one thing to happen, and deals with it. False once the deadline has passed. */
+static bool step(Command *command, int64_t deadline)
+{
+	struct pollfd watched[] = { { command->output, POLLIN }, { command->signals, POLLIN } };
+	int64_t now = g_get_monotonic_time();
+
+	if (now >= deadline)
+		return false;
+	if (command->unreported->len > 0 && now >= command->next_report)
+		report_progress(command, now);
+	if (command->unreported->len > 0)
+		deadline = MIN(deadline, command->next_report);
+	poll(watched, G_N_ELEMENTS(watched), MIN((deadline - now) / 1000 + 1, INT_MAX));
+	if (watched[0].revents)
+		take_output(command, READ_SIZE);
+	if (watched[1].revents)
+		take_signal(command);
+	return true;
+}
+
+static void end_tree(Command *command)
+{
+	int64_t deadline = g_get_monotonic_time() + TERM_GRACE_US;
+
+	if (!command->leader_ended && kill(-command->leader, SIGTERM) == 0)
+		while (!command->tree_ended && step(command, deadline))
+			continue;
+	tree_end(NULL, NULL);
+	command->tree_ended = true;
+}
+
+/* False if the program had to be stopped. */
+static bool await_leader(Command *command, double seconds)
+{
+	int64_t deadline = g_get_monotonic_time() + seconds * G_USEC_PER_SEC;
+
+	while (!command->leader_ended && !command->told_to_stop && step(command, deadline))
+		continue;
+	if (!command->leader_ended || command->told_to_stop) {
+		end_tree(command);
+		return false;
+	}
+	deadline = g_get_monotonic_time() + STRAGGLER_US;
+	while (command->output >= 0 && !command->tree_ended && step(command, deadline))
+		continue;
+	return true;
+}
+
+bool command_run(struct call *call, const struct launch *launch, double seconds, GError **error)
+{
+	g_autoptr(Command) command = command_new(call);
+	g_autoptr(Capture) capture = capture_new(command->jobs, NULL);
+
+	command->capture = capture;
+	command->progress = call->extras->progress;
+	if (!start(command, call, launch, error))
+		return false;
+
+	bool finished = await_leader(command, MIN(seconds, LONGEST_TIMEOUT));
+
+	take_what_is_waiting(command);
+	capture_present(capture, call->output);
+	/* What it left running would make the next command fail too. */
+	if (!command->tree_ended && !tree_has_room_for(SHORT_PIPELINE)) {
+		end_tree(command);
+		g_string_append(call->output, "\n[jail: What it left running had used up "
+		                              "jail.max_processes, so it was ended.]\n");
+	}
+
+	g_autofree char *how = describe_status(command->status);
+	bool succeeded = finished && command->status == 0, cancelled = command->told_to_stop;
+
+	if (!command->tree_ended) {
+		command->capture = NULL;
+		command->progress = NULL;
+		g_string_truncate(command->unreported, 0);
+		call->extras->lingering = g_steal_pointer(&command);
+	}
+	if (finished)
+		return succeeded || failure(error, "%s", how);
+	call->extras->outcome = cancelled ? OUTCOME_CANCELLED : OUTCOME_TIMEOUT;
+	if (cancelled)
+		return failure(error, "it was cancelled");
+	return failure(error, "TimeoutError: stopped after %g second%s, with all that it started",
+	               seconds, plural(seconds));
+}
+
+bool command_run_in_background(struct call *call, const struct launch *launch, GError **error)
+{
+	g_autoptr(Command) command = command_new(call);
+
+	if (!(command->job = jobs_add(command->jobs, &command->log, error)))
+		return false;
+	if (!start(command, call, launch, error)) {
+		jobs_runner_died(command->jobs, getpid());
+		return false;
+	}
+	g_string_append_printf(call->output,
+	                       "Started job %" PRId64
+	                       ". Read it with job_output; end it with job_stop.",
+	                       command->job->id);
+	call->extras->lingering = g_steal_pointer(&command);
+	return true;
+}
+
+void command_linger(struct command *command)
+{
+	while (!command->tree_ended && !command->told_to_stop)
+		step(command, INT64_MAX);
+	end_tree(command);
+	take_what_is_waiting(command);
+	if (command->job)
+		command->job->status = command->status;
+	command_free(command);
+}
+
+char *describe_status(int status)
+{
+	if (WIFEXITED(status))
+		return g_strdup_printf("exit status %d", WEXITSTATUS(status));
+	return g_strdup_printf("killed by signal %d (SIG%s)", WTERMSIG(status),
+	                       sigabbrev_np(WTERMSIG(status)) ?: "RT");
+}

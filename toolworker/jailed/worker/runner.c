@@ -1,0 +1,67 @@
+#include "toolworker/jailed/worker/runner.h"
+
+#include <sys/prctl.h>
+
+#include "common/files.h"
+#include "common/json.h"
+#include "common/scope.h"
+#include "toolworker/jailed/worker/command.h"
+#include "toolworker/jailed/worker/workspace.h"
+
+static int worker = -1;
+
+static void tell_worker(json_t *message)
+{
+	if (!json_write_line(worker, message))
+		_exit(EXIT_FAILED);
+}
+
+static void send_progress(const char *text, size_t length)
+{
+	tell_worker(json_pack("{s:o}", "progress", json_from_bytes(text, length)));
+}
+
+static json_t *next_request(FILE *requests)
+{
+	g_autofree char *line = NULL;
+	size_t room = 0;
+
+	return getline(&line, &room, requests) > 0 ? json_loads(line, JSON_ALLOW_NUL, NULL) : NULL;
+}
+
+void runner_main(int socket, const Dispatcher *dispatcher, struct workspace *workspace,
+                 const struct call_extras *extras)
+{
+	const int kept[] = { socket, workspace->fd, workspace->saved_output->fd };
+
+	if (extras->jail->cgroup >= 0 && !write_all(extras->jail->cgroup, "0", 1))
+		_exit(EXIT_FAILED);
+	close_all_except(kept, G_N_ELEMENTS(kept));
+	worker = socket;
+
+	FILE *requests = fdopen(socket, "r");
+
+	if (!requests || setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+		_exit(EXIT_FAILED);
+	/* Serving one command after another saves a fork, which is a fifth of a short command. */
+	for (bool idle = true; idle;) {
+		json_auto_t *request = next_request(requests);
+		struct call_extras own = *extras;
+
+		if (!request)
+			break;
+		if (json_is_true(json_object_get(request, "progress")))
+			own.progress = send_progress;
+
+		json_t *result =
+			dispatcher_dispatch(dispatcher, json_get_text(request, "name"),
+		                            json_object_get(request, "arguments"), workspace, &own);
+
+		idle = own.tool && own.tool->runs == RUNS_COMMANDS && !own.lingering;
+		tell_worker(json_pack("{s:o, s:b, s:b}", "result", result, "idle", idle, "lingers",
+		                      own.lingering != NULL));
+		if (own.lingering)
+			command_linger(own.lingering);
+	}
+	_exit(EXIT_DONE);
+}

@@ -1,0 +1,238 @@
+#include "toolworker/jailed/worker/runners.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "common/channel.h"
+#include "common/text.h"
+#include "toolworker/jailed/worker/command.h"
+#include "toolworker/jailed/worker/jobs.h"
+#include "toolworker/shared/descendants.h"
+
+/* How long a runner gets to end a command by itself, and so to report its output. */
+static const double GRACE_SECONDS = 2;
+
+enum {
+	MOST_IDLE = 2,
+	TIMER_ACCURACY_US = 10000
+};
+
+struct Runners {
+	sd_event *loop;
+	const Dispatcher *dispatcher;
+	struct workspace *workspace;
+	const struct call_extras *extras;
+	const struct runners_listener *listener;
+	void *owner;
+	GPtrArray *all;
+	GQueue idle;
+	unsigned lingering;
+};
+
+struct runner {
+	Runners *runners;
+	pid_t pid;
+	Channel *channel;
+	sd_event_source *timer;
+	bool cancelled;
+	bool lingers; /* its call has ended, and its processes have not */
+	/* Of the call in hand, if there is one: */
+	json_t *id;
+	const struct tool *tool;
+	double seconds;
+};
+
+Runners *runners_new(sd_event *loop, const Dispatcher *dispatcher, struct workspace *workspace,
+                     const struct call_extras *extras, const struct runners_listener *listener,
+                     void *owner)
+{
+	Runners *runners = g_new(Runners, 1);
+
+	*runners = (Runners){ loop,     dispatcher, workspace,        extras,
+		              listener, owner,      g_ptr_array_new() };
+	return runners;
+}
+
+static void finish_call(struct runner *runner, json_t *result)
+{
+	json_auto_t *id = g_steal_pointer(&runner->id);
+
+	sd_event_source_set_enabled(runner->timer, SD_EVENT_OFF);
+	runner->runners->listener->result(runner->runners->owner, id, runner->tool, result);
+}
+
+static bool is_runner(pid_t pid, void *data)
+{
+	const GPtrArray *all = data;
+
+	for (size_t i = 0; i < all->len; i++)
+		if (((struct runner *)all->pdata[i])->pid == pid)
+			return true;
+	return false;
+}
+
+static json_t *unfinished(const struct runner *runner, bool timed_out, int status)
+{
+	const char *name = runner->tool->name;
+
+	if (runner->cancelled)
+		return result_new(OUTCOME_CANCELLED, TOOL_FAILED "it was cancelled", name);
+	if (timed_out)
+		return result_new(OUTCOME_TIMEOUT,
+		                  TOOL_FAILED "TimeoutError: stopped after %g second%s", name,
+		                  runner->seconds, plural(runner->seconds));
+
+	g_autofree char *how = describe_status(status);
+
+	return result_new(OUTCOME_ERROR, TOOL_FAILED "the process that ran it ended early: %s",
+	                  name, how);
+}
+
+/* Its orphans have become the worker's, so they end even if a command killed the runner. */
+static void bury(struct runner *runner, bool timed_out)
+{
+	Runners *runners = runner->runners;
+	int status = 0;
+
+	kill(runner->pid, SIGKILL);
+	waitpid(runner->pid, &status, 0);
+	g_ptr_array_remove_fast(runners->all, runner);
+	g_queue_remove(&runners->idle, runner);
+	tree_end(is_runner, runners->all);
+	jobs_runner_died(runners->extras->jobs, runner->pid);
+	if (runner->lingers && --runners->lingering == 0)
+		runners->listener->jobs(runners->owner, false);
+	if (runner->id)
+		finish_call(runner, unfinished(runner, timed_out, status));
+	g_clear_pointer(&runner->channel, channel_free);
+	sd_event_source_disable_unref(runner->timer);
+	g_free(runner);
+}
+
+static void on_line(void *owner, const char *line, size_t length)
+{
+	struct runner *runner = owner;
+	Runners *runners = runner->runners;
+	json_auto_t *message = json_loadb(line, length, 0, NULL);
+	json_t *progress = json_object_get(message, "progress");
+	json_t *result = json_object_get(message, "result");
+
+	if (!runner->id || !(progress || result))
+		return bury(runner, false);
+	if (progress)
+		return runners->listener->progress(runners->owner, runner->id, progress);
+	runner->lingers = json_is_true(json_object_get(message, "lingers"));
+	if (runner->lingers && runners->lingering++ == 0)
+		runners->listener->jobs(runners->owner, true);
+	finish_call(runner, json_incref(result));
+	if (!json_is_true(json_object_get(message, "idle")))
+		return;
+	/* After a cancellation a signal may still be waiting for it. */
+	if (runner->cancelled || runners->idle.length >= MOST_IDLE)
+		bury(runner, false);
+	else
+		g_queue_push_head(&runners->idle, runner);
+}
+
+static void on_overlong_line(void *runner, const struct envelope *envelope G_GNUC_UNUSED,
+                             const char *why G_GNUC_UNUSED)
+{
+	bury(runner, false);
+}
+
+static void on_input_ended(void *runner)
+{
+	bury(runner, false);
+}
+
+static void on_broken(void *runner, const char *why G_GNUC_UNUSED)
+{
+	bury(runner, false);
+}
+
+static int on_timer(sd_event_source *source G_GNUC_UNUSED, uint64_t now G_GNUC_UNUSED, void *runner)
+{
+	bury(runner, true);
+	return 0;
+}
+
+/* A file tool can hold up the loop. So this counts from now rather than from the loop's last wake,
+ * and a result that came meanwhile is taken first. */
+static void set_timer(struct runner *runner, double seconds)
+{
+	sd_event_source_set_time(runner->timer, g_get_monotonic_time() + seconds * G_USEC_PER_SEC);
+	sd_event_source_set_priority(runner->timer, SD_EVENT_PRIORITY_NORMAL + 1);
+	sd_event_source_set_enabled(runner->timer, SD_EVENT_ONESHOT);
+}
+
+static struct runner *fork_runner(Runners *runners, GError **error)
+{
+	static const struct channel_listener listener = { on_line, on_overlong_line, on_input_ended,
+		                                          on_broken };
+	int pair[2] = { -1, -1 };
+	bool paired = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0;
+	auto_fd int ours = pair[0];
+	auto_fd int theirs = pair[1];
+	pid_t pid = paired ? fork() : -1;
+
+	if (pid < 0) {
+		failure_errno(error, "cannot start a process");
+		return NULL;
+	}
+	if (pid == 0)
+		runner_main(theirs, runners->dispatcher, runners->workspace, runners->extras);
+
+	struct runner *runner = g_new(struct runner, 1);
+	int socket = g_steal_fd(&ours);
+
+	*runner = (struct runner){ runners, pid };
+	g_ptr_array_add(runners->all, runner);
+	runner->channel = channel_new(runners->loop, socket, socket, &listener, runner, error);
+	if (runner->channel &&
+	    (sd_event_add_time(runners->loop, &runner->timer, CLOCK_MONOTONIC, UINT64_MAX,
+	                       TIMER_ACCURACY_US, on_timer, runner) >= 0 ||
+	     failure(error, "cannot set a timer")))
+		return runner;
+	bury(runner, false);
+	return NULL;
+}
+
+bool runners_start(Runners *runners, json_t *id, const struct tool *tool, json_t *arguments,
+                   bool with_progress, GError **error)
+{
+	/* An idle runner has run commands, and so has given up openat2. */
+	struct runner *runner =
+		tool->runs == RUNS_COMMANDS ? g_queue_pop_head(&runners->idle) : NULL;
+	json_t *asked = json_object_get(arguments, tool->time_argument);
+	bool keeps_time = tool->runs == RUNS_COMMANDS || asked;
+
+	if (runner)
+		kill(runner->pid, SIGCONT); /* in case a background job stopped it */
+	else if (!(runner = fork_runner(runners, error)))
+		return false;
+	runner->id = json_incref(id);
+	runner->tool = tool;
+	runner->seconds = CLAMP(asked ? json_number_value(asked) : runners->extras->timeout, 0,
+	                        LONGEST_TIMEOUT);
+	set_timer(runner, runner->seconds + (keeps_time ? GRACE_SECONDS : 0));
+
+	json_auto_t *request = json_pack("{s:s, s:O, s:b}", "name", tool->name, "arguments",
+	                                 arguments, "progress", with_progress);
+
+	channel_send(runner->channel, request);
+	return true;
+}
+
+void runners_cancel(Runners *runners, json_t *id)
+{
+	for (size_t i = 0; i < runners->all->len; i++) {
+		struct runner *runner = runners->all->pdata[i];
+
+		if (json_equal(runner->id, id) && !runner->cancelled) {
+			runner->cancelled = true;
+			kill(runner->pid, SIGTERM);
+			set_timer(runner, GRACE_SECONDS);
+		}
+	}
+}

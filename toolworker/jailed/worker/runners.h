@@ -1,0 +1,23 @@
+/* The worker's side of its runners: starting them, timing them out, and clearing up after them. */
+#pragma once
+
+#include "common/scope.h"
+#include "toolworker/jailed/worker/runner.h"
+
+typedef struct Runners Runners;
+
+struct runners_listener {
+	/* Exactly once for each call, after its processes have died if it was stopped. Takes over
+	 * `result`. */
+	void (*result)(void *owner, json_t *id, const struct tool *tool, json_t *result);
+	void (*progress)(void *owner, json_t *id, json_t *text);
+	/* Whether processes are running that no call waits for. It comes before the result. */
+	void (*jobs)(void *owner, bool running);
+};
+
+Runners *runners_new(sd_event *loop, const Dispatcher *dispatcher, struct workspace *workspace,
+                     const struct call_extras *extras, const struct runners_listener *listener,
+                     void *owner);
+bool runners_start(Runners *runners, json_t *id, const struct tool *tool, json_t *arguments,
+                   bool with_progress, GError **error);
+void runners_cancel(Runners *runners, json_t *id);

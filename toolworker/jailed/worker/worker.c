@@ -1,0 +1,161 @@
+/* The worker: PID 1 of the jail. Checks each call against the policy, then dispatches it.
+ * May touch:  the workspace, and its socket to the monitor.
+ * Distrusts:  tool arguments and all in the workspace, names and links included.
+ * If subverted, it can spoil the workspace and lie, so the monitor checks every reply. */
+#include "toolworker/jailed/worker/worker.h"
+
+#include <fcntl.h>
+
+#include "common/rpc.h"
+#include "common/text.h"
+#include "toolworker/host/supervisor/masks.h"
+#include "toolworker/jailed/worker/hints.h"
+#include "toolworker/jailed/worker/jobs.h"
+#include "toolworker/jailed/worker/runners.h"
+#include "toolworker/jailed/worker/workspace.h"
+#include "toolworker/shared/settings.h"
+
+struct worker {
+	const Settings *settings;
+	const struct jail *jail;
+	sd_event *loop;
+	Rpc *monitor;
+	struct workspace workspace, saved_output;
+	struct call_extras extras; /* what every call starts from */
+	Runners *runners;
+};
+
+static void on_result(void *owner, json_t *id, const struct tool *tool, json_t *result)
+{
+	struct worker *worker = owner;
+
+	hints_add(worker->jail, tool, result);
+	rpc_reply(worker->monitor, id, result);
+}
+
+static void on_progress(void *owner, json_t *id, json_t *text)
+{
+	rpc_notify(((struct worker *)owner)->monitor, "progress",
+	           json_pack("{s:O, s:O}", "id", id, "text", text));
+}
+
+static void on_jobs(void *owner, bool running)
+{
+	rpc_notify(((struct worker *)owner)->monitor, "jobs",
+	           json_pack("{s:b}", "running", running));
+}
+
+/* Null if the call may run. The monitor words the refusal or the question, from the rule's name. */
+static json_t *objection(const struct worker *worker, const struct tool *tool, json_t *arguments,
+                         bool approved)
+{
+	const char *command = json_get_text(arguments, tool->shell_argument);
+	const char *folder = command ? json_get_text(arguments, "cwd") : NULL;
+	g_autofree char *inside = workspace_resolve(&worker->workspace, folder ?: ".", NULL);
+	g_autofree char *cwd = g_canonicalize_filename(inside ?: ".", worker->workspace.path);
+	struct place place = { worker->workspace.path, cwd, worker->jail->home };
+	auto_ruling struct ruling ruling =
+		policy_judge(worker->settings->policy, tool->name, command, &place);
+
+	if (ruling.verdict == VERDICT_ALLOW || (ruling.verdict == VERDICT_ASK && approved))
+		return NULL;
+	return json_pack("{s:s, s:o, s:o*}", "outcome",
+	                 ruling.verdict == VERDICT_ASK ? OUTCOME_ASK : OUTCOME_DENIED, "rule",
+	                 json_from_text(ruling.rule), "text", json_from_text(ruling.detail));
+}
+
+/* A command may have removed the folder, or made it anew. */
+static void reopen_saved_output(struct worker *worker)
+{
+	release_fd(&worker->saved_output.fd);
+	worker->saved_output.fd = open(worker->saved_output.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static void on_call(void *owner, json_t *id, json_t *params)
+{
+	struct worker *worker = owner;
+	const Dispatcher *dispatcher = worker->settings->dispatcher;
+	const char *name = json_get_text(params, "name") ?: "";
+	g_autoptr(GError) error = NULL;
+	json_auto_t *arguments =
+		dispatcher_check(dispatcher, name, json_object_get(params, "arguments"), &error);
+
+	if (!arguments)
+		return rpc_reply(worker->monitor, id,
+		                 result_new(OUTCOME_ERROR, "%s", error->message));
+
+	const struct tool *tool = dispatcher_find(dispatcher, name, NULL);
+	bool approved = json_is_true(json_object_get(params, "approved"));
+	json_t *refusal = objection(worker, tool, arguments, approved);
+	struct call_extras extras = worker->extras;
+
+	if (refusal)
+		return rpc_reply(worker->monitor, id, refusal);
+	if (tool->read_only)
+		reopen_saved_output(worker);
+	if (covers_ensure(worker->jail, &error) && tool->runs == RUNS_IN_WORKER)
+		on_result(worker, id, tool,
+		          dispatcher_dispatch(dispatcher, name, arguments, &worker->workspace,
+		                              &extras));
+	else if (error || !runners_start(worker->runners, id, tool, arguments,
+	                                 json_is_true(json_object_get(params, "progress")), &error))
+		on_result(worker, id, tool,
+		          result_new(OUTCOME_ERROR, TOOL_FAILED "%s", name, error->message));
+}
+
+static void on_cancel(void *owner, json_t *params)
+{
+	runners_cancel(((struct worker *)owner)->runners, json_object_get(params, "id"));
+}
+
+static void on_ping(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
+{
+	rpc_reply(((struct worker *)owner)->monitor, id, json_object());
+}
+
+static void on_quit(void *owner, json_t *params G_GNUC_UNUSED)
+{
+	sd_event_exit(((struct worker *)owner)->loop, 0);
+}
+
+static void on_closed(void *owner, const char *why G_GNUC_UNUSED)
+{
+	on_quit(owner, NULL);
+}
+
+static const struct rpc_service service = {
+	.methods =
+		(const struct rpc_method[]){
+			{ "ping", .request = on_ping },
+			{ "call", .request = on_call },
+			{ "cancel", .notification = on_cancel },
+			{ "quit", .notification = on_quit },
+			{ 0 },
+		},
+	.closed = on_closed,
+};
+
+void worker_main(struct jail *jail, const void *settings)
+{
+	static const struct runners_listener listener = { on_result, on_progress, on_jobs };
+	g_autoptr(GError) error = NULL;
+	struct worker worker = { .settings = settings, .jail = jail };
+
+	worker.extras = (struct call_extras){
+		.jail = jail,
+		.jobs = jobs_new(jail->tmp, jail->plan->scratch_size),
+		.timeout = worker.settings->config->tools.timeout,
+	};
+	worker.saved_output = (struct workspace){ -1, jobs_folder(worker.extras.jobs) };
+	worker.workspace = (struct workspace){ jail->workspace, jail->plan->workspace,
+		                               jail->plan->alias, &worker.saved_output };
+	if (sd_event_new(&worker.loop) < 0)
+		return report("cannot make an event loop");
+	worker.monitor =
+		rpc_new(worker.loop, jail->monitor, jail->monitor, &service, &worker, &error);
+	if (!worker.monitor)
+		return report("%s", error->message);
+	worker.runners = runners_new(worker.loop, worker.settings->dispatcher, &worker.workspace,
+	                             &worker.extras, &listener, &worker);
+	sd_event_loop(worker.loop);
+}

@@ -1,6 +1,0 @@
-/* The monitor's line to the proxy, which reports each connection before making it. */
-#pragma once
-
-#include "toolworker/monitor/session.h"
-
-bool network_order_proxy(struct session *session, GError **error);

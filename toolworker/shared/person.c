@@ -1,0 +1,79 @@
+#include "toolworker/shared/person.h"
+
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
+#include <sys/socket.h>
+
+#include "common/files.h"
+#include "common/scope.h"
+#include "common/text.h"
+#include "toolworker/shared/orders.h"
+
+static bool is_in_any(const char *user, gid_t own_group, const char *const *names)
+{
+	g_autofree gid_t *groups = *names ? g_new(gid_t, NGROUPS_MAX) : NULL;
+	int count = NGROUPS_MAX;
+
+	if (!groups || getgrouplist(user, own_group, groups, &count) < 0)
+		return false;
+	for (; *names; names++) {
+		const struct group *group = getgrnam(*names);
+
+		for (int i = 0; group && i < count; i++)
+			if (groups[i] == group->gr_gid)
+				return true;
+	}
+	return false;
+}
+
+struct person person_look_up(const Config *config, uid_t uid)
+{
+	const struct passwd *entry = getpwuid(uid);
+	g_autofree char *name = entry ? g_strdup(entry->pw_name) : g_strdup_printf("%u", uid);
+	bool is_owner = uid == 0 || uid == geteuid(), is_known = entry != NULL;
+	gid_t group = entry ? entry->pw_gid : 0;
+	struct person person = {
+		.uid = uid,
+		.may_use = is_owner || g_strv_contains(config->access.users, name) ||
+		           (is_known && is_in_any(name, group, config->access.groups)),
+		.may_audit = is_owner ||
+		             (is_known && is_in_any(name, group, WORDS(config->access.auditors))),
+		.is_agentd = text_equal(config->access.agentd_user, name),
+	};
+
+	g_strlcpy(person.name, name, sizeof person.name);
+	return person;
+}
+
+bool person_ask(int launcher, uid_t uid, struct person *person, GError **error)
+{
+	auto_fd int socket = -1;
+
+	return order_place(launcher, ORDER_PERSON, &socket, error) &&
+	       ((write_all(socket, &uid, sizeof uid) &&
+	         recv(socket, person, sizeof *person, MSG_WAITALL) == sizeof *person) ||
+	        failure(error, "cannot look up user %u", uid));
+}
+
+void person_answer(const Config *config, int socket)
+{
+	uid_t uid;
+
+	if (recv(socket, &uid, sizeof uid, MSG_WAITALL) == sizeof uid) {
+		struct person person = person_look_up(config, uid);
+
+		write_all(socket, &person, sizeof person);
+	}
+	_exit(EXIT_DONE);
+}
+
+char *person_refusal(const Config *config, const struct person *person, const char *workspace)
+{
+	g_autofree char *groups = g_strjoinv(" or ", (char **)config->access.groups);
+
+	return g_strdup_printf(
+		"%s may not use the workspace %s. Ask an administrator to add you to "
+		"%s%s",
+		person->name, workspace, *groups ? "the group " : "access.users", groups);
+}

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "toolworker/jail/jail.h"
-
-/* Serves the monitor until it hangs up. `settings` is the launcher's Settings. */
-void worker_main(struct jail *jail, const void *settings);
