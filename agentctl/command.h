@@ -1,7 +1,7 @@
 /* A command is one file in commands/, and one row of the table in main.c. */
 #pragma once
 
-#include "agentctl/invocation.h"
+#include "agentctl/cli.h"
 
 struct command {
 	const char *name;
@@ -11,7 +11,7 @@ struct command {
 	bool resumes;              /* it takes --continue and --resume */
 	bool jailless; /* it runs no tool, so it works in folders that cannot be workspaces */
 	/* It may return false and set no error, when its output has already said why. */
-	bool (*run)(struct invocation *invocation, GError **error);
+	bool (*run)(struct cli *cli, GError **error);
 };
 
 extern const struct command acp_command, ask_command, audit_command, call_command, changes_command,

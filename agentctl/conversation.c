@@ -1,8 +1,8 @@
 #include "agentctl/conversation.h"
 
+#include "agentctl/connect.h"
 #include "agentctl/events.h"
 #include "agentctl/interrupt.h"
-#include "agentctl/reach.h"
 #include "agentctl/stored.h"
 #include "agentctl/terminal/approval.h"
 #include "agentctl/terminal/screen.h"
@@ -164,22 +164,20 @@ static bool resume(Conversation *conversation, const char *id, bool replay, GErr
 	return true;
 }
 
-Conversation *conversation_open(const struct invocation *invocation, enum audience audience,
-                                GError **error)
+Conversation *conversation_open(const struct cli *cli, enum audience audience, GError **error)
 {
 	static const struct rpc_service service = { methods };
 	g_autoptr(Conversation) conversation = g_new0(Conversation, 1);
 
-	conversation->yes = invocation->yes;
+	conversation->yes = cli->yes;
 	conversation->transcript = audience == FOR_A_SCRIPT ? NULL : transcript_new();
-	if (!(conversation->link = reach_agent_link(invocation, &service, conversation, error)) ||
-	    !(conversation->workspace = reach_workspace(invocation, conversation->link, error)))
+	if (!(conversation->link = connect_agent_link(cli, &service, conversation, error)) ||
+	    !(conversation->workspace = choose_workspace(cli, conversation->link, error)))
 		return NULL;
 
-	bool entered =
-		invocation->resume_latest || invocation->resume
-			? resume(conversation, invocation->resume, audience == FOR_A_CHAT, error)
-			: enter(conversation, "session/new", NULL, error);
+	bool entered = cli->resume_latest || cli->resume
+	                       ? resume(conversation, cli->resume, audience == FOR_A_CHAT, error)
+	                       : enter(conversation, "session/new", NULL, error);
 
 	return entered ? g_steal_pointer(&conversation) : NULL;
 }

@@ -1,7 +1,7 @@
 /* The ACP client: one conversation with agentd, on a connection of its own. */
 #pragma once
 
-#include "agentctl/invocation.h"
+#include "agentctl/cli.h"
 
 typedef struct Conversation Conversation;
 
@@ -11,9 +11,8 @@ enum audience {
 	FOR_A_CHAT,   /* the same, starting with what a resumed conversation already holds */
 };
 
-/* A new conversation, unless the invocation names one to resume. */
-Conversation *conversation_open(const struct invocation *invocation, enum audience audience,
-                                GError **error);
+/* A new conversation, unless the command line names one to resume. */
+Conversation *conversation_open(const struct cli *cli, enum audience audience, GError **error);
 void conversation_free(Conversation *conversation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Conversation, conversation_free)
 

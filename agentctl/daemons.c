@@ -89,15 +89,15 @@ static G_NORETURN void become(const struct daemon *daemon, char **argv, int sock
 	_exit(EXIT_USAGE);
 }
 
-static bool start(struct daemon *daemon, const struct invocation *invocation,
-                  const char *const *flags, int socket, GError **error)
+static bool start(struct daemon *daemon, const struct cli *cli, const char *const *flags,
+                  int socket, GError **error)
 {
-	g_autofree char *program = find_program(daemon, invocation->config, error);
+	g_autofree char *program = find_program(daemon, cli->config, error);
 
 	if (!program)
 		return false;
 
-	g_auto(GStrv) argv = command_line(program, flags, &invocation->options);
+	g_auto(GStrv) argv = command_line(program, flags, &cli->options);
 	pid_t parent = getpid(), child = fork();
 
 	if (child < 0)
@@ -108,8 +108,8 @@ static bool start(struct daemon *daemon, const struct invocation *invocation,
 	return true;
 }
 
-static bool start_listening(struct daemon *daemon, const struct invocation *invocation,
-                            const char *const *flags, int *first_connection, GError **error)
+static bool start_listening(struct daemon *daemon, const struct cli *cli, const char *const *flags,
+                            int *first_connection, GError **error)
 {
 	g_autofree char *random = g_uuid_string_random();
 	auto_fd int listener = -1;
@@ -117,7 +117,7 @@ static bool start_listening(struct daemon *daemon, const struct invocation *invo
 	g_assert(!daemon->address && !daemon->pid);
 	daemon->address = g_strconcat("@agentd-", random, NULL);
 	return socket_listen(daemon->address, &listener, error) &&
-	       start(daemon, invocation, flags, listener, error) &&
+	       start(daemon, cli, flags, listener, error) &&
 	       (!first_connection || socket_connect(daemon->address, first_connection, error));
 }
 
@@ -132,20 +132,18 @@ static bool reconnect(const struct daemon *daemon, int *fd, GError **error)
 	return true;
 }
 
-bool daemons_connect_agent(const struct invocation *invocation, int *fd, GError **error)
+bool daemons_connect_agent(const struct cli *cli, int *fd, GError **error)
 {
 	if (agentd.pid)
 		return reconnect(&agentd, fd, error);
-	if (invocation->jailless) /* agentd wants a toolworker named, even if it will use none */
-		return start_listening(&agentd, invocation, WORDS("--worker", "/dev/null"), fd,
-		                       error);
-	return start_listening(&toolworker, invocation, WORDS("--workspace", invocation->workspace),
-	                       NULL, error) &&
-	       start_listening(&agentd, invocation, WORDS("--worker", toolworker.address), fd,
-	                       error);
+	if (cli->jailless) /* agentd wants a toolworker named, even if it will use none */
+		return start_listening(&agentd, cli, WORDS("--worker", "/dev/null"), fd, error);
+	return start_listening(&toolworker, cli, WORDS("--workspace", cli->workspace), NULL,
+	                       error) &&
+	       start_listening(&agentd, cli, WORDS("--worker", toolworker.address), fd, error);
 }
 
-bool daemons_connect_tools(const struct invocation *invocation, int *fd, GError **error)
+bool daemons_connect_tools(const struct cli *cli, int *fd, GError **error)
 {
 	int pair[2];
 
@@ -158,9 +156,9 @@ bool daemons_connect_tools(const struct invocation *invocation, int *fd, GError 
 
 	*fd = pair[0];
 	g_assert(!toolworker.pid);
-	return start(&toolworker, invocation,
-	             invocation->jailless ? WORDS("--stdio")
-	                                  : WORDS("--stdio", "--workspace", invocation->workspace),
+	return start(&toolworker, cli,
+	             cli->jailless ? WORDS("--stdio")
+	                           : WORDS("--stdio", "--workspace", cli->workspace),
 	             theirs, error);
 }
 

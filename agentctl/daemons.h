@@ -1,11 +1,11 @@
 /* Private daemons: children of this agentctl, which leave no file and do not outlive it. */
 #pragma once
 
-#include "agentctl/invocation.h"
+#include "agentctl/cli.h"
 
 /* Each gives a new connection, and starts only what it needs and is not yet running. */
-bool daemons_connect_agent(const struct invocation *invocation, int *fd, GError **error);
-bool daemons_connect_tools(const struct invocation *invocation, int *fd, GError **error);
+bool daemons_connect_agent(const struct cli *cli, int *fd, GError **error);
+bool daemons_connect_tools(const struct cli *cli, int *fd, GError **error);
 
 /* Returns once they have all exited. Close every connection first. */
 void daemons_stop(void);

@@ -17,14 +17,14 @@ static const struct command *const commands[] = {
 /* The first word that is neither a flag nor a flag's value; null if there is none. */
 static char *first_word(int argc, char **argv)
 {
-	auto_invocation struct invocation ignored = { 0 };
+	auto_cli struct cli ignored = { 0 };
 	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
 	g_autofree char **words = g_memdup2(argv, (argc + 1) * sizeof *argv);
 
 	g_option_context_set_help_enabled(context, false);
 	g_option_context_set_ignore_unknown_options(context, true);
-	invocation_offer_resuming(&ignored, context);
-	if (invocation_parse(&ignored, context, &argc, &words, NULL))
+	cli_offer_resuming(&ignored, context);
+	if (cli_parse(&ignored, context, &argc, &words, NULL))
 		for (int i = 1; i < argc; i++)
 			if (words[i][0] != '-')
 				return words[i];
@@ -67,8 +67,7 @@ static char *overview(void)
 	return g_string_free(text, false);
 }
 
-static const struct command *parse(struct invocation *invocation, int argc, char **argv,
-                                   GError **error)
+static const struct command *parse(struct cli *cli, int argc, char **argv, GError **error)
 {
 	const char *name = first_word(argc, argv);
 	const struct command *command = name ? find_command(name, error) : &chat_command;
@@ -84,8 +83,8 @@ static const struct command *parse(struct invocation *invocation, int argc, char
 	if (command->flags)
 		g_option_context_add_main_entries(context, command->flags, NULL);
 	if (command->resumes)
-		invocation_offer_resuming(invocation, context);
-	if (!invocation_parse(invocation, context, &argc, &argv, error))
+		cli_offer_resuming(cli, context);
+	if (!cli_parse(cli, context, &argc, &argv, error))
 		return NULL;
 
 	/* GLib leaves "--" in place when a word after it looks like a flag. */
@@ -97,20 +96,20 @@ static const struct command *parse(struct invocation *invocation, int argc, char
 			separated = true;
 		else if (argv[i] != name)
 			g_strv_builder_add(operands, argv[i]);
-	invocation->jailless = command->jailless;
-	invocation->operands = g_strv_builder_end(operands);
-	if (*invocation->operands && !command->operands) {
-		failure(error, "%s does not take '%s'", command->name, *invocation->operands);
+	cli->jailless = command->jailless;
+	cli->operands = g_strv_builder_end(operands);
+	if (*cli->operands && !command->operands) {
+		failure(error, "%s does not take '%s'", command->name, *cli->operands);
 		return NULL;
 	}
-	return invocation_settle(invocation, error) ? command : NULL;
+	return cli_settle(cli, error) ? command : NULL;
 }
 
 int main(int argc, char **argv)
 {
-	auto_invocation struct invocation invocation = { 0 };
+	auto_cli struct cli cli = { 0 };
 	g_autoptr(GError) error = NULL;
-	const struct command *command = parse(&invocation, argc, argv, &error);
+	const struct command *command = parse(&cli, argc, argv, &error);
 
 	if (!command) {
 		report("%s", error->message);
@@ -118,7 +117,7 @@ int main(int argc, char **argv)
 	}
 	interrupt_catch();
 
-	bool done = command->run(&invocation, &error);
+	bool done = command->run(&cli, &error);
 
 	daemons_stop();
 	interrupt_pass_on();

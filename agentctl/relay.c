@@ -14,14 +14,14 @@ static bool pass(int from, int to)
 	return length > 0 && write_all(to, bytes, length);
 }
 
-bool relay(const struct invocation *invocation,
-           bool (*reach)(const struct invocation *, int *fd, GError **), GError **error)
+bool relay(const struct cli *cli, bool (*open_daemon)(const struct cli *, int *fd, GError **),
+           GError **error)
 {
 	auto_fd int daemon = -1;
 
-	if (invocation->yes)
+	if (cli->yes)
 		return misuse(error, "--yes cannot apply here: the relay's client gives approvals");
-	if (!reach(invocation, &daemon, error))
+	if (!open_daemon(cli, &daemon, error))
 		return false;
 
 	struct pollfd sources[] = { { STDIN_FILENO, POLLIN }, { daemon, POLLIN } };

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "agentctl/invocation.h"
+#include "agentctl/cli.h"
 
-/* Joins stdin and stdout to the daemon that `reach` connects to, until that daemon hangs up. */
-bool relay(const struct invocation *invocation,
-           bool (*reach)(const struct invocation *, int *fd, GError **), GError **error);
+/* Joins stdin and stdout to the daemon that `open_daemon` connects to, until that daemon hangs up.
+ */
+bool relay(const struct cli *cli, bool (*open_daemon)(const struct cli *, int *fd, GError **),
+           GError **error);

@@ -1,6 +1,6 @@
 #include "agentctl/toolbox.h"
 
-#include "agentctl/reach.h"
+#include "agentctl/connect.h"
 #include "agentctl/terminal/approval.h"
 #include "agentctl/terminal/progress.h"
 #include "agentctl/terminal/screen.h"
@@ -41,14 +41,14 @@ static const struct rpc_method methods[] = {
 	{ 0 },
 };
 
-Toolbox *toolbox_open(const struct invocation *invocation, GError **error)
+Toolbox *toolbox_open(const struct cli *cli, GError **error)
 {
 	static const struct rpc_service service = { methods };
 	g_autoptr(Toolbox) toolbox = g_new0(Toolbox, 1);
 	auto_fd int fd = -1;
 
-	toolbox->yes = invocation->yes;
-	if (reach_tools(invocation, &fd, error))
+	toolbox->yes = cli->yes;
+	if (connect_tools(cli, &fd, error))
 		toolbox->link = link_new("toolworker", g_steal_fd(&fd), &service, toolbox, error);
 	return toolbox->link ? g_steal_pointer(&toolbox) : NULL;
 }

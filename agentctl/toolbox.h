@@ -1,12 +1,12 @@
 /* The MCP client: a connection to a toolworker, with no model. */
 #pragma once
 
-#include "agentctl/invocation.h"
+#include "agentctl/cli.h"
 #include "common/json.h"
 
 typedef struct Toolbox Toolbox;
 
-Toolbox *toolbox_open(const struct invocation *invocation, GError **error);
+Toolbox *toolbox_open(const struct cli *cli, GError **error);
 void toolbox_free(Toolbox *toolbox);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Toolbox, toolbox_free)
 

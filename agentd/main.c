@@ -8,8 +8,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "agentd/confinement.h"
 #include "agentd/server/server.h"
-#include "agentd/walls.h"
 #include "common/files.h"
 #include "common/socket.h"
 
@@ -70,7 +70,7 @@ static bool serve(Server *server, const char *address, int inherited, GError **e
 		return failure(error, "cannot set up libcurl");
 	if (!make_private_folder(folder, error) ||
 	    (listener < 0 && !socket_listen(address, &listener, error)) ||
-	    !walls_raise(server->settings, server->options, folder, error))
+	    !confine_agentd(server->settings, server->options, folder, error))
 		return false;
 
 	g_autoptr(Store) store = server->store = store_open(folder, error);

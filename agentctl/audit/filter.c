@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "agentctl/audit/entries.h"
-#include "agentctl/invocation.h"
+#include "agentctl/cli.h"
 #include "common/text.h"
 
 static const char *const *const outcomes =

@@ -1,22 +1,21 @@
 #include "agentctl/audit/verify.h"
 
-#include "agentctl/audit/witness.h"
+#include "agentctl/audit/journal.h"
 #include "agentctl/terminal/screen.h"
 #include "common/meta.h"
 
 static json_t *obtain_verdict(Toolbox *toolbox, GError **error)
 {
-	json_t *verdict = toolbox_request(toolbox, METHOD_AUDIT_VERIFY, NULL, error), *witness;
+	json_t *verdict = toolbox_request(toolbox, METHOD_AUDIT_VERIFY, NULL, error), *anchor;
 	const char *log = json_get_text(verdict, "log");
-	json_auto_t *witnesses =
-		log ? witnesses_find(log, json_get_integer(verdict, "writer")) : NULL;
+	json_auto_t *anchors =
+		log ? journal_anchors(log, json_get_integer(verdict, "writer")) : NULL;
 	size_t i;
 
-	json_array_foreach (witnesses, i, witness) {
+	json_array_foreach (anchors, i, anchor) {
 		json_decref(verdict);
-		verdict =
-			toolbox_request(toolbox, METHOD_AUDIT_VERIFY, json_incref(witness), error);
-		json_object_set(verdict, "witness", witness);
+		verdict = toolbox_request(toolbox, METHOD_AUDIT_VERIFY, json_incref(anchor), error);
+		json_object_set(verdict, "anchor", anchor);
 		if (!json_is_true(json_object_get(verdict, "intact")))
 			break;
 	}
@@ -27,7 +26,7 @@ static void print_verdict(const json_t *verdict, bool intact)
 {
 	json_int_t first = json_get_integer(verdict, "first"),
 		   torn = json_get_integer(verdict, "torn");
-	json_int_t witnessed = json_get_integer(json_object_get(verdict, "witness"), "seq");
+	json_int_t anchored = json_get_integer(json_object_get(verdict, "anchor"), "seq");
 	json_t *problem;
 	size_t i;
 
@@ -42,9 +41,9 @@ static void print_verdict(const json_t *verdict, bool intact)
 		           first);
 	if (torn > 0)
 		screen_say(stdout, "Lines torn by a crash: %lld.", torn);
-	if (witnessed)
+	if (anchored)
 		screen_say(stdout, "It was compared with the journal's copy of record %lld.",
-		           witnessed);
+		           anchored);
 	else
 		screen_say(stdout,
 		           "You can read no copy in the journal, so a log that was cut short or "

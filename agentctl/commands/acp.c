@@ -1,10 +1,10 @@
 #include "agentctl/command.h"
-#include "agentctl/reach.h"
+#include "agentctl/connect.h"
 #include "agentctl/relay.h"
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
-	return relay(invocation, reach_agent, error);
+	return relay(cli, connect_agent, error);
 }
 
 const struct command acp_command = {

@@ -35,9 +35,9 @@ static bool append_input(GString *prompt, GError **error)
 	return interrupt_count() == 0 || failure(error, "interrupted");
 }
 
-static bool ask(struct invocation *invocation, GError **error)
+static bool ask(struct cli *cli, GError **error)
 {
-	g_autofree char *words = g_strjoinv(" ", invocation->operands);
+	g_autofree char *words = g_strjoinv(" ", cli->operands);
 	g_autoptr(GString) prompt = g_string_new(words);
 
 	if (!isatty(STDIN_FILENO) && !append_input(prompt, error))
@@ -46,14 +46,14 @@ static bool ask(struct invocation *invocation, GError **error)
 		return misuse(error, "ask needs a prompt, as an argument or on standard input");
 
 	g_autoptr(Conversation) conversation =
-		conversation_open(invocation, json ? FOR_A_SCRIPT : FOR_A_PERSON, error);
+		conversation_open(cli, json ? FOR_A_SCRIPT : FOR_A_PERSON, error);
 
 	return conversation && conversation_prompt(conversation, prompt->str, prompt->len, error);
 }
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
-	if (ask(invocation, error))
+	if (ask(cli, error))
 		return true;
 	if (json) {
 		json_auto_t *event = json_pack("{s:s, s:o}", "type", "error", "text",

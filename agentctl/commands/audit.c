@@ -82,14 +82,14 @@ static bool show(Toolbox *toolbox, GError **error)
 	return true;
 }
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
 	if (verify && (follow || filter_is_set(&filter)))
 		return misuse(error, "--verify checks the whole log once: it takes only --json");
 	if (!filter_settle(&filter, error))
 		return false;
 
-	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
+	g_autoptr(Toolbox) toolbox = toolbox_open(cli, error);
 
 	return toolbox && (verify ? audit_verify(toolbox, json, error) : show(toolbox, error));
 }

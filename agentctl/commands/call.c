@@ -54,17 +54,17 @@ static bool parse_structures(json_t *arguments, const json_t *properties, GError
 	return true;
 }
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
-	const char *tool = invocation->operands[0];
+	const char *tool = cli->operands[0];
 	json_auto_t *arguments = json_object();
 
 	if (!tool)
 		return misuse(error, "call needs a tool's name; `agentctl tools` lists them");
-	if (!read_arguments(invocation->operands + 1, arguments, error))
+	if (!read_arguments(cli->operands + 1, arguments, error))
 		return false;
 
-	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
+	g_autoptr(Toolbox) toolbox = toolbox_open(cli, error);
 	json_auto_t *tools = toolbox ? toolbox_list(toolbox, error) : NULL;
 
 	if (!tools || !parse_structures(arguments, properties_of(tools, tool), error))

@@ -14,9 +14,9 @@ static const GOptionEntry flags[] = {
 	{ 0 },
 };
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
-	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
+	g_autoptr(Toolbox) toolbox = toolbox_open(cli, error);
 	json_auto_t *calls =
 		toolbox ? checkpoints_list(toolbox, NULL, all ? SIZE_MAX : USUAL_COUNT, error)
 			: NULL;

@@ -11,7 +11,7 @@
 #include "common/text.h"
 
 struct chat {
-	struct invocation *invocation;
+	struct cli *cli;
 	Conversation *conversation;
 	bool over;
 };
@@ -20,10 +20,10 @@ static bool show_help(struct chat *chat, GError **error);
 
 static bool start_afresh(struct chat *chat, GError **error)
 {
-	chat->invocation->resume_latest = false;
-	g_clear_pointer(&chat->invocation->resume, g_free);
+	chat->cli->resume_latest = false;
+	g_clear_pointer(&chat->cli->resume, g_free);
 
-	Conversation *fresh = conversation_open(chat->invocation, FOR_A_CHAT, error);
+	Conversation *fresh = conversation_open(chat->cli, FOR_A_CHAT, error);
 
 	if (!fresh)
 		return false;
@@ -40,7 +40,7 @@ static bool compact(struct chat *chat, GError **error)
 
 static bool show_tasks(struct chat *chat, GError **error)
 {
-	g_autoptr(Toolbox) toolbox = toolbox_open(chat->invocation, error);
+	g_autoptr(Toolbox) toolbox = toolbox_open(chat->cli, error);
 	json_auto_t *arguments = json_object();
 	json_auto_t *result = toolbox ? toolbox_call(toolbox, "task_list", arguments, error) : NULL;
 
@@ -50,7 +50,7 @@ static bool show_tasks(struct chat *chat, GError **error)
 
 static bool show_diff(struct chat *chat, GError **error)
 {
-	g_autoptr(Toolbox) toolbox = toolbox_open(chat->invocation, error);
+	g_autoptr(Toolbox) toolbox = toolbox_open(chat->cli, error);
 
 	return toolbox &&
 	       checkpoints_diff_latest(toolbox, conversation_id(chat->conversation), "turn", error);
@@ -58,7 +58,7 @@ static bool show_diff(struct chat *chat, GError **error)
 
 static bool rewind_turn(struct chat *chat, const char *method, const char *done, GError **error)
 {
-	g_autoptr(Toolbox) toolbox = toolbox_open(chat->invocation, error);
+	g_autoptr(Toolbox) toolbox = toolbox_open(chat->cli, error);
 
 	if (!toolbox)
 		return false;
@@ -134,11 +134,11 @@ static bool handle(struct chat *chat, const char *message, GError **error)
 
 static void greet(const struct chat *chat)
 {
-	const Config *config = chat->invocation->config;
+	const Config *config = chat->cli->config;
 	bool scripted = text_equal(config->model.provider, "script");
 
 	screen_say(stderr, BOLD "agentd " AGENTD_VERSION PLAIN DIM " · %s · %s · /help",
-	           chat->invocation->socket
+	           chat->cli->socket
 	                   ?: scripted ? "a scripted model"
 	                               : config->model.name,
 	           conversation_workspace(chat->conversation));
@@ -147,7 +147,7 @@ static void greet(const struct chat *chat)
 /* A person can try again after a failure, but a script's later lines may depend on this one. */
 static bool converse(struct chat *chat, bool interactive, GError **error)
 {
-	g_autoptr(Editor) editor = editor_new(chat->invocation->config->state_dir);
+	g_autoptr(Editor) editor = editor_new(chat->cli->config->state_dir);
 
 	while (!chat->over) {
 		g_autoptr(GError) why = NULL;
@@ -170,12 +170,11 @@ static bool converse(struct chat *chat, bool interactive, GError **error)
 	return true;
 }
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
 	bool interactive = isatty(STDIN_FILENO);
-	struct chat chat = { invocation,
-		             conversation_open(invocation, interactive ? FOR_A_CHAT : FOR_A_PERSON,
-		                               error) };
+	struct chat chat = { cli, conversation_open(cli, interactive ? FOR_A_CHAT : FOR_A_PERSON,
+		                                    error) };
 
 	if (!chat.conversation)
 		return false;

@@ -38,17 +38,17 @@ static const struct {
 	{ "calendar/test.c", demo_test },
 };
 
-static bool set_the_stage(struct invocation *invocation, const char *scratch, GError **error)
+static bool set_the_stage(struct cli *cli, const char *scratch, GError **error)
 {
 	g_autofree char *script = g_build_filename(scratch, "script.jsonl", NULL);
 
-	g_free(invocation->workspace);
-	g_free(invocation->options.state_dir);
-	invocation->workspace = g_build_filename(scratch, "calendar", NULL);
-	invocation->options.state_dir = g_build_filename(scratch, "state", NULL);
-	invocation_override(invocation, "model.provider", "script");
-	invocation_override(invocation, "model.script", script);
-	if (!make_private_folder(invocation->workspace, error))
+	g_free(cli->workspace);
+	g_free(cli->options.state_dir);
+	cli->workspace = g_build_filename(scratch, "calendar", NULL);
+	cli->options.state_dir = g_build_filename(scratch, "state", NULL);
+	cli_override(cli, "model.provider", "script");
+	cli_override(cli, "model.script", script);
+	if (!make_private_folder(cli->workspace, error))
 		return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
 		g_autofree char *path = g_build_filename(scratch, files[i].path, NULL);
@@ -60,9 +60,9 @@ static bool set_the_stage(struct invocation *invocation, const char *scratch, GE
 }
 
 /* Only here is a weaker jail taken unasked: the script is known, and the workspace is scratch. */
-static Conversation *open_in_any_jail(struct invocation *invocation, GError **error)
+static Conversation *open_in_any_jail(struct cli *cli, GError **error)
 {
-	Conversation *conversation = conversation_open(invocation, FOR_A_PERSON, error);
+	Conversation *conversation = conversation_open(cli, FOR_A_PERSON, error);
 
 	if (conversation || !strstr((*error)->message, "jail.isolation=landlock"))
 		return conversation;
@@ -70,8 +70,8 @@ static Conversation *open_in_any_jail(struct invocation *invocation, GError **er
 	screen_say(stdout, YELLOW "This machine forbids namespaces, so the demo uses the weaker\n"
 	                          "jail.isolation=landlock. `agentctl doctor` says more.");
 	daemons_stop();
-	invocation_override(invocation, "jail.isolation", "landlock");
-	return conversation_open(invocation, FOR_A_PERSON, error);
+	cli_override(cli, "jail.isolation", "landlock");
+	return conversation_open(cli, FOR_A_PERSON, error);
 }
 
 /* The script claims success whatever happens, so the audit log is the judge. */
@@ -113,9 +113,9 @@ static bool review(Toolbox *toolbox, GError **error)
 	return check_repair(calls, error);
 }
 
-static bool undo_the_slip(const struct invocation *invocation, Toolbox *toolbox, GError **error)
+static bool undo_the_slip(const struct cli *cli, Toolbox *toolbox, GError **error)
 {
-	g_autofree char *victim = g_build_filename(invocation->workspace, "test.c", NULL);
+	g_autofree char *victim = g_build_filename(cli->workspace, "test.c", NULL);
 	bool was_lost = access(victim, F_OK) < 0;
 
 	screen_say(stdout, "\n" BOLD "$ agentctl undo");
@@ -126,12 +126,12 @@ static bool undo_the_slip(const struct invocation *invocation, Toolbox *toolbox,
 	                  failure(error, "the demo's undo did not bring test.c back"));
 }
 
-static bool perform(struct invocation *invocation, GError **error)
+static bool perform(struct cli *cli, GError **error)
 {
 	screen_say(stdout,
 	           DIM "The model is a script. The daemons, the jail and the tools are real.");
 
-	g_autoptr(Conversation) conversation = open_in_any_jail(invocation, error);
+	g_autoptr(Conversation) conversation = open_in_any_jail(cli, error);
 
 	if (!conversation)
 		return false;
@@ -139,9 +139,9 @@ static bool perform(struct invocation *invocation, GError **error)
 	if (!conversation_prompt(conversation, PROMPT, strlen(PROMPT), error))
 		return false;
 
-	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
+	g_autoptr(Toolbox) toolbox = toolbox_open(cli, error);
 
-	return toolbox && undo_the_slip(invocation, toolbox, error) && review(toolbox, error);
+	return toolbox && undo_the_slip(cli, toolbox, error) && review(toolbox, error);
 }
 
 static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
@@ -150,11 +150,11 @@ static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSE
 	return remove(path);
 }
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
 	g_autofree char *compiler = g_find_program_in_path("cc");
 
-	if (invocation->socket)
+	if (cli->socket)
 		return misuse(error,
 		              "the demo starts its own daemons: leave out --socket and --system");
 	if (!compiler)
@@ -166,7 +166,7 @@ static bool run(struct invocation *invocation, GError **error)
 		return false;
 
 	g_autofree char *scratch = path_resolve(made);
-	bool done = set_the_stage(invocation, scratch, error) && perform(invocation, error);
+	bool done = set_the_stage(cli, scratch, error) && perform(cli, error);
 
 	daemons_stop();
 	if (nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0 && done)

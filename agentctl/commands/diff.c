@@ -9,14 +9,14 @@ static const GOptionEntry flags[] = {
 	{ 0 },
 };
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
-	char **calls = invocation->operands;
+	char **calls = cli->operands;
 
 	if (*calls ? turn : guarded)
 		return misuse(error, "--guarded needs a call's name, and --turn takes none");
 
-	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
+	g_autoptr(Toolbox) toolbox = toolbox_open(cli, error);
 
 	if (toolbox && !*calls)
 		return checkpoints_diff_latest(toolbox, NULL, turn ? "turn" : "conversation",

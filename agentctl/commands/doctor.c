@@ -74,9 +74,9 @@ static void add_rows(Table *table, const json_t *check, const char *state)
 	}
 }
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
-	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
+	g_autoptr(Toolbox) toolbox = toolbox_open(cli, error);
 	json_auto_t *result = toolbox ? toolbox_request(toolbox, METHOD_DOCTOR, NULL, error) : NULL;
 	json_t *checks = json_object_get(result, "checks"), *check;
 	g_autoptr(Table) table = table_new();
@@ -85,8 +85,8 @@ static bool run(struct invocation *invocation, GError **error)
 
 	if (!result)
 		return false;
-	if (!invocation->socket) /* a running agentd has its own model and key */
-		add_own_checks(checks, invocation->config);
+	if (!cli->socket) /* a running agentd has its own model and key */
+		add_own_checks(checks, cli->config);
 	json_array_foreach (checks, i, check) {
 		const char *state = json_get_text(check, "state") ?: "missing";
 

@@ -1,10 +1,10 @@
 #include "agentctl/command.h"
-#include "agentctl/reach.h"
+#include "agentctl/connect.h"
 #include "agentctl/relay.h"
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
-	return relay(invocation, reach_tools, error);
+	return relay(cli, connect_tools, error);
 }
 
 const struct command mcp_command = {

@@ -4,14 +4,14 @@
 #include "common/meta.h"
 #include "common/text.h"
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
-	char **words = invocation->operands;
+	char **words = cli->operands;
 
 	if (g_strv_length(words) != 2 || !text_equal(words[0], "check"))
 		return misuse(error, "write: agentctl policy check 'COMMAND', with the quotes");
 
-	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
+	g_autoptr(Toolbox) toolbox = toolbox_open(cli, error);
 
 	if (!toolbox)
 		return false;

@@ -1,5 +1,5 @@
 #include "agentctl/command.h"
-#include "agentctl/reach.h"
+#include "agentctl/connect.h"
 #include "agentctl/stored.h"
 #include "agentctl/terminal/screen.h"
 #include "agentctl/terminal/table.h"
@@ -75,9 +75,9 @@ static bool delete_one(Link *agent, GError **error)
 	return result;
 }
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
-	g_autoptr(Link) agent = reach_agent_link(invocation, NULL, NULL, error);
+	g_autoptr(Link) agent = connect_agent_link(cli, NULL, NULL, error);
 
 	if (!agent)
 		return false;
@@ -86,7 +86,7 @@ static bool run(struct invocation *invocation, GError **error)
 	if (all)
 		return list(agent, NULL, error);
 
-	g_autofree char *workspace = reach_workspace(invocation, agent, error);
+	g_autofree char *workspace = choose_workspace(cli, agent, error);
 
 	return workspace && list(agent, workspace, error);
 }

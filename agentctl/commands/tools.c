@@ -49,9 +49,9 @@ static void print_tool(const json_t *tool)
 	screen_print(stdout, "%s", rows->str);
 }
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
-	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
+	g_autoptr(Toolbox) toolbox = toolbox_open(cli, error);
 	json_auto_t *tools = toolbox ? toolbox_list(toolbox, error) : NULL;
 	json_t *tool;
 	size_t i;

@@ -11,20 +11,20 @@ static const GOptionEntry flags[] = {
 	{ 0 },
 };
 
-static bool run(struct invocation *invocation, GError **error)
+static bool run(struct cli *cli, GError **error)
 {
-	if (g_strv_length(invocation->operands) > 1)
+	if (g_strv_length(cli->operands) > 1)
 		return misuse(error, "name one call; all those after it are taken back too");
 
-	g_autoptr(Toolbox) toolbox = toolbox_open(invocation, error);
+	g_autoptr(Toolbox) toolbox = toolbox_open(cli, error);
 
 	if (!toolbox)
 		return false;
 
 	json_auto_t *result = checkpoints_rewind(toolbox, METHOD_UNDO,
 	                                         json_pack("{s:o*, s:b, s:b}", "call",
-	                                                   json_from_text(*invocation->operands),
-	                                                   "turn", turn, "force", force),
+	                                                   json_from_text(*cli->operands), "turn",
+	                                                   turn, "force", force),
 	                                         error);
 
 	return result;

@@ -31,10 +31,10 @@ static bool same(struct edit a, struct edit b)
 	return a.length == b.length && memcmp(a.line, b.line, a.length) == 0;
 }
 
-/* Whether diagonal k is best reached by adding a line. `reach` is the row for one edit fewer. */
-static bool by_adding(const int *reach, int edits, int k)
+/* Whether diagonal k is best reached by adding a line. `furthest` is the row for one edit fewer. */
+static bool by_adding(const int *furthest, int edits, int k)
 {
-	return k == -edits || (k != edits && reach[k - 1] < reach[k + 1]);
+	return k == -edits || (k != edits && furthest[k - 1] < furthest[k + 1]);
 }
 
 /* Row d has the diagonals from -d to d; this gives its middle. */

@@ -3,7 +3,7 @@
  * one that the API rejects for some other reason. */
 #include "agentd/conversation/compaction.h"
 
-#include "agentd/conversation/briefing.h"
+#include "agentd/conversation/system_prompt.h"
 #include "common/text.h"
 
 enum {
@@ -155,7 +155,7 @@ bool compact(Conversation *conversation, enum occasion occasion, GError **error)
 		         occasion == LAST_RESORT ? 0 : part_size / 2);
 	if (!history_add(history, json_pack("{s:s, s:o}", "kind", "summary", "content", content),
 	                 error) ||
-	    !briefing_add(conversation, error))
+	    !system_prompt_add(conversation, error))
 		return false;
 	caller_notice(conversation->caller, "Summarised: the context now holds about %lld tokens.",
 	              history->tokens);

@@ -49,9 +49,9 @@ static void say(History *history, const char *role, json_t *entry)
 	history->tokens += weigh(content) / BYTES_PER_TOKEN;
 }
 
-static void apply_briefing(History *history, json_t *entry)
+static void apply_system_prompt(History *history, json_t *entry)
 {
-	history->briefing = entry;
+	history->system_prompt = entry;
 	history->tokens = (weigh(entry) + weigh(history->messages)) / BYTES_PER_TOKEN;
 	replace_messages(history, json_copy(history->messages));
 }
@@ -86,21 +86,25 @@ static void apply_result(History *history, json_t *entry)
 static void apply_summary(History *history, json_t *entry)
 {
 	replace_messages(history, json_array());
-	history->tokens = weigh(history->briefing) / BYTES_PER_TOKEN;
+	history->tokens = weigh(history->system_prompt) / BYTES_PER_TOKEN;
 	say(history, "user", entry);
 }
 
 static void apply_plain(History *history, json_t *entry G_GNUC_UNUSED)
 {
-	replace_messages(history, tidy_without_frills(history->messages));
+	replace_messages(history, tidy_plain(history->messages));
 }
 
 static const struct {
 	const char *kind;
 	void (*apply)(History *history, json_t *entry);
 } kinds[] = {
-	{ "briefing", apply_briefing }, { "prompt", apply_words },  { "note", apply_words },
-	{ "reply", apply_reply },       { "result", apply_result }, { "summary", apply_summary },
+	{ "briefing", apply_system_prompt },
+	{ "prompt", apply_words },
+	{ "note", apply_words },
+	{ "reply", apply_reply },
+	{ "result", apply_result },
+	{ "summary", apply_summary },
 	{ "plain", apply_plain },
 };
 
@@ -127,7 +131,7 @@ static void retract(History *history)
 
 	while (json_array_size(history->entries) > kept)
 		json_array_remove(history->entries, json_array_size(history->entries) - 1);
-	history->briefing = NULL;
+	history->system_prompt = NULL;
 	history->tokens = 0;
 	replace_messages(history, json_array());
 	json_array_foreach (history->entries, i, entry)
@@ -225,9 +229,9 @@ json_t *history_last_prompt(const History *history)
 	                       "content");
 }
 
-bool history_has_frills(const History *history)
+bool history_has_images_or_thinking(const History *history)
 {
-	json_auto_t *plain = tidy_without_frills(history->messages);
+	json_auto_t *plain = tidy_plain(history->messages);
 
 	return !json_equal(plain, history->messages);
 }

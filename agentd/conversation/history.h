@@ -22,10 +22,10 @@ typedef struct {
 	unsigned turns;
 	GHashTable *call_ids;
 
-	json_t *briefing;   /* null before the first prompt */
-	json_t *messages;   /* a new array whenever it changes other than at its end */
-	json_t *unanswered; /* the calls that have no result yet, by id */
-	json_int_t tokens;  /* in the next request, roughly */
+	json_t *system_prompt; /* null before the first prompt */
+	json_t *messages;      /* a new array whenever it changes other than at its end */
+	json_t *unanswered;    /* the calls that have no result yet, by id */
+	json_int_t tokens;     /* in the next request, roughly */
 } History;
 
 /* Takes `record`, even when it fails. */
@@ -45,7 +45,7 @@ bool entry_is(const json_t *entry, const char *kind);
 /* The content of the latest prompt, or null. */
 json_t *history_last_prompt(const History *history);
 /* Whether a `plain` entry would change anything. */
-bool history_has_frills(const History *history);
+bool history_has_images_or_thinking(const History *history);
 
 /* A result as MCP would give it, for a call that the toolworker did not answer. */
 json_t *failed_result(const char *outcome, const char *format, ...) G_GNUC_PRINTF(2, 3);

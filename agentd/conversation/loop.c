@@ -1,9 +1,9 @@
 #include "agentd/conversation/loop.h"
 
-#include "agentd/conversation/briefing.h"
 #include "agentd/conversation/calls.h"
 #include "agentd/conversation/compaction.h"
 #include "agentd/conversation/prompt.h"
+#include "agentd/conversation/system_prompt.h"
 
 static bool begin_turn(Conversation *conversation, json_t *prompt, GError **error)
 {
@@ -11,7 +11,7 @@ static bool begin_turn(Conversation *conversation, json_t *prompt, GError **erro
 	g_autofree char *title = prompt_title(prompt);
 
 	return toolbox_revive(conversation->toolbox, error) &&
-	       (history->briefing || briefing_add(conversation, error)) &&
+	       (history->system_prompt || system_prompt_add(conversation, error)) &&
 	       record_entitle(history->record, title, error) &&
 	       history_add(history, json_pack("{s:s, s:O}", "kind", "prompt", "content", prompt),
 	                   error);
@@ -46,8 +46,8 @@ static Reply *ask_once(Conversation *conversation, GError **error)
 {
 	const History *history = conversation->history;
 	const struct request request = {
-		.system = json_get_text(history->briefing, "system"),
-		.tools = json_object_get(history->briefing, "tools"),
+		.system = json_get_text(history->system_prompt, "system"),
+		.tools = json_object_get(history->system_prompt, "tools"),
 		.messages = history->messages,
 	};
 
@@ -75,7 +75,7 @@ static Reply *ask(Conversation *conversation, GError **error)
 			mended = compact(conversation, summaries++ ? LAST_RESORT : DURING_TURN,
 			                 error);
 		else if (g_error_matches(why, MODEL_ERROR, MODEL_WANTS_PLAIN) &&
-		         history_has_frills(conversation->history))
+		         history_has_images_or_thinking(conversation->history))
 			mended = make_plain(conversation, why, error);
 		else
 			g_propagate_error(error, g_steal_pointer(&why));

@@ -84,7 +84,7 @@ json_t *tidy_result(const char *id, const json_t *result)
 }
 
 /* `holder` is a message or a tool_result. */
-static json_t *without_frills(json_t *holder)
+static json_t *plain_copy(json_t *holder)
 {
 	json_t *copy = json_copy(holder), *content = json_array(), *block;
 	size_t i;
@@ -95,19 +95,19 @@ static json_t *without_frills(json_t *holder)
 				content,
 				block_text("[An image was left out: the API rejected it.]"));
 		else if (block_is(block, "tool_result"))
-			json_array_append_new(content, without_frills(block));
+			json_array_append_new(content, plain_copy(block));
 		else if (!is_thinking(block))
 			json_array_append(content, block);
 	json_object_set_new(copy, "content", content);
 	return copy;
 }
 
-json_t *tidy_without_frills(const json_t *messages)
+json_t *tidy_plain(const json_t *messages)
 {
 	json_t *plain = json_array(), *message;
 	size_t i;
 
 	json_array_foreach (messages, i, message)
-		json_array_append_new(plain, without_frills(message));
+		json_array_append_new(plain, plain_copy(message));
 	return plain;
 }

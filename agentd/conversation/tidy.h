@@ -10,4 +10,4 @@ json_t *tidy_reply(const json_t *content, bool with_calls, GHashTable *used_ids)
 /* A tool_result block, from a result as MCP gives it. */
 json_t *tidy_result(const char *id, const json_t *result);
 /* A copy of the messages without images and thinking. */
-json_t *tidy_without_frills(const json_t *messages);
+json_t *tidy_plain(const json_t *messages);

@@ -1,6 +1,6 @@
 #include "agentd/model/api.h"
 
-#include "agentd/model/complaint.h"
+#include "agentd/model/api_error.h"
 #include "agentd/model/endpoint.h"
 #include "agentd/model/http.h"
 #include "common/text.h"
@@ -128,10 +128,10 @@ bool api_take_event(void *context, const char *name, const GString *data, GError
 {
 	const struct stream *stream = context;
 	json_auto_t *event = parse_object(data);
-	const json_t *complaint = json_object_get(event, "error");
+	const json_t *api_error = json_object_get(event, "error");
 
-	if (text_equal(name, "error") || (complaint && !json_is_null(complaint)))
-		return complaint_in_stream(data, stream->key, error);
+	if (text_equal(name, "error") || (api_error && !json_is_null(api_error)))
+		return api_error_in_stream(data, stream->key, error);
 	if (text_equal(data->str, "[DONE]"))
 		stream->reply->ended = true;
 	else if (event)
@@ -150,7 +150,7 @@ static bool exchange(struct api *api, Reply *reply, GError **error)
 	if (!http_post(api->http, api->body, events, error))
 		return false;
 	if (http_status(api->http) != 200)
-		return complaint_in_response(api->http, api->settings, error);
+		return api_error_in_response(api->http, api->settings, error);
 	if (api->dialect->conclude(reply))
 		return true;
 	if (!g_str_has_prefix(http_header(api->http, "content-type") ?: "", "text/event-stream"))

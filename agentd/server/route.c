@@ -15,28 +15,28 @@ struct Route {
 	GThread *thread;
 	Rpc *rpc;
 	unsigned waiting;     /* requests that the session has yet to answer */
-	GPtrArray *questions; /* errands that the client has yet to answer */
+	GPtrArray *questions; /* forwarded requests that the client has yet to answer */
 	bool opened;  /* the session has answered its first request, and not with an error */
 	bool closing; /* so it takes no more requests */
 };
 
 /* A request that was passed on, either way. */
-struct errand {
+struct forward {
 	Route *route;
 	json_t *id;         /* its sender's */
 	json_int_t request; /* ours */
 	bool is_last;
 };
 
-static struct errand *errand_new(Route *route, json_t *id)
+static struct forward *forward_new(Route *route, json_t *id)
 {
-	return g_memdup2(&(struct errand){ route, json_incref(id) }, sizeof(struct errand));
+	return g_memdup2(&(struct forward){ route, json_incref(id) }, sizeof(struct forward));
 }
 
-static void errand_free(struct errand *errand)
+static void forward_free(struct forward *forward)
 {
-	json_decref(errand->id);
-	g_free(errand);
+	json_decref(forward->id);
+	g_free(forward);
 }
 
 static void pass_back(Rpc *to, json_t *id, json_t *result, const GError *error)
@@ -49,31 +49,31 @@ static void pass_back(Rpc *to, json_t *id, json_t *result, const GError *error)
 
 static void on_client_answer(void *context, json_t *result, const GError *error)
 {
-	struct errand *errand = context;
+	struct forward *forward = context;
 
-	pass_back(errand->route->rpc, errand->id, result, error);
-	g_ptr_array_remove_fast(errand->route->questions, errand);
+	pass_back(forward->route->rpc, forward->id, result, error);
+	g_ptr_array_remove_fast(forward->route->questions, forward);
 }
 
 static void forget_question(void *data)
 {
-	struct errand *errand = data;
+	struct forward *forward = data;
 
-	rpc_forget(errand->route->client->rpc, errand->request);
-	errand_free(errand);
+	rpc_forget(forward->route->client->rpc, forward->request);
+	forward_free(forward);
 }
 
 static void on_permission(void *owner, json_t *id, json_t *params)
 {
 	Route *route = owner;
-	struct errand *errand = errand_new(route, id);
+	struct forward *forward = forward_new(route, id);
 
-	g_ptr_array_add(route->questions, errand);
-	errand->request = rpc_request(route->client->rpc, "session/request_permission",
-	                              json_incref(params), on_client_answer, errand);
-	if (!errand->request)
+	g_ptr_array_add(route->questions, forward);
+	forward->request = rpc_request(route->client->rpc, "session/request_permission",
+	                               json_incref(params), on_client_answer, forward);
+	if (!forward->request)
 		on_client_answer(
-			errand, NULL,
+			forward, NULL,
 			&(GError){ RPC_ERROR, RPC_DISCONNECTED, "there is nobody to ask" });
 }
 
@@ -193,15 +193,15 @@ static Route *choose_route(Client *client, const struct routing *routing, const 
 
 static void on_session_answer(void *context, json_t *result, const GError *error)
 {
-	struct errand *errand = context;
-	Route *route = errand->route;
+	struct forward *forward = context;
+	Route *route = forward->route;
 
-	pass_back(route->client->rpc, errand->id, result, error);
+	pass_back(route->client->rpc, forward->id, result, error);
 	route->waiting--;
 	route->opened |= result != NULL;
-	if (errand->is_last || !route->opened)
+	if (forward->is_last || !route->opened)
 		route_end(route, SESSION_END);
-	errand_free(errand);
+	forward_free(forward);
 }
 
 void route_request(Client *client, const struct routing *routing, json_t *id, json_t *params)
@@ -214,12 +214,12 @@ void route_request(Client *client, const struct routing *routing, json_t *id, js
 		                  error->domain == RPC_ERROR ? error->code : RPC_REFUSED, "%s",
 		                  error->message);
 
-	struct errand *errand = errand_new(route, id);
+	struct forward *forward = forward_new(route, id);
 
-	errand->is_last = route->closing = routing->is_last;
-	errand->request = rpc_request(route->rpc, routing->method, json_incref(params),
-	                              on_session_answer, errand);
-	g_assert(errand->request); /* a route goes when its session does */
+	forward->is_last = route->closing = routing->is_last;
+	forward->request = rpc_request(route->rpc, routing->method, json_incref(params),
+	                               on_session_answer, forward);
+	g_assert(forward->request); /* a route goes when its session does */
 	route->waiting++;
 }
 

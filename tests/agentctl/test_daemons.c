@@ -128,16 +128,15 @@ static void be_stopped(void)
 
 static bool start_and_stop(Scratch *scratch, const char *program)
 {
-	struct invocation invocation = { 0 };
+	struct cli cli = { 0 };
 	auto_fd int fd = -1;
 
 	environ = scratch->environment;
-	invocation_override(&invocation, "tools.program", program);
+	cli_override(&cli, "tools.program", program);
 	interrupt_catch();
 	pthread_atfork(NULL, NULL, be_stopped);
 
-	bool started = invocation_settle(&invocation, NULL) &&
-	               daemons_connect_tools(&invocation, &fd, NULL);
+	bool started = cli_settle(&cli, NULL) && daemons_connect_tools(&cli, &fd, NULL);
 
 	daemons_stop();
 	return started;

@@ -16,7 +16,7 @@ static void a_mistake_is_one_line_and_status_2(void **state)
 {
 	const struct {
 		const char *const *argv;
-		const char *complaint;
+		const char *message;
 	} mistakes[] = {
 		{ AGENTCTL("adit"), "the nearest is 'audit'" },
 		{ AGENTCTL("fix the bug"), "put `ask` first" },
@@ -45,7 +45,7 @@ static void a_mistake_is_one_line_and_status_2(void **state)
 	for (size_t i = 0; i < G_N_ELEMENTS(mistakes); i++) {
 		struct run run = assert_exits(run_program(*state, mistakes[i].argv), 2);
 
-		assert_contains(run.err, mistakes[i].complaint);
+		assert_contains(run.err, mistakes[i].message);
 		assert_string_equal(strchr(run.err, '\n'), "\n");
 		assert_string_equal(run.out, "");
 	}

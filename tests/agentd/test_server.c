@@ -4,8 +4,8 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
+#include "agentd/confinement.h"
 #include "agentd/server/session.h"
-#include "agentd/walls.h"
 #include "common/files.h"
 #include "common/socket.h"
 #include "tests/support/acp_client.h"
@@ -348,12 +348,13 @@ static void the_daemon_runs_without_privileges_and_under_a_filter(void **state)
 }
 
 /* Returns the number of the first thing that went wrong, or 0. */
-static int try_the_walls(Scratch *scratch)
+static int probe_confinement(Scratch *scratch)
 {
 	const struct options options = { .overrides = (char **)WORDS("model.provider=anthropic") };
 	Settings *settings = settings_load(&options, NULL, NULL);
 
-	if (!settings || !walls_raise(settings, &options, scratch_path(scratch, "../store"), NULL))
+	if (!settings ||
+	    !confine_agentd(settings, &options, scratch_path(scratch, "../store"), NULL))
 		return 1;
 	if (open(scratch_path(scratch, "../store/new"), O_CREAT | O_WRONLY, 0600) < 0)
 		return 2;
@@ -365,7 +366,7 @@ static int try_the_walls(Scratch *scratch)
 	return 0;
 }
 
-static void behind_its_walls_agentd_can_open_no_workspace_file_and_run_no_program(void **state)
+static void once_confined_agentd_can_open_no_workspace_file_and_run_no_program(void **state)
 {
 	int status = -1;
 
@@ -375,7 +376,7 @@ static void behind_its_walls_agentd_can_open_no_workspace_file_and_run_no_progra
 	pid_t child = fork();
 
 	if (child == 0)
-		_exit(try_the_walls(*state));
+		_exit(probe_confinement(*state));
 	waitpid(child, &status, 0);
 	assert_int_equal(status, 0);
 }
@@ -397,7 +398,7 @@ int main(void)
 		rig_test(a_stop_lets_the_running_call_end_and_systemd_hears_of_it),
 		rig_test(a_reload_applies_to_new_connections_unless_it_is_bad),
 		rig_test(the_daemon_runs_without_privileges_and_under_a_filter),
-		scratch_test(behind_its_walls_agentd_can_open_no_workspace_file_and_run_no_program),
+		scratch_test(once_confined_agentd_can_open_no_workspace_file_and_run_no_program),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -105,7 +105,7 @@ static void play_recordings(const struct provider *provider,
 		json_auto_t *expected = json_load_file(
 			format("%s/%.*s.expected.json", folder, (int)strcspn(name, "."), name), 0,
 			NULL);
-		const char *complaint =
+		const char *api_error =
 			json_get_text(json_object_get(expected, "sdk_error"), "message");
 		g_autofree char *bytes = NULL;
 
@@ -114,11 +114,11 @@ static void play_recordings(const struct provider *provider,
 			g_autoptr(GError) error = NULL;
 			g_autoptr(Reply) reply = play(provider, bytes, seed, &error);
 
-			if (reply && !complaint)
+			if (reply && !api_error)
 				compare(reply, expected);
 			else
 				assert_contains(error ? error->message : "",
-				                complaint ?: "no error");
+				                api_error ?: "no error");
 		}
 	}
 	assert_true(played > 0);

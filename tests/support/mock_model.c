@@ -110,7 +110,7 @@ static json_t *compose(MockModel *mock, char *request, GString *content)
 	json_auto_t *body = json_loads(body_of(request), JSON_ALLOW_NUL, NULL);
 	LOCK(mock);
 	json_t *reply = choose_reply(mock, dialect, request, body);
-	json_auto_t *complaint = json_pack("{s:s, s:{s:O*}}", "type", "error", "error", "message",
+	json_auto_t *api_error = json_pack("{s:s, s:{s:O*}}", "type", "error", "error", "message",
 	                                   json_object_get(reply, "error"));
 
 	g_ptr_array_add(mock->requests, request);
@@ -119,7 +119,7 @@ static json_t *compose(MockModel *mock, char *request, GString *content)
 	if (json_object_get(reply, "stream"))
 		g_string_append(content, json_get_text(reply, "stream"));
 	else if (json_object_get(reply, "status"))
-		json_append(content, complaint);
+		json_append(content, api_error);
 	else
 		dialect->stream(content, body, reply, mock->requests->len);
 	return reply;

@@ -1,4 +1,4 @@
-#include "agentd/model/complaint.h"
+#include "agentd/model/api_error.h"
 
 #include "agentd/model/reply.h"
 #include "common/text.h"
@@ -53,7 +53,7 @@ static char *quote(const GString *body, const char *key)
 	return g_strdelimit(g_strstrip(g_string_free(words, false)), "\r\n", ' ');
 }
 
-bool complaint_in_response(const Http *http, const Settings *settings, GError **error)
+bool api_error_in_response(const Http *http, const Settings *settings, GError **error)
 {
 	long status = http_status(http);
 	enum model_code code = classify(status, http_excerpt(http));
@@ -79,7 +79,7 @@ bool complaint_in_response(const Http *http, const Settings *settings, GError **
 	return model_failure(error, code, "%s", text->str);
 }
 
-bool complaint_in_stream(const GString *data, const char *key, GError **error)
+bool api_error_in_stream(const GString *data, const char *key, GError **error)
 {
 	json_auto_t *whole = parse_object(data);
 	const json_t *inner = json_object_get(whole, "error") ?: whole;

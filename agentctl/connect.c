@@ -1,4 +1,4 @@
-#include "agentctl/reach.h"
+#include "agentctl/connect.h"
 
 #include "agentctl/daemons.h"
 #include "common/files.h"
@@ -14,7 +14,7 @@ static bool connect_to(const char *address, int *fd, GError **error)
 	if (text_equal(address, SYSTEM_SOCKET))
 		failure_within(
 			error,
-			"the service is out of reach (see `systemctl status agentd.socket`)");
+			"cannot connect to the service (see `systemctl status agentd.socket`)");
 	return false;
 }
 
@@ -59,8 +59,8 @@ static json_t *usable_workers(const json_t *greeting, GString *refusals)
 }
 
 /* The innermost that holds ours, or else the only one, unless the user named another. */
-static const char *choose(const struct invocation *invocation, json_t *usable,
-                          const GString *refusals, GError **error)
+static const char *choose(const struct cli *cli, json_t *usable, const GString *refusals,
+                          GError **error)
 {
 	g_autoptr(GString) all = g_string_new(NULL);
 	const char *workspace, *chosen = NULL;
@@ -68,33 +68,33 @@ static const char *choose(const struct invocation *invocation, json_t *usable,
 
 	json_object_foreach (usable, workspace, address) {
 		g_string_append_printf(all, "%s%s", all->len ? ", " : "", workspace);
-		if (path_is_within(invocation->workspace, workspace) &&
+		if (path_is_within(cli->workspace, workspace) &&
 		    (!chosen || path_is_within(workspace, chosen)))
 			chosen = workspace;
 	}
-	if (!chosen && !invocation->workspace_named && json_object_size(usable) == 1)
+	if (!chosen && !cli->workspace_named && json_object_size(usable) == 1)
 		chosen = json_object_iter_key(json_object_iter(usable));
 	if (!all->len)
 		failure(error, "%s", refusals->len ? refusals->str : "agentd knows no workspace");
 	else if (!chosen)
 		failure(error,
 		        "%s is in no workspace that you may use; give --workspace one of: %s%s%s",
-		        invocation->workspace, all->str, refusals->len ? "; " : "", refusals->str);
+		        cli->workspace, all->str, refusals->len ? "; " : "", refusals->str);
 	return chosen;
 }
 
-char *reach_workspace(const struct invocation *invocation, const Link *agent, GError **error)
+char *choose_workspace(const struct cli *cli, const Link *agent, GError **error)
 {
-	if (!invocation->socket)
-		return g_strdup(invocation->workspace);
+	if (!cli->socket)
+		return g_strdup(cli->workspace);
 
 	g_autoptr(GString) refusals = g_string_new(NULL);
 	json_auto_t *usable = usable_workers(agent->greeting, refusals);
 
-	return g_strdup(choose(invocation, usable, refusals, error));
+	return g_strdup(choose(cli, usable, refusals, error));
 }
 
-static char *toolworker_behind(Link *agent, const struct invocation *invocation, GError **error)
+static char *toolworker_behind(Link *agent, const struct cli *cli, GError **error)
 {
 	if (!link_greet_agent(agent, error))
 		return NULL;
@@ -102,53 +102,53 @@ static char *toolworker_behind(Link *agent, const struct invocation *invocation,
 	json_t *workers = meta_get(agent->greeting, ACP_META_WORKERS);
 
 	/* Asking a toolworker for its workspace builds a jail, and `doctor` must work without. */
-	if (json_array_size(workers) == 1 && !invocation->workspace_named)
+	if (json_array_size(workers) == 1 && !cli->workspace_named)
 		return g_strdup(json_as_text(json_array_get(workers, 0)) ?: "");
 
 	g_autoptr(GString) refusals = g_string_new(NULL);
 	json_auto_t *usable = usable_workers(agent->greeting, refusals);
-	const char *workspace = choose(invocation, usable, refusals, error);
+	const char *workspace = choose(cli, usable, refusals, error);
 
 	return workspace ? g_strdup(json_get_text(usable, workspace)) : NULL;
 }
 
 /* The socket is a toolworker's or agentd's, and only a toolworker answers a ping. */
-static char *toolworker_address(const struct invocation *invocation, GError **error)
+static char *toolworker_address(const struct cli *cli, GError **error)
 {
 	g_autoptr(GError) why = NULL;
-	g_autoptr(Link) link = open_link(invocation->socket, &why);
+	g_autoptr(Link) link = open_link(cli->socket, &why);
 	json_auto_t *pong = link ? link_call(link, "ping", NULL, NULL, &why) : NULL;
 
 	if (pong)
-		return g_strdup(invocation->socket);
+		return g_strdup(cli->socket);
 	if (link && g_error_matches(why, RPC_ERROR, RPC_METHOD_NOT_FOUND))
-		return toolworker_behind(link, invocation, error);
+		return toolworker_behind(link, cli, error);
 	g_propagate_error(error, g_steal_pointer(&why));
 	return NULL;
 }
 
-bool reach_tools(const struct invocation *invocation, int *fd, GError **error)
+bool connect_tools(const struct cli *cli, int *fd, GError **error)
 {
-	if (!invocation->socket)
-		return daemons_connect_tools(invocation, fd, error);
+	if (!cli->socket)
+		return daemons_connect_tools(cli, fd, error);
 
-	g_autofree char *address = toolworker_address(invocation, error);
+	g_autofree char *address = toolworker_address(cli, error);
 
 	return address && socket_connect(address, fd, error);
 }
 
-bool reach_agent(const struct invocation *invocation, int *fd, GError **error)
+bool connect_agent(const struct cli *cli, int *fd, GError **error)
 {
-	return invocation->socket ? connect_to(invocation->socket, fd, error)
-	                          : daemons_connect_agent(invocation, fd, error);
+	return cli->socket ? connect_to(cli->socket, fd, error)
+	                   : daemons_connect_agent(cli, fd, error);
 }
 
-Link *reach_agent_link(const struct invocation *invocation, const struct rpc_service *service,
-                       void *owner, GError **error)
+Link *connect_agent_link(const struct cli *cli, const struct rpc_service *service, void *owner,
+                         GError **error)
 {
 	auto_fd int fd = -1;
 
-	if (!reach_agent(invocation, &fd, error))
+	if (!connect_agent(cli, &fd, error))
 		return NULL;
 
 	g_autoptr(Link) link = link_new("agentd", g_steal_fd(&fd), service, owner, error);

@@ -1,4 +1,4 @@
-#include "agentd/walls.h"
+#include "agentd/confinement.h"
 
 #include "common/text.h"
 #include "policy/kernel/confine.h"
@@ -26,8 +26,8 @@ static void add(GStrvBuilder *paths, const char *path)
 		g_strv_builder_add(paths, path);
 }
 
-bool walls_raise(const Settings *settings, const struct options *options, const char *store_folder,
-                 GError **error)
+bool confine_agentd(const Settings *settings, const struct options *options,
+                    const char *store_folder, GError **error)
 {
 	g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
 

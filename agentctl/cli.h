@@ -9,7 +9,7 @@
 #define MISUSE g_quark_from_static_string("agentctl-misuse")
 #define misuse(error, ...) (g_set_error(error, MISUSE, 0, __VA_ARGS__), failed())
 
-struct invocation {
+struct cli {
 	struct options options; /* for private daemons */
 	Config *config;
 	char *workspace; /* absolute and resolved */
@@ -21,21 +21,20 @@ struct invocation {
 	char *resume;    /* the start of a conversation's id */
 	char **operands; /* the words after the command's name */
 
-	/* As typed; invocation_settle() folds these into the members above. */
+	/* As typed; cli_settle() folds these into the members above. */
 	gboolean system, read_only;
 	char *model;
 	char **hosts;
 };
 
 /* Adds --continue and --resume to `context`. */
-void invocation_offer_resuming(struct invocation *invocation, GOptionContext *context);
+void cli_offer_resuming(struct cli *cli, GOptionContext *context);
 /* Adds the flags that every command takes to `context`, and parses. */
-bool invocation_parse(struct invocation *invocation, GOptionContext *context, int *argc,
-                      char ***argv, GError **error);
+bool cli_parse(struct cli *cli, GOptionContext *context, int *argc, char ***argv, GError **error);
 /* Checks that the flags agree, and loads the configuration. */
-bool invocation_settle(struct invocation *invocation, GError **error);
+bool cli_settle(struct cli *cli, GError **error);
 /* Adds a -o for the private daemons. */
-void invocation_override(struct invocation *invocation, const char *key, const char *value);
-void invocation_clear(struct invocation *invocation);
+void cli_override(struct cli *cli, const char *key, const char *value);
+void cli_clear(struct cli *cli);
 
-#define auto_invocation __attribute__((cleanup(invocation_clear)))
+#define auto_cli __attribute__((cleanup(cli_clear)))

@@ -8,4 +8,4 @@
 /* The `seq` and `hash` of the last record of each unbroken chain in the journal, newest first. A
  * hash vouches for all before it, so normally there is one. A log that was altered and then written
  * to again has two. Empty if this user can read none. */
-json_t *witnesses_find(const char *log, uid_t writer);
+json_t *journal_anchors(const char *log, uid_t writer);

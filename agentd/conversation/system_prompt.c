@@ -1,4 +1,4 @@
-#include "agentd/conversation/briefing.h"
+#include "agentd/conversation/system_prompt.h"
 
 static const char instructions[] =
 	"You are a software engineering agent. You work in the folder %s, the workspace, through "
@@ -31,7 +31,7 @@ static char *read_project_instructions(Toolbox *toolbox)
 	return blocks_text(json_object_get(result, "content"), "text");
 }
 
-bool briefing_add(Conversation *conversation, GError **error)
+bool system_prompt_add(Conversation *conversation, GError **error)
 {
 	Toolbox *toolbox = conversation->toolbox;
 	g_autoptr(GString) system = g_string_new(NULL);
@@ -41,7 +41,7 @@ bool briefing_add(Conversation *conversation, GError **error)
 
 	g_autofree char *project = read_project_instructions(toolbox);
 
-	/* A briefing lasts, so it is not made from a read that was cut short. */
+	/* A system prompt lasts, so it is not made from a read that was cut short. */
 	if (!toolbox_check(toolbox, error))
 		return false;
 	if (conversation->caller->halt)

@@ -1,4 +1,4 @@
-#include "agentctl/audit/witness.h"
+#include "agentctl/audit/journal.h"
 
 #include <systemd/sd-journal.h>
 
@@ -16,7 +16,7 @@ static char *field(sd_journal *journal, const char *name)
 	return g_strndup((const char *)data + skipped, length - skipped);
 }
 
-json_t *witnesses_find(const char *log, uid_t writer)
+json_t *journal_anchors(const char *log, uid_t writer)
 {
 	g_autofree char *printable = text_printable(log);
 	g_autofree char *about = g_strconcat("AGENTD_LOG=", printable, NULL);
@@ -24,23 +24,23 @@ json_t *witnesses_find(const char *log, uid_t writer)
 	g_autofree char *from = g_strdup_printf("_UID=%u", writer);
 	g_autoptr(sd_journal) journal = NULL;
 	g_autofree char *vouched = NULL; /* the hash that the next newer entry follows */
-	json_t *witnesses = json_array();
+	json_t *anchors = json_array();
 
 	if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY) < 0 ||
 	    sd_journal_add_match(journal, about, 0) < 0 ||
 	    sd_journal_add_match(journal, from, 0) < 0 || sd_journal_seek_tail(journal) < 0)
-		return witnesses;
+		return anchors;
 	while (sd_journal_previous(journal) > 0) {
 		g_autofree char *seq = field(journal, "AGENTD_SEQ");
 		g_autofree char *hash = field(journal, "AGENTD_HASH");
 
 		if (seq && hash && !text_equal(hash, vouched))
-			json_array_append_new(witnesses,
+			json_array_append_new(anchors,
 			                      json_pack("{s:I, s:s}", "seq",
 			                                (json_int_t)g_ascii_strtoll(seq, NULL, 10),
 			                                "hash", hash));
 		g_free(vouched);
 		vouched = field(journal, "AGENTD_PREV");
 	}
-	return witnesses;
+	return anchors;
 }

@@ -4,6 +4,6 @@
 #include "agentd/model/http.h"
 
 /* For a status other than 200. */
-bool complaint_in_response(const Http *http, const Settings *settings, GError **error);
+bool api_error_in_response(const Http *http, const Settings *settings, GError **error);
 /* For an error event. `key` may be null. */
-bool complaint_in_stream(const GString *data, const char *key, GError **error);
+bool api_error_in_stream(const GString *data, const char *key, GError **error);

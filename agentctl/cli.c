@@ -1,0 +1,97 @@
+#include "agentctl/cli.h"
+
+#include "common/files.h"
+#include "common/text.h"
+
+void cli_offer_resuming(struct cli *cli, GOptionContext *context)
+{
+	const GOptionEntry entries[] = {
+		{ "continue", 'c', 0, G_OPTION_ARG_NONE, &cli->resume_latest,
+		  "Go on with this workspace's latest conversation" },
+		{ "resume", 0, 0, G_OPTION_ARG_STRING, &cli->resume, "Go on with this conversation",
+		  "ID" },
+		{ 0 },
+	};
+
+	g_option_context_add_main_entries(context, entries, NULL);
+}
+
+bool cli_parse(struct cli *cli, GOptionContext *context, int *argc, char ***argv, GError **error)
+{
+	const GOptionEntry entries[] = {
+		{ "workspace", 0, 0, G_OPTION_ARG_FILENAME, &cli->workspace,
+		  "Work in this folder, not the current one", "DIR" },
+		{ "socket", 0, 0, G_OPTION_ARG_FILENAME, &cli->socket,
+		  "Use a daemon that is already running", "SOCKET" },
+		{ "system", 0, 0, G_OPTION_ARG_NONE, &cli->system, "Use the system's service" },
+		{ "model", 0, 0, G_OPTION_ARG_FILENAME, &cli->model, "Talk to this model", "NAME" },
+		{ "read-only", 0, 0, G_OPTION_ARG_NONE, &cli->read_only,
+		  "Let no tool change the workspace" },
+		{ "allow-host", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->hosts,
+		  "Let commands reach this host", "HOST" },
+		{ "yes", 0, 0, G_OPTION_ARG_NONE, &cli->yes,
+		  "Approve whatever the policy asks about" },
+		{ 0 },
+	};
+
+	g_option_context_add_main_entries(context, entries, NULL);
+	return options_parse(&cli->options, context, argc, argv, error);
+}
+
+void cli_override(struct cli *cli, const char *key, const char *value)
+{
+	char ***overrides = &cli->options.overrides;
+	size_t count = *overrides ? g_strv_length(*overrides) : 0;
+
+	*overrides = g_renew(char *, *overrides, count + 2);
+	(*overrides)[count] = g_strconcat(key, "=", value, NULL);
+	(*overrides)[count + 1] = NULL;
+}
+
+static void allow_hosts(struct cli *cli)
+{
+	g_autofree char *before = g_strjoinv(";", (char **)cli->config->network.allow);
+	g_autofree char *added = g_strjoinv(";", cli->hosts);
+	g_autofree char *all = g_strconcat(before, *before ? ";" : "", added, NULL);
+
+	cli_override(cli, "network.allow", all);
+}
+
+bool cli_settle(struct cli *cli, GError **error)
+{
+	g_autofree char *named = g_steal_pointer(&cli->workspace);
+
+	cli->workspace_named = named;
+	cli->workspace = path_resolve(named ?: ".");
+	if (cli->system && cli->socket)
+		return failure(error, "give --socket or --system, not both");
+	if (cli->resume_latest && cli->resume)
+		return failure(error, "give --continue or --resume, not both");
+	if (cli->system)
+		cli->socket = g_strdup(SYSTEM_SOCKET);
+	if (cli->model)
+		cli_override(cli, "model.name", cli->model);
+	if (cli->read_only)
+		cli_override(cli, "jail.read_only", "true");
+	/* To ignore --read-only in silence would be dangerous. */
+	if (cli->socket && (cli->options.overrides || cli->hosts))
+		return failure(error, "a running daemon keeps its own settings, so -o, --model, "
+		                      "--read-only and --allow-host cannot apply to it");
+	if (!(cli->config = config_load(&cli->options, error)))
+		return false;
+	if (cli->hosts)
+		allow_hosts(cli);
+	return true;
+}
+
+void cli_clear(struct cli *cli)
+{
+	options_clear(&cli->options);
+	g_clear_pointer(&cli->config, config_free);
+	g_free(cli->workspace);
+	g_free(cli->socket);
+	g_free(cli->resume);
+	g_free(cli->model);
+	g_strfreev(cli->hosts);
+	g_strfreev(cli->operands);
+}
