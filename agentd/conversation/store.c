@@ -1,15 +1,14 @@
 #include "agentd/conversation/store.h"
 
 #include <fcntl.h>
-#include <sqlite3.h>
 
+#include "common/database.h"
 #include "common/files.h"
 #include "common/scope.h"
 
 #define FORMAT_VERSION 1
 
 enum {
-	PATIENCE_MS = 10 * 1000, /* with another process that is writing */
 	PAGE_SIZE = 500,
 };
 
@@ -26,9 +25,8 @@ static const char schema[] =
 
 struct Store {
 	GMutex mutex;
-	sqlite3 *db;
+	Database *db;
 	char *path, *locks_path;
-	sqlite3_stmt *append; /* the one statement that every step runs */
 };
 
 struct Record {
@@ -38,107 +36,29 @@ struct Record {
 	int lock;
 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
-
-static bool trouble(const Store *store, GError **error)
-{
-	return failure(error, "cannot use %s: %s", store->path, sqlite3_errmsg(store->db));
-}
-
-static bool execute(Store *store, const char *sql, GError **error)
-{
-	return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK || trouble(store, error);
-}
-
-struct texts {
-	const char *each[3];
-};
-
-#define TEXTS(...) (&(const struct texts){ { __VA_ARGS__ } })
-
-/* Binds ?1 to `number`, and the parameters after it to `texts`. One left out is NULL. */
-static sqlite3_stmt *prepare(Store *store, const char *sql, int64_t number,
-                             const struct texts *texts, GError **error)
-{
-	sqlite3_stmt *statement = NULL;
-
-	if (sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL) != SQLITE_OK) {
-		trouble(store, error);
-		return NULL;
-	}
-	sqlite3_bind_int64(statement, 1, number);
-	for (int i = 0; texts && i < (int)G_N_ELEMENTS(texts->each); i++)
-		if (texts->each[i])
-			sqlite3_bind_text(statement, i + 2, texts->each[i], -1, SQLITE_STATIC);
-	return statement;
-}
-
-static bool change(Store *store, const char *sql, int64_t number, const struct texts *texts,
-                   GError **error)
-{
-	g_autoptr(sqlite3_stmt) statement = prepare(store, sql, number, texts, error);
-
-	return statement && (sqlite3_step(statement) == SQLITE_DONE || trouble(store, error));
-}
-
-static const char *column(sqlite3_stmt *row, int i)
-{
-	return (const char *)sqlite3_column_text(row, i);
-}
-
-static bool read_version(Store *store, int *version, GError **error)
-{
-	g_autoptr(sqlite3_stmt) query = prepare(store, "PRAGMA user_version", 0, NULL, error);
-
-	if (!query)
-		return false;
-	if (sqlite3_step(query) != SQLITE_ROW)
-		return trouble(store, error);
-	*version = sqlite3_column_int(query, 0);
-	return true;
-}
-
-/* When two processes do this at once, SQLite fails one of them without waiting. */
-static bool use_write_ahead_log(Store *store, GError **error)
-{
-	for (int waited_ms = 0; !execute(store, "PRAGMA journal_mode = WAL", NULL);
-	     waited_ms += 10) {
-		if (sqlite3_errcode(store->db) != SQLITE_BUSY || waited_ms > PATIENCE_MS)
-			return trouble(store, error);
-		g_usleep(10 * 1000);
-	}
-	return true;
-}
-
-/* With these settings a write survives the death of this process, and waits for no disk. */
 static bool set_up(Store *store, GError **error)
 {
-	int version = 0;
+	Database *db = store->db = database_open(store->path, error);
 
-	if (sqlite3_open(store->path, &store->db) != SQLITE_OK)
-		return trouble(store, error);
-	sqlite3_busy_timeout(store->db, PATIENCE_MS);
-	if (!read_version(store, &version, error))
+	if (!db)
 		return false;
-	if (version > FORMAT_VERSION) {
-		sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+
+	int version = database_version(db, FORMAT_VERSION);
+
+	if (version > FORMAT_VERSION)
 		return failure(error,
 		               "%s has format %d, and this agentd knows only up to %d; use a newer "
 		               "agentd, or another --state-dir",
 		               store->path, version, FORMAT_VERSION);
+	database_use_wal(db);
+	database_run(db, "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
+	                 "PRAGMA secure_delete = ON");
+	if (version == 0) {
+		database_run(db, "BEGIN IMMEDIATE");
+		database_run(db, schema);
+		database_run(db, "COMMIT");
 	}
-	if (!use_write_ahead_log(store, error) ||
-	    !execute(store,
-	             "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
-	             "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON",
-	             error))
-		return false;
-	if (version == 0 && !(execute(store, "BEGIN IMMEDIATE", error) &&
-	                      execute(store, schema, error) && execute(store, "COMMIT", error)))
-		return false;
-	store->append = prepare(store, "INSERT INTO entries (conversation, entry) VALUES (?1, ?2)",
-	                        0, NULL, error);
-	return store->append;
+	return database_check(db, error);
 }
 
 Store *store_open(const char *folder, GError **error)
@@ -153,8 +73,7 @@ Store *store_open(const char *folder, GError **error)
 
 void store_close(Store *store)
 {
-	sqlite3_finalize(store->append);
-	sqlite3_close(store->db);
+	g_clear_pointer(&store->db, database_close);
 	g_mutex_clear(&store->mutex);
 	g_free(store->path);
 	g_free(store->locks_path);
@@ -183,31 +102,25 @@ Record *record_create(Store *store, const char *id, uid_t owner, const char *cwd
 {
 	hold_lock(&store->mutex);
 
-	if (!change(store,
-	            "INSERT INTO conversations (owner, id, cwd, workspace) VALUES (?1, ?2, ?3, ?4)",
-	            owner, TEXTS(id, cwd, workspace), error))
+	execute(store->db,
+	        "INSERT INTO conversations (owner, id, cwd, workspace) VALUES (?, ?, ?, ?)",
+	        NUMBER(owner), TEXT(id), TEXT(cwd), TEXT(workspace));
+	if (!database_check(store->db, error))
 		return NULL;
-	return claim(store, sqlite3_last_insert_rowid(store->db), workspace, error);
+	return claim(store, database_last_id(store->db), workspace, error);
 }
 
 Record *record_open(Store *store, const char *id, uid_t owner, GError **error)
 {
 	hold_lock(&store->mutex);
-	g_autoptr(sqlite3_stmt) query = prepare(
-		store, "SELECT number, workspace FROM conversations WHERE owner = ?1 AND id = ?2",
-		owner, TEXTS(id), error);
+	g_autoptr(Rows) row = query(
+		store->db, "SELECT number, workspace FROM conversations WHERE owner = ? AND id = ?",
+		NUMBER(owner), TEXT(id));
 
-	if (!query)
-		return NULL;
-
-	int r = sqlite3_step(query);
-
-	if (r == SQLITE_ROW)
-		return claim(store, sqlite3_column_int64(query, 0), column(query, 1), error);
-	if (r == SQLITE_DONE)
+	if (next_row(store->db, row))
+		return claim(store, column_number(row, 0), column_text(row, 1), error);
+	if (database_check(store->db, error))
 		set_failure(error, ENOENT, "you have no conversation %.80s", id);
-	else
-		trouble(store, error);
 	return NULL;
 }
 
@@ -225,61 +138,57 @@ const char *record_workspace(const Record *record)
 
 json_t *record_read(Record *record, GError **error)
 {
+	Database *db = record->store->db;
 	hold_lock(&record->store->mutex);
-	g_autoptr(sqlite3_stmt) query = prepare(
-		record->store, "SELECT entry FROM entries WHERE conversation = ?1 ORDER BY number",
-		record->number, NULL, error);
+	g_autoptr(Rows) rows =
+		query(db, "SELECT entry FROM entries WHERE conversation = ? ORDER BY number",
+	              NUMBER(record->number));
 	json_auto_t *entries = json_array();
-	int r;
 
-	if (!query)
-		return NULL;
-	while ((r = sqlite3_step(query)) == SQLITE_ROW)
+	while (next_row(db, rows))
 		if (json_array_append_new(entries,
-		                          json_loads(column(query, 0), JSON_ALLOW_NUL, NULL))) {
+		                          json_loads(column_text(rows, 0), JSON_ALLOW_NUL, NULL))) {
 			failure(error, "%s holds an entry that is not JSON", record->store->path);
 			return NULL;
 		}
-	return r == SQLITE_DONE || trouble(record->store, error) ? json_incref(entries) : NULL;
+	return database_check(db, error) ? json_incref(entries) : NULL;
 }
 
 bool record_append(Record *record, const json_t *entry, GError **error)
 {
-	Store *store = record->store;
+	Database *db = record->store->db;
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	json_append(text, entry);
 
-	hold_lock(&store->mutex);
+	hold_lock(&record->store->mutex);
 
-	sqlite3_bind_int64(store->append, 1, record->number);
-	sqlite3_bind_text(store->append, 2, text->str, text->len, SQLITE_STATIC);
-
-	bool stored = sqlite3_step(store->append) == SQLITE_DONE || trouble(store, error);
-
-	sqlite3_reset(store->append);
-	sqlite3_clear_bindings(store->append);
-	return stored;
+	execute(db, "INSERT INTO entries (conversation, entry) VALUES (?, ?)",
+	        NUMBER(record->number), TEXT(text->str));
+	return database_check(db, error);
 }
 
 bool record_entitle(Record *record, const char *title, GError **error)
 {
+	Database *db = record->store->db;
 	hold_lock(&record->store->mutex);
 
-	return change(record->store,
-	              "UPDATE conversations SET title = ?2 WHERE number = ?1 AND title IS NULL",
-	              record->number, TEXTS(title), error);
+	execute(db, "UPDATE conversations SET title = ?2 WHERE number = ?1 AND title IS NULL",
+	        NUMBER(record->number), TEXT(title));
+	return database_check(db, error);
 }
 
 bool record_delete(Record *record, GError **error)
 {
+	Database *db = record->store->db;
 	hold_lock(&record->store->mutex);
 
-	if (!change(record->store, "DELETE FROM conversations WHERE number = ?1", record->number,
-	            NULL, error))
+	execute(db, "DELETE FROM conversations WHERE number = ?", NUMBER(record->number));
+	if (!database_check(db, error))
 		return false;
 	/* secure_delete leaves the old pages in the log. Failing this, the last close clears it. */
-	execute(record->store, "PRAGMA wal_checkpoint(TRUNCATE)", NULL);
+	database_run(db, "PRAGMA wal_checkpoint(TRUNCATE)");
+	database_check(db, NULL);
 	return true;
 }
 
@@ -287,26 +196,23 @@ json_t *store_list(Store *store, uid_t owner, const char *cwd, const char *curso
 {
 	g_autofree char *resolved = cwd ? path_resolve(cwd) : NULL;
 	hold_lock(&store->mutex);
-	g_autoptr(sqlite3_stmt) query = prepare(
-		store,
+	g_autoptr(Rows) rows = query(
+		store->db,
 		"SELECT id, cwd, title, time, last.number FROM conversations c JOIN entries last"
 		"  ON last.number = (SELECT max(number) FROM entries WHERE conversation = c.number)"
 		"  WHERE owner = ?1 AND title NOT NULL AND (?2 IS NULL OR cwd = ?2 OR workspace = ?3)"
 		"  AND (?4 IS NULL OR last.number <= CAST(?4 AS INTEGER)) ORDER BY last.number DESC",
-		owner, TEXTS(cwd, resolved, cursor), error);
+		NUMBER(owner), TEXT(cwd), TEXT(resolved), TEXT(cursor));
 	json_auto_t *page = json_array();
-	int r;
+	bool more;
 
-	if (!query)
+	while ((more = next_row(store->db, rows)) && json_array_size(page) < PAGE_SIZE)
+		json_array_append_new(
+			page, json_pack("{s:s, s:s, s:s, s:s}", "sessionId", column_text(rows, 0),
+		                        "cwd", column_text(rows, 1), "title", column_text(rows, 2),
+		                        "updatedAt", column_text(rows, 3)));
+	if (!database_check(store->db, error))
 		return NULL;
-	while ((r = sqlite3_step(query)) == SQLITE_ROW && json_array_size(page) < PAGE_SIZE)
-		json_array_append_new(page,
-		                      json_pack("{s:s, s:s, s:s, s:s}", "sessionId",
-		                                column(query, 0), "cwd", column(query, 1), "title",
-		                                column(query, 2), "updatedAt", column(query, 3)));
-	if (r == SQLITE_ROW || r == SQLITE_DONE)
-		return json_pack("{s:O, s:s*}", "sessions", page, "nextCursor",
-		                 r == SQLITE_ROW ? column(query, 4) : NULL);
-	trouble(store, error);
-	return NULL;
+	return json_pack("{s:O, s:s*}", "sessions", page, "nextCursor",
+	                 more ? column_text(rows, 4) : NULL);
 }
