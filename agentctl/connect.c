@@ -1,8 +1,6 @@
 #include "agentctl/connect.h"
 
 #include "agentctl/daemons.h"
-#include "common/files.h"
-#include "common/meta.h"
 #include "common/meta_acp.h"
 #include "common/socket.h"
 #include "common/text.h"
@@ -25,62 +23,34 @@ static Link *open_link(const char *address, GError **error)
 	return connect_to(address, &fd, error) ? link_new(address, fd, NULL, NULL, error) : NULL;
 }
 
-static char *workspace_served_at(const char *address, GError **error)
+/* The innermost that holds our folder, or else the only one, unless the user named another. */
+static const struct served *choose(const struct cli *cli, const GArray *all, GError **error)
 {
-	g_autoptr(Link) link = open_link(address, error);
+	const struct served *nearest = workspaces_nearest(all, cli->workspace), *last = NULL;
+	g_autoptr(GString) usable = g_string_new(NULL), refusals = g_string_new(NULL);
+	int count = 0;
 
-	if (!link || !link_greet_tools(link, false, error))
-		return NULL;
+	for (unsigned i = 0; i < all->len; i++) {
+		const struct served *served = &g_array_index(all, struct served, i);
 
-	const char *workspace = json_as_text(meta_get(link->greeting, META_WORKSPACE));
-
-	if (!workspace)
-		failure(error, "%s does not say which workspace it serves", address);
-	return g_strdup(workspace);
-}
-
-/* Maps each workspace that this user may use to its address, and says why not the others. */
-static json_t *usable_workers(const json_t *greeting, GString *refusals)
-{
-	json_t *usable = json_object(), *address;
-	size_t i;
-
-	json_array_foreach (meta_get(greeting, ACP_META_WORKERS), i, address) {
-		g_autoptr(GError) why = NULL;
-		g_autofree char *workspace = workspace_served_at(json_as_text(address) ?: "", &why);
-
-		if (workspace)
-			json_object_set(usable, workspace, address);
-		else
-			g_string_append_printf(refusals, "%s%s", refusals->len ? "; " : "",
-			                       why->message);
+		if (served->problem) {
+			g_string_append_printf(refusals, "; %s", served->problem->message);
+		} else if (!last || !text_equal(last->workspace, served->workspace)) {
+			g_string_append_printf(usable, "%s%s", count++ ? ", " : "",
+			                       served->workspace);
+			last = served;
+		}
 	}
-	return usable;
-}
-
-/* The innermost that holds ours, or else the only one, unless the user named another. */
-static const char *choose(const struct cli *cli, json_t *usable, const GString *refusals,
-                          GError **error)
-{
-	g_autoptr(GString) all = g_string_new(NULL);
-	const char *workspace, *chosen = NULL;
-	json_t *address;
-
-	json_object_foreach (usable, workspace, address) {
-		g_string_append_printf(all, "%s%s", all->len ? ", " : "", workspace);
-		if (path_is_within(cli->workspace, workspace) &&
-		    (!chosen || path_is_within(workspace, chosen)))
-			chosen = workspace;
-	}
-	if (!chosen && !cli->workspace_named && json_object_size(usable) == 1)
-		chosen = json_object_iter_key(json_object_iter(usable));
-	if (!all->len)
-		failure(error, "%s", refusals->len ? refusals->str : "agentd knows no workspace");
-	else if (!chosen)
+	if (nearest || (count == 1 && !cli->workspace_named))
+		return nearest ?: last;
+	if (count == 0)
+		failure(error, "%s",
+		        refusals->len ? refusals->str + strlen("; ") : "agentd knows no workspace");
+	else
 		failure(error,
-		        "%s is in no workspace that you may use; give --workspace one of: %s%s%s",
-		        cli->workspace, all->str, refusals->len ? "; " : "", refusals->str);
-	return chosen;
+		        "%s is in no workspace that you may use; give --workspace one of: %s%s",
+		        cli->workspace, usable->str, refusals->str);
+	return NULL;
 }
 
 char *choose_workspace(const struct cli *cli, const Link *agent, GError **error)
@@ -88,10 +58,10 @@ char *choose_workspace(const struct cli *cli, const Link *agent, GError **error)
 	if (!cli->socket)
 		return g_strdup(cli->workspace);
 
-	g_autoptr(GString) refusals = g_string_new(NULL);
-	json_auto_t *usable = usable_workers(agent->greeting, refusals);
+	g_autoptr(GArray) all = link_discover(agent, cli->workspace);
+	const struct served *chosen = choose(cli, all, error);
 
-	return g_strdup(choose(cli, usable, refusals, error));
+	return chosen ? g_strdup(chosen->workspace) : NULL;
 }
 
 static char *toolworker_behind(Link *agent, const struct cli *cli, GError **error)
@@ -101,15 +71,14 @@ static char *toolworker_behind(Link *agent, const struct cli *cli, GError **erro
 
 	json_t *workers = meta_get(agent->greeting, ACP_META_WORKERS);
 
-	/* Asking a toolworker for its workspace builds a jail, and `doctor` must work without. */
+	/* An auditor may read its log, and yet not be told of its workspace. */
 	if (json_array_size(workers) == 1 && !cli->workspace_named)
 		return g_strdup(json_as_text(json_array_get(workers, 0)) ?: "");
 
-	g_autoptr(GString) refusals = g_string_new(NULL);
-	json_auto_t *usable = usable_workers(agent->greeting, refusals);
-	const char *workspace = choose(cli, usable, refusals, error);
+	g_autoptr(GArray) all = link_discover(agent, cli->workspace);
+	const struct served *chosen = choose(cli, all, error);
 
-	return workspace ? g_strdup(json_get_text(usable, workspace)) : NULL;
+	return chosen ? g_strdup(chosen->address) : NULL;
 }
 
 /* The socket is a toolworker's or agentd's, and only a toolworker answers a ping. */

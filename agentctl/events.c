@@ -1,6 +1,5 @@
 #include "agentctl/events.h"
 
-#include "agentctl/link.h"
 #include "common/meta.h"
 #include "common/meta_acp.h"
 #include "common/text.h"

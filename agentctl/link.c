@@ -1,15 +1,19 @@
 #include "agentctl/link.h"
 
 #include "agentctl/interrupt.h"
+#include "common/meta_acp.h"
 
 enum {
 	TICK_MS = 80
 };
 
-struct reply {
-	json_t *result;
-	GError *error;
+struct wait {
+	const struct waiting *waiting;
+	int64_t next_tick;
+	int tolerated; /* presses of Ctrl-C */
 };
+
+static const struct waiting plain_waiting;
 
 Link *link_new(const char *peer, int fd, const struct rpc_service *service, void *owner,
                GError **error)
@@ -35,51 +39,58 @@ void link_free(Link *link)
 	g_free(link);
 }
 
-static void keep_reply(void *reply, json_t *result, const GError *error)
+static bool wait_once(void *context, sd_event *loop, json_int_t request)
 {
-	*(struct reply *)reply =
-		(struct reply){ json_incref(result), error ? g_error_copy(error) : NULL };
-}
+	struct wait *wait = context;
+	const struct waiting *waiting = wait->waiting;
+	struct pollfd events = { sd_event_get_fd(loop), POLLIN };
 
-/* Returns false if the user would wait no longer. */
-static bool await(Link *link, json_int_t id, const struct reply *reply,
-                  const struct waiting *waiting)
-{
-	struct pollfd events = { sd_event_get_fd(link->loop), POLLIN };
-	int64_t next_tick = 0;
-	int tolerated = 0;
-
-	while (!reply->result && !reply->error) {
-		if (interrupt_count() > tolerated &&
-		    (tolerated++ > 0 || !waiting->cancel || !waiting->cancel(waiting->context, id)))
-			return false;
-		if (waiting->tick && g_get_monotonic_time() >= next_tick) {
-			waiting->tick(waiting->context);
-			next_tick = g_get_monotonic_time() + TICK_MS * G_TIME_SPAN_MILLISECOND;
-		}
-		if (sd_event_run(link->loop, 0) <= 0)
-			interrupt_poll(&events, 1, waiting->tick ? TICK_MS : FOREVER, tolerated);
+	if (interrupt_count() > wait->tolerated && (wait->tolerated++ > 0 || !waiting->cancel ||
+	                                            !waiting->cancel(waiting->context, request)))
+		return false;
+	if (waiting->tick && g_get_monotonic_time() >= wait->next_tick) {
+		waiting->tick(waiting->context);
+		wait->next_tick = g_get_monotonic_time() + TICK_MS * G_TIME_SPAN_MILLISECOND;
 	}
+	if (sd_event_run(loop, 0) <= 0)
+		interrupt_poll(&events, 1, waiting->tick ? TICK_MS : FOREVER, wait->tolerated);
 	return true;
 }
 
 json_t *link_call(Link *link, const char *method, json_t *params, const struct waiting *waiting,
                   GError **error)
 {
-	struct reply reply = { 0 };
-	json_int_t id = rpc_request(link->rpc, method, params, keep_reply, &reply);
+	struct wait wait = { waiting ?: &plain_waiting };
+	GError *why = NULL;
 
-	if (id && !await(link, id, &reply, waiting ?: &(struct waiting){ 0 })) {
-		rpc_forget(link->rpc, id);
-		set_failure(error, EINTR, "interrupted");
-	} else if (!id || g_error_matches(reply.error, RPC_ERROR, RPC_DISCONNECTED)) {
-		g_set_error(error, RPC_ERROR, RPC_DISCONNECTED, "%s closed the connection",
-		            link->peer);
-	} else if (reply.error) {
-		g_propagate_error(error, g_steal_pointer(&reply.error));
+	rpc_set_waiter(link->rpc, wait_once, &wait);
+
+	json_t *result = rpc_call(link->rpc, method, params, &why);
+
+	rpc_set_waiter(link->rpc, NULL, NULL);
+	if (g_error_matches(why, RPC_ERROR, RPC_DISCONNECTED)) {
+		g_free(why->message);
+		why->message = g_strdup_printf("%s closed the connection", link->peer);
 	}
-	g_clear_error(&reply.error);
-	return reply.result;
+	if (why)
+		g_propagate_error(error, why);
+	return result;
+}
+
+GArray *link_discover(const Link *agent, const char *folder)
+{
+	struct wait wait = { &plain_waiting };
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	json_t *address;
+	size_t i;
+
+	json_array_foreach (meta_get(agent->greeting, ACP_META_WORKERS), i, address)
+		g_strv_builder_add(builder, json_as_text(address) ?: "");
+
+	g_auto(GStrv) addresses = g_strv_builder_end(builder);
+
+	return workspaces_discover(&(struct asker){ agent->loop, wait_once, &wait }, addresses,
+	                           folder);
 }
 
 static json_t *client_info(void)
@@ -105,9 +116,4 @@ bool link_greet_tools(Link *link, bool can_approve, GError **error)
 		return false;
 	rpc_notify(link->rpc, "notifications/initialized", NULL);
 	return true;
-}
-
-json_t *meta_get(const json_t *message, const char *key)
-{
-	return json_object_get(json_object_get(message, "_meta"), key);
 }

@@ -1,7 +1,7 @@
 /* A JSON-RPC connection to a daemon, with waits that Ctrl-C can end. */
 #pragma once
 
-#include "common/rpc.h"
+#include "common/workspaces.h"
 
 typedef struct {
 	const char *peer; /* its name, for errors */
@@ -29,9 +29,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_free)
 json_t *link_call(Link *link, const char *method, json_t *params, const struct waiting *waiting,
                   GError **error);
 
+/* workspaces_discover(), for the toolworkers that this agentd named in its greeting. */
+GArray *link_discover(const Link *agent, const char *folder);
+
 /* Each protocol's initialize. */
 bool link_greet_agent(Link *link, GError **error);
 bool link_greet_tools(Link *link, bool can_approve, GError **error);
-
-/* A member of the message's `_meta`. */
-json_t *meta_get(const json_t *message, const char *key);

@@ -28,8 +28,9 @@ static void on_elicitation(void *owner, json_t *id, json_t *params)
 	json_t *result;
 
 	if (answer == ANSWER_ONCE)
-		result = json_pack("{s:s, s:{}, s:{s:s*}}", "action", "accept", "content", "_meta",
-		                   META_APPROVAL, toolbox->yes ? "--yes" : NULL);
+		result = json_pack("{s:s, s:{s:b}, s:{s:s*}}", "action", "accept", "content",
+		                   "approve", true, "_meta", META_APPROVAL,
+		                   toolbox->yes ? "--yes" : NULL);
 	else
 		result = json_pack("{s:s}", "action", answer == ANSWER_NO ? "decline" : "cancel");
 	rpc_reply(toolbox->link->rpc, id, result);

@@ -1,5 +1,7 @@
 #include "agentd/confinement.h"
 
+#include <curl/curl.h>
+
 #include "common/text.h"
 #include "policy/kernel/confine.h"
 
@@ -7,16 +9,15 @@
 #include <sanitizer/lsan_interface.h>
 #endif
 
+/* Where the links in /etc lead, which a certificate's check follows. */
 static const char *const system_files[] = {
-	/* To resolve a name. resolv.conf is often a link into a folder where it gets replaced. */
-	"/etc/gai.conf", "/etc/host.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/resolv.conf",
-	"/run/NetworkManager", "/run/resolvconf", "/run/systemd/resolve",
-	/* To load the resolver's and OpenSSL's modules. */
-	"/etc/ld.so.cache", "/lib", "/lib64", "/usr/lib", "/usr/lib64",
-	/* To check a certificate. */
-	"/etc/ca-certificates", "/etc/crypto-policies", "/etc/pki/ca-trust", "/etc/pki/tls/certs",
-	"/etc/ssl/cert.pem", "/etc/ssl/certs", "/usr/share/ca-certificates",
-	"/usr/share/crypto-policies", "/dev/urandom", NULL
+	"/etc/ssl/cert.pem",
+	"/usr/local/share/ca-certificates",
+	"/usr/share/ca-certificates",
+	"/usr/share/crypto-policies",
+	"/var/lib/ca-certificates",
+	"/dev/urandom",
+	NULL,
 };
 
 /* What this user cannot reach needs no rule. */
@@ -26,6 +27,19 @@ static void add(GStrvBuilder *paths, const char *path)
 		g_strv_builder_add(paths, path);
 }
 
+/* A grant follows links, so these are readable wherever they really are. */
+static void add_libcurls_certificates(GStrvBuilder *paths)
+{
+	CURL *easy = curl_easy_init();
+	char *bundle = NULL, *folder = NULL;
+
+	curl_easy_getinfo(easy, CURLINFO_CAINFO, &bundle);
+	curl_easy_getinfo(easy, CURLINFO_CAPATH, &folder);
+	add(paths, bundle);
+	add(paths, folder);
+	curl_easy_cleanup(easy);
+}
+
 bool confine_agentd(const Settings *settings, const struct options *options,
                     const char *store_folder, GError **error)
 {
@@ -33,6 +47,7 @@ bool confine_agentd(const Settings *settings, const struct options *options,
 
 	for (const char *const *path = system_files; *path; path++)
 		add(paths, *path);
+	add_libcurls_certificates(paths);
 	add(paths, settings->config->model.ca_file);
 	for (char **worker = settings->workers; *worker; worker++)
 		if (g_file_test(*worker, G_FILE_TEST_IS_DIR))
@@ -49,7 +64,8 @@ bool confine_agentd(const Settings *settings, const struct options *options,
 	const struct confinement confinement = {
 		.read = (const char *const *)readable,
 		.write = WORDS(store_folder),
-		.syscalls = SYSCALLS_FILES | SYSCALLS_UNIX | SYSCALLS_NETWORK,
+		.resolves_names = true,
+		.syscalls = SYSCALLS_READ | SYSCALLS_WRITE | SYSCALLS_UNIX | SYSCALLS_NETWORK,
 	};
 
 #ifdef __SANITIZE_ADDRESS__

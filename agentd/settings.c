@@ -45,6 +45,7 @@ static bool check_limits(const Config *config, GError **error)
 		NAMED(agent.max_turn_tokens),
 		NAMED(agent.connections_per_user),
 		NAMED(agent.conversations_per_user),
+		NAMED(agent.history_per_user),
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)

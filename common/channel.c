@@ -1,6 +1,7 @@
 #include "common/channel.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -47,12 +48,15 @@ static int on_alarm(sd_event_source *source G_GNUC_UNUSED, void *data)
 	return 0;
 }
 
-/* One large message must not leave an idle connection large for good. */
-static void shrink_if_empty(GString **buffer)
+/* One large message must not leave a connection large for good, nor larger than it is charged. */
+static void shrink(GString **buffer)
 {
-	if ((*buffer)->len == 0 && (*buffer)->allocated_len > 4 * READ_SIZE) {
-		g_string_free(*buffer, true);
-		*buffer = g_string_new(NULL);
+	GString *old = *buffer;
+
+	if (old->allocated_len > 4 * (old->len + READ_SIZE)) {
+		*buffer = g_string_new_len(old->str, old->len);
+		g_string_free(old, true);
+		malloc_trim(0);
 	}
 }
 
@@ -90,7 +94,7 @@ static void write_backlog(Channel *channel)
 	if (channel->sent >= channel_backlog(channel)) {
 		g_string_erase(channel->unsent, 0, channel->sent);
 		channel->sent = 0;
-		shrink_if_empty(&channel->unsent);
+		shrink(&channel->unsent);
 	}
 	charge(channel);
 	if (channel->writer)
@@ -181,7 +185,7 @@ static void deliver_lines(Channel *channel, size_t unseen)
 		skip_overlong(channel, received->str, received->len);
 		g_string_truncate(received, 0);
 	}
-	shrink_if_empty(&channel->received);
+	shrink(&channel->received);
 	charge(channel);
 	if (channel->listener && channel->skipped > CHANNEL_ENDLESS_LINE) {
 		channel->reader = sd_event_source_disable_unref(channel->reader);

@@ -38,6 +38,24 @@ bool json_is_shallow(json_t *value, int levels)
 	return true;
 }
 
+size_t json_footprint(json_t *value)
+{
+	size_t i, bytes = json_string_length(value) + (json_is_object(value) ? 250 : 100);
+	const char *name;
+	json_t *inner;
+
+	json_array_foreach (value, i, inner)
+		bytes += json_footprint(inner);
+	json_object_foreach (value, name, inner)
+		bytes += strlen(name) + json_footprint(inner);
+	return bytes;
+}
+
+json_t *meta_get(const json_t *message, const char *key)
+{
+	return json_object_get(json_object_get(message, "_meta"), key);
+}
+
 json_t *json_from_bytes(const char *bytes, size_t length)
 {
 	g_autofree char *valid = g_utf8_make_valid(bytes, length);

@@ -27,7 +27,8 @@
 	KEY(agent, workers, LIST, NULL) \
 	KEY(agent, shared, FLAG, "false") \
 	KEY(agent, connections_per_user, NUMBER, "256") \
-	KEY(agent, conversations_per_user, NUMBER, "256")
+	KEY(agent, conversations_per_user, NUMBER, "256") \
+	KEY(agent, history_per_user, NUMBER, "512M")
 
 #define AGENTD_SECTIONS(SECTION) \
 	SECTION(model, MODEL_KEYS) \

@@ -8,6 +8,7 @@
 enum {
 	FLUSH_PATIENCE_MS = 5000,
 	MANY_VALUES = 20000,
+	LARGE_BLOCK = 2 << 20,
 };
 
 struct Rpc {
@@ -18,6 +19,8 @@ struct Rpc {
 	GHashTable *pending; /* id -> struct pending */
 	json_int_t last_id;
 	bool input_ended;
+	rpc_waiter *wait;
+	void *wait_context;
 };
 
 struct pending {
@@ -25,6 +28,13 @@ struct pending {
 	rpc_reply_handler *handler;
 	void *context;
 };
+
+/* Left to itself, malloc learns from one large message to keep as much for good. */
+__attribute__((constructor)) static void give_large_blocks_back(void)
+{
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+	mallopt(M_TRIM_THRESHOLD, 2 * LARGE_BLOCK);
+}
 
 static void send_message(Rpc *rpc, json_t *message)
 {
@@ -92,20 +102,28 @@ static void keep_outcome(void *context, json_t *result, const GError *error)
 		(struct outcome){ json_incref(result), error ? g_error_copy(error) : NULL };
 }
 
+void rpc_set_waiter(Rpc *rpc, rpc_waiter *wait, void *context)
+{
+	rpc->wait = wait;
+	rpc->wait_context = context;
+}
+
 json_t *rpc_call(Rpc *rpc, const char *method, json_t *params, GError **error)
 {
 	struct outcome outcome = { 0 };
 	json_int_t id = rpc_request(rpc, method, params, keep_outcome, &outcome);
 
 	while (id && !outcome.result && !outcome.error)
-		if (sd_event_run(rpc->loop, UINT64_MAX) < 0)
+		if (rpc->wait ? !rpc->wait(rpc->wait_context, rpc->loop, id)
+		              : sd_event_run(rpc->loop, UINT64_MAX) < 0)
 			break;
-	if (outcome.error) {
-		g_propagate_error(error, outcome.error);
-	} else if (!outcome.result) {
-		rpc_forget(rpc, id);
+	rpc_forget(rpc, id);
+	if (!id)
 		g_set_error_literal(error, RPC_ERROR, RPC_DISCONNECTED, "it closed the connection");
-	}
+	else if (outcome.error)
+		g_propagate_error(error, outcome.error);
+	else if (!outcome.result)
+		set_failure(error, EINTR, "interrupted");
 	return outcome.result;
 }
 

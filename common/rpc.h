@@ -76,6 +76,11 @@ void rpc_forget(Rpc *rpc, json_int_t id);
 /* Runs the loop until the reply comes, so it is not for use inside a handler. */
 json_t *rpc_call(Rpc *rpc, const char *method, json_t *params, GError **error);
 
+/* Runs `loop` once for rpc_call(), or returns false to make the call fail with EINTR. */
+typedef bool rpc_waiter(void *context, sd_event *loop, json_int_t request);
+/* For an owner whose waits can be interrupted. */
+void rpc_set_waiter(Rpc *rpc, rpc_waiter *wait, void *context);
+
 /* Requests of ours that have no reply yet. */
 size_t rpc_unanswered(const Rpc *rpc);
 /* These two are channel_set_budget() and channel_shut(). */

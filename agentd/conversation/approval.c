@@ -22,10 +22,11 @@ static const struct option {
 
 static void answer(Toolbox *toolbox, json_t *id, const char *action, const char *how)
 {
-	rpc_reply(toolbox->rpc, id,
-	          json_pack("{s:s, s:o*, s:{s:s*}}", "action", action, "content",
-	                    text_equal(action, "accept") ? json_object() : NULL, "_meta",
-	                    META_APPROVAL, how));
+	rpc_reply(
+		toolbox->rpc, id,
+		json_pack("{s:s, s:o*, s:{s:s*}}", "action", action, "content",
+	                  text_equal(action, "accept") ? json_pack("{s:b}", "approve", true) : NULL,
+	                  "_meta", META_APPROVAL, how));
 }
 
 static void close_question(struct call *call, const char *action, const char *how)

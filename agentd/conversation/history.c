@@ -142,6 +142,7 @@ static void take(History *history, json_t *entry)
 {
 	if (entry_is(entry, "retraction"))
 		return retract(history);
+	history->bytes += json_footprint(entry);
 	history->turns += entry_is(entry, "prompt");
 	json_array_append(history->entries, entry);
 	apply(history, entry);

@@ -19,6 +19,7 @@
 typedef struct {
 	Record *record;
 	json_t *entries; /* those that count */
+	size_t bytes;    /* that all entries have taken in memory */
 	unsigned turns;
 	GHashTable *call_ids;
 

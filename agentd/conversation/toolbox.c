@@ -7,6 +7,7 @@
 #include "common/meta_acp.h"
 #include "common/socket.h"
 #include "common/text.h"
+#include "common/workspaces.h"
 
 enum {
 	/* Live output is dropped while this much is still on its way to the client. */
@@ -67,33 +68,25 @@ bool toolbox_check(const Toolbox *toolbox, GError **error)
 	       failure(error, "lost the toolworker at %s: %s", toolbox->address, toolbox->lost);
 }
 
-struct outcome {
-	json_t *result;
-	GError *error;
-};
-
-static void keep_outcome(void *outcome, json_t *result, const GError *error)
+static bool wait_unless_halted(void *context, sd_event *loop G_GNUC_UNUSED,
+                               json_int_t request G_GNUC_UNUSED)
 {
-	*(struct outcome *)outcome =
-		(struct outcome){ json_incref(result), error ? g_error_copy(error) : NULL };
+	struct caller *caller = context;
+
+	if (caller->halt)
+		return false;
+	caller_wait(caller);
+	return true;
 }
 
-/* Like rpc_call(), but the caller can halt it. */
-static json_t *request(Toolbox *toolbox, const char *method, json_t *params, GError **error)
+json_t *toolbox_request(Toolbox *toolbox, const char *method, json_t *params, GError **error)
 {
-	struct outcome outcome = { 0 };
-	json_int_t id = rpc_request(toolbox->rpc, method, params, keep_outcome, &outcome);
+	g_autoptr(GError) why = NULL;
+	json_t *result = rpc_call(toolbox->rpc, method, params, &why);
 
-	while (id && !outcome.result && !outcome.error && !toolbox->caller->halt)
-		caller_wait(toolbox->caller);
-	rpc_forget(toolbox->rpc, id);
-
-	bool refused = outcome.error && outcome.error->code != RPC_DISCONNECTED;
-
-	if (!outcome.result && (refused || toolbox_check(toolbox, error)))
-		failure(error, "%s", outcome.error ? outcome.error->message : "cancelled");
-	g_clear_error(&outcome.error);
-	return outcome.result;
+	if (why && (why->code != RPC_DISCONNECTED || toolbox_check(toolbox, error)))
+		failure(error, "%s", why->message);
+	return result;
 }
 
 static bool dial(Toolbox *toolbox, GError **error)
@@ -112,39 +105,37 @@ static bool dial(Toolbox *toolbox, GError **error)
 
 	g_clear_pointer(&toolbox->rpc, rpc_free);
 	toolbox->rpc = rpc_new(toolbox->caller->loop, taken, taken, &service, toolbox, error);
-	if (toolbox->rpc)
-		g_clear_pointer(&toolbox->lost, g_free);
-	return toolbox->rpc;
+	if (!toolbox->rpc)
+		return false;
+	rpc_set_waiter(toolbox->rpc, wait_unless_halted, toolbox->caller);
+	g_clear_pointer(&toolbox->lost, g_free);
+	return true;
 }
 
 static bool greet(Toolbox *toolbox, GError **error)
 {
-	json_auto_t *greeting =
-		request(toolbox, "initialize",
-	                json_pack("{s:s, s:{s:{}}, s:{s:s, s:s}, s:{s:I, s:s}}", "protocolVersion",
-	                          "2025-11-25", "capabilities", "elicitation", "clientInfo", "name",
-	                          "agentd", "version", AGENTD_VERSION, "_meta", META_UID,
-	                          (json_int_t)toolbox->caller->uid, META_CONVERSATION,
-	                          toolbox->caller->session),
-	                error);
+	json_auto_t *greeting = toolbox_request(
+		toolbox, "initialize",
+		json_pack("{s:s, s:{s:{}}, s:{s:s, s:s}, s:{s:I, s:s}}", "protocolVersion",
+	                  "2025-11-25", "capabilities", "elicitation", "clientInfo", "name",
+	                  "agentd", "version", AGENTD_VERSION, "_meta", META_UID,
+	                  (json_int_t)toolbox->caller->uid, META_CONVERSATION,
+	                  toolbox->caller->session),
+		error);
 	const char *workspace = json_get_text(json_object_get(greeting, "_meta"), META_WORKSPACE);
 
 	if (!greeting)
 		return false;
-	if (!workspace)
-		return failure(error, "%s is not a toolworker's socket", toolbox->address);
-	if (!toolbox->workspace)
-		toolbox->workspace = g_strdup(workspace);
 	if (!text_equal(workspace, toolbox->workspace))
 		return failure(error, "the toolworker at %s now serves %s, not %s",
-		               toolbox->address, workspace, toolbox->workspace);
+		               toolbox->address, workspace ?: "nothing", toolbox->workspace);
 	rpc_notify(toolbox->rpc, "notifications/initialized", NULL);
 	return true;
 }
 
 static bool list_tools(Toolbox *toolbox, GError **error)
 {
-	json_auto_t *list = request(toolbox, "tools/list", NULL, error);
+	json_auto_t *list = toolbox_request(toolbox, "tools/list", NULL, error);
 
 	if (!list)
 		return false;
@@ -163,47 +154,45 @@ bool toolbox_revive(Toolbox *toolbox, GError **error)
 	return false;
 }
 
-static Toolbox *connect_to(const char *address, struct caller *caller, GError **error)
+static void explain_none(const GArray *all, const char *cwd, GError **error)
 {
-	g_autoptr(Toolbox) toolbox = g_new(Toolbox, 1);
+	g_autoptr(GString) why = g_string_new(NULL);
 
-	*toolbox = (Toolbox){
-		.caller = caller,
-		.address = g_strdup(address),
-		.running = g_ptr_array_new(),
-		.approved = json_array(),
-	};
-	return toolbox_revive(toolbox, error) ? g_steal_pointer(&toolbox) : NULL;
+	for (unsigned i = 0; i < all->len; i++) {
+		const struct served *served = &g_array_index(all, struct served, i);
+
+		g_string_append(why, i ? "; " : "");
+		if (served->problem)
+			g_string_append(why, served->problem->message);
+		else
+			g_string_append_printf(why, "%s is outside the workspace %s", cwd,
+			                       served->workspace);
+	}
+	failure(error, "%s", why->len ? why->str : "agentd knows no toolworker; see agent.workers");
 }
 
 Toolbox *toolbox_open(char **addresses, const char *cwd, struct caller *caller, GError **error)
 {
+	const struct asker asker = { caller->loop, wait_unless_halted, caller, &caller->uid };
 	g_autofree char *resolved = path_resolve(cwd);
-	g_autoptr(GPtrArray) findings = g_ptr_array_new_null_terminated(1, g_free, true);
-	Toolbox *nearest = NULL;
+	g_autoptr(GArray) all = workspaces_discover(&asker, addresses, resolved);
+	const struct served *nearest = workspaces_nearest(all, resolved);
 
-	for (char **address = addresses; *address; address++) {
-		g_autoptr(GError) why = NULL;
-		g_autoptr(Toolbox) toolbox = connect_to(*address, caller, &why);
-
-		if (!toolbox) {
-			g_ptr_array_add(findings, g_strdup(why->message));
-		} else if (!path_is_within(resolved, toolbox->workspace)) {
-			g_ptr_array_add(findings, g_strdup_printf("%s is outside the workspace %s",
-			                                          cwd, toolbox->workspace));
-		} else if (!nearest || strlen(toolbox->workspace) > strlen(nearest->workspace)) {
-			g_clear_pointer(&nearest, toolbox_free);
-			nearest = g_steal_pointer(&toolbox);
-		}
-		if (nearest && text_equal(nearest->workspace, resolved))
-			break;
+	if (!nearest) {
+		explain_none(all, cwd, error);
+		return NULL;
 	}
 
-	g_autofree char *all = g_strjoinv("; ", (char **)findings->pdata);
+	g_autoptr(Toolbox) toolbox = g_new(Toolbox, 1);
 
-	if (!nearest)
-		failure(error, "%s", *all ? all : "agentd knows no toolworker; see agent.workers");
-	return nearest;
+	*toolbox = (Toolbox){
+		.caller = caller,
+		.address = g_strdup(nearest->address),
+		.workspace = g_strdup(nearest->workspace),
+		.running = g_ptr_array_new(),
+		.approved = json_array(),
+	};
+	return toolbox_revive(toolbox, error) ? g_steal_pointer(&toolbox) : NULL;
 }
 
 void toolbox_free(Toolbox *toolbox)

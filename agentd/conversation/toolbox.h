@@ -34,6 +34,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Toolbox, toolbox_free)
 bool toolbox_check(const Toolbox *toolbox, GError **error);
 /* Connects again, if the connection was lost. */
 bool toolbox_revive(Toolbox *toolbox, GError **error);
+/* Takes `params`. Fails if the caller halts it. */
+json_t *toolbox_request(Toolbox *toolbox, const char *method, json_t *params, GError **error);
 /* The tool's definition, or null. */
 json_t *toolbox_find(const Toolbox *toolbox, const char *name);
 

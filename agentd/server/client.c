@@ -103,12 +103,30 @@ static bool is_welcome(const Server *server, uid_t uid, GError **error)
 		return failure(error,
 		               "this agentd serves only the user who runs it; see agent.shared");
 	for (unsigned i = 0; i < server->clients->len; i++)
-		count += ((Client *)server->clients->pdata[i])->uid == uid;
+		count += ((Client *)server->clients->pdata[i])->user->uid == uid;
 	return count < limit ||
 	       failure(error,
 	               "you have %" PRId64 " connections to agentd already, which is "
 	               "agent.connections_per_user",
 	               limit);
+}
+
+static struct user *acquire_user(Server *server, uid_t uid)
+{
+	for (unsigned i = 0; i < server->users->len; i++)
+		if (((struct user *)server->users->pdata[i])->uid == uid)
+			return g_rc_box_acquire(server->users->pdata[i]);
+
+	struct user *user = g_rc_box_new(struct user);
+
+	*user = (struct user){ server->users, uid, .buffers.limit = BUFFER_LIMIT };
+	g_ptr_array_add(server->users, user);
+	return user;
+}
+
+static void forget_user(void *user)
+{
+	g_ptr_array_remove_fast(((struct user *)user)->all, user);
 }
 
 void client_admit(Server *server, int fd)
@@ -125,13 +143,15 @@ void client_admit(Server *server, int fd)
 
 	Client *client = g_rc_box_new(Client);
 
-	*client = (Client){ server, settings_ref(server->settings), peer.uid };
+	*client =
+		(Client){ server, settings_ref(server->settings), acquire_user(server, peer.uid) };
 	g_ptr_array_add(server->clients, client);
 	client->rpc = rpc_new(server->loop, fd, fd, &service, client, &error);
 	if (!client->rpc) {
 		report("%s", error->message);
-		client_dismiss(client);
+		return client_dismiss(client);
 	}
+	rpc_set_budget(client->rpc, &client->user->buffers);
 }
 
 void client_dismiss(Client *client)
@@ -154,6 +174,7 @@ static void release(void *data)
 
 	g_clear_pointer(&client->rpc, rpc_free);
 	settings_unref(client->settings);
+	g_rc_box_release_full(client->user, forget_user);
 }
 
 void client_unref(Client *client)

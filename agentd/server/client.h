@@ -2,11 +2,12 @@
 #pragma once
 
 #include "agentd/server/server.h"
+#include "agentd/server/user.h"
 
 typedef struct {
 	Server *server;
 	Settings *settings; /* as they were when it connected */
-	uid_t uid;
+	struct user *user;  /* counted, and shared by all their clients */
 	Rpc *rpc;
 	sd_event_source *linger; /* set once it has no more to say */
 } Client;

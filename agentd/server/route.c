@@ -26,6 +26,7 @@ struct forward {
 	json_t *id;         /* its sender's */
 	json_int_t request; /* ours */
 	bool is_last;
+	size_t bytes; /* charged to the user */
 };
 
 static struct forward *forward_new(Route *route, json_t *id)
@@ -124,7 +125,7 @@ static bool has_room(const Client *client, GError **error)
 	int64_t count = 0;
 
 	for (unsigned i = 0; i < routes->len; i++)
-		count += ((Route *)routes->pdata[i])->client->uid == client->uid;
+		count += ((Route *)routes->pdata[i])->client->user == client->user;
 	return count < limit || failure(error,
 	                                "you have %" PRId64 " conversations open already, which is "
 	                                "agent.conversations_per_user",
@@ -147,7 +148,7 @@ static Route *route_new(Client *client, const char *session, GError **error)
 		.session = session ? g_strdup(session) : g_uuid_string_random(),
 		.questions = g_ptr_array_new_with_free_func(forget_question),
 	};
-	route->thread = session_start(client->settings, server->store, route->session, client->uid,
+	route->thread = session_start(client->settings, server->store, route->session, client->user,
 	                              &fd, error);
 	route->rpc = route->thread ? rpc_new(server->loop, fd, fd, &service, route, error) : NULL;
 	if (!route->rpc)
@@ -175,6 +176,9 @@ static Route *choose_route(Client *client, const struct routing *routing, const 
 
 	if (!client->server->acceptor)
 		failure(error, "agentd is stopping");
+	else if (client->user->queued > QUEUED_LIMIT)
+		failure(error, "your unanswered requests to agentd hold over %d MiB already",
+		        QUEUED_LIMIT >> 20);
 	else if (routing->destination == TO_NEW_SESSION)
 		return route_new(client, NULL, error);
 	else if (!session || strlen(session) > ID_LIMIT)
@@ -198,6 +202,7 @@ static void on_session_answer(void *context, json_t *result, const GError *error
 
 	pass_back(route->client->rpc, forward->id, result, error);
 	route->waiting--;
+	route->client->user->queued -= forward->bytes;
 	route->opened |= result != NULL;
 	if (forward->is_last || !route->opened)
 		route_end(route, SESSION_END);
@@ -221,6 +226,8 @@ void route_request(Client *client, const struct routing *routing, json_t *id, js
 	                               on_session_answer, forward);
 	g_assert(forward->request); /* a route goes when its session does */
 	route->waiting++;
+	forward->bytes = json_footprint(id) + json_footprint(params);
+	client->user->queued += forward->bytes;
 }
 
 void route_cancel(Client *client, const char *session)

@@ -141,6 +141,7 @@ bool server_run(Server *server, int listener, GError **error)
 {
 	g_autoptr(GPtrArray) clients = server->clients = g_ptr_array_new();
 	g_autoptr(GPtrArray) routes G_GNUC_UNUSED = server->routes = g_ptr_array_new();
+	g_autoptr(GPtrArray) users G_GNUC_UNUSED = server->users = g_ptr_array_new();
 	int r = watch(server, listener);
 
 	if (r >= 0) {

@@ -16,6 +16,7 @@ typedef struct {
 	sd_event_source *acceptor; /* null once stopping */
 	GPtrArray *clients;
 	GPtrArray *routes;
+	GPtrArray *users; /* who have a client, dismissed or not */
 } Server;
 
 /* Keeps the signals that the server handles until it can. Call it before starting a thread. */

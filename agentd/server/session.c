@@ -1,5 +1,6 @@
 #include "agentd/server/session.h"
 
+#include <malloc.h>
 #include <sys/socket.h>
 
 #include "agentd/conversation/compaction.h"
@@ -13,12 +14,15 @@ enum {
 	/* A client that has just gone may still hold its conversation for a moment. */
 	BUSY_TRIES = 40,
 	BUSY_PAUSE_MS = 25,
+	WORTH_TRIMMING = 1 << 20,
 };
 
 typedef struct {
 	Settings *settings;
 	Store *store;
 	char *id;
+	struct user *user;
+	size_t charged; /* to the user's `history` */
 	struct caller caller;
 	Conversation *conversation; /* null until one is opened */
 	GQueue jobs;
@@ -46,6 +50,30 @@ static bool check_cwd(const char *cwd, GError **error)
 		return true;
 	invalid(error, "cwd must be an absolute path");
 	return false;
+}
+
+static bool has_room(const Session *session, GError **error)
+{
+	int64_t limit = session->settings->config->agent.history_per_user;
+
+	if (session->user->history <= (size_t)limit)
+		return true;
+	g_set_error(error, RPC_ERROR, RPC_REFUSED,
+	            "your open conversations hold over %" PRId64
+	            " MiB, which is agent.history_per_user; close some, or start a new one",
+	            limit >> 20);
+	return false;
+}
+
+/* Brings the user's account up to date, after `freed` other bytes were let go of. */
+static void settle_account(Session *session, size_t freed)
+{
+	size_t held = session->conversation ? session->conversation->history->bytes : 0;
+
+	session->user->history += held - session->charged;
+	if (freed + session->charged > held + WORTH_TRIMMING) /* malloc would keep small blocks */
+		malloc_trim(0);
+	session->charged = held;
 }
 
 static void decline_mcp_servers(Session *session, const json_t *params)
@@ -90,7 +118,7 @@ static json_t *run_resume(Session *session, json_t *params, GError **error)
 {
 	const char *cwd = json_get_text(params, "cwd");
 
-	if (cwd && !check_cwd(cwd, error))
+	if ((cwd && !check_cwd(cwd, error)) || !has_room(session, error))
 		return NULL;
 
 	Record *record = session->conversation ? NULL : open_record(session, error);
@@ -149,7 +177,7 @@ static bool need_conversation(Session *session, GError **error)
 		return false;
 	}
 	session->conversation->spent = (struct usage){ 0 };
-	return true;
+	return has_room(session, error);
 }
 
 /* ACP wants a cancelled turn answered as such, whatever failed on the way out. */
@@ -282,7 +310,8 @@ static int code_of(const GError *error)
 	return g_error_matches(error, FAILURE, ENOENT) ? ACP_NOT_FOUND : RPC_INTERNAL_ERROR;
 }
 
-static void do_next_job(Session *session)
+/* Returns the size of the request, which is now freed. */
+static size_t do_next_job(Session *session)
 {
 	g_autofree struct job *job = g_queue_pop_head(&session->jobs);
 	json_auto_t *id = job->id, *params = job->params;
@@ -292,15 +321,20 @@ static void do_next_job(Session *session)
 
 	json_t *result = job->handler(session, params, &error);
 
-	if (!result)
-		return rpc_refuse(session->caller.rpc, id, code_of(error), "%s", error->message);
-	rpc_reply(session->caller.rpc, id, result);
-	decline_mcp_servers(session, params); /* only now does the client know the session */
+	if (result) {
+		rpc_reply(session->caller.rpc, id, result);
+		decline_mcp_servers(session,
+		                    params); /* only now does the client know the session */
+	} else {
+		rpc_refuse(session->caller.rpc, id, code_of(error), "%s", error->message);
+	}
+	return json_footprint(params);
 }
 
 static void session_free(Session *session)
 {
 	g_clear_pointer(&session->conversation, conversation_free);
+	settle_account(session, 0);
 	g_clear_pointer(&session->caller.rpc, rpc_free);
 	sd_event_unref(session->caller.loop);
 	settings_unref(session->settings);
@@ -316,22 +350,22 @@ static void *run(void *data)
 
 	while (session->jobs.length > 0 || !session->ending)
 		if (session->jobs.length > 0)
-			do_next_job(session);
+			settle_account(session, do_next_job(session));
 		else
 			caller_wait(&session->caller);
 	rpc_flush(session->caller.rpc);
 	return NULL;
 }
 
-GThread *session_start(Settings *settings, Store *store, const char *id, uid_t uid, int *fd,
+GThread *session_start(Settings *settings, Store *store, const char *id, struct user *user, int *fd,
                        GError **error)
 {
 	static const struct rpc_service service = { methods, .closed = on_closed };
 	g_autoptr(Session) session = g_new(Session, 1);
 	int pair[2];
 
-	*session = (Session){ settings_ref(settings), store, g_strdup(id) };
-	session->caller = (struct caller){ .session = session->id, .uid = uid };
+	*session = (Session){ settings_ref(settings), store, g_strdup(id), user };
+	session->caller = (struct caller){ .session = session->id, .uid = user->uid };
 	errno = -sd_event_new(&session->caller.loop);
 	if (errno || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0) {
 		failure_errno(error, "cannot start a session");

@@ -1,6 +1,7 @@
 /* The socket, the users on it, and the daemon's life as a service. */
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
@@ -362,6 +363,8 @@ static int probe_confinement(Scratch *scratch)
 		return 3;
 	if (open(scratch_path(scratch, "new"), O_CREAT | O_WRONLY, 0600) >= 0 || errno != EACCES)
 		return 4;
+	if (chmod(scratch_path(scratch, "file"), 0) == 0)
+		return 6;
 	execl("/bin/sh", "sh", "-c", "exit 5", NULL);
 	return 0;
 }
@@ -379,6 +382,36 @@ static void once_confined_agentd_can_open_no_workspace_file_and_run_no_program(v
 		_exit(probe_confinement(*state));
 	waitpid(child, &status, 0);
 	assert_int_equal(status, 0);
+}
+
+static void looking_for_a_workspace_builds_no_jail_and_starts_no_checkpoint_elsewhere(void **state)
+{
+	Rig *rig = *state;
+	const char *other = scratch_path(rig->scratch, "../other.sock");
+	auto_fd int probe = -1;
+
+	put_file(rig->scratch, "../other/file", "");
+	put_file(rig->scratch, "deep/file", "");
+	start_program(rig->scratch,
+	              WORDS(PROGRAM("toolworker"), "--listen", other, "--workspace", "../other",
+	                    "--state-dir", "../other-state"),
+	              NULL);
+	assert_eventually(probe >= 0 || socket_connect(other, &probe, NULL));
+
+	Editor *editor = editor_start(rig, WORDS(format("agent.workers=%s", other)));
+
+	assert_string_equal(editor_new_session(editor, scratch_path(rig->scratch, "deep")), "ok");
+	assert_int_equal(
+		run_program(rig->scratch, WORDS(PROGRAM("agentctl"), "--socket", rig->socket,
+	                                        "--workspace", "deep", "call", "task_list"))
+			.status,
+		0);
+	assert_string_not_equal(
+		host_shell(rig->scratch, "find ~/.local/state -path '*/undo/*' -type f"),
+		"");
+	assert_string_equal(
+		host_shell(rig->scratch, "find ../other-state -path '*/undo/*' -type f"),
+		"");
 }
 
 int main(void)
@@ -399,6 +432,7 @@ int main(void)
 		rig_test(a_reload_applies_to_new_connections_unless_it_is_bad),
 		rig_test(the_daemon_runs_without_privileges_and_under_a_filter),
 		scratch_test(once_confined_agentd_can_open_no_workspace_file_and_run_no_program),
+		rig_test(looking_for_a_workspace_builds_no_jail_and_starts_no_checkpoint_elsewhere),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
