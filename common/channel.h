@@ -15,7 +15,7 @@ typedef struct Channel Channel;
 
 /* The bytes that several channels, such as all of one user's, may hold between them. */
 struct budget {
-	size_t limit, used;
+	_Atomic size_t limit, used;
 };
 
 /* These run from the event loop, never from inside channel_send(). Each may free the channel. */
@@ -34,7 +34,7 @@ Channel *channel_new(sd_event *loop, int in, int out, const struct channel_liste
 void channel_free(Channel *channel);
 
 /* Past it, a long line is skipped and a peer that does not read is dropped. The budget must outlive
- * the channel, and belongs to the same thread. */
+ * the channel. */
 void channel_set_budget(Channel *channel, struct budget *budget);
 
 void channel_send(Channel *channel, const json_t *message);

@@ -6,10 +6,10 @@ enum {
 	LONGEST_DETAIL = 200,
 };
 
-struct hearing {
+struct judgement {
 	const Policy *policy;
 	const struct place *place;
-	const struct section *only; /* unless null, no other rule is heard */
+	const struct section *only; /* unless null, no other rule counts */
 	struct ruling ruling;
 };
 
@@ -36,18 +36,18 @@ static char *describe(const struct invocation *invocation, const struct place *p
 }
 
 /* The first of the most severe rules that match, after the last exception that does. */
-static const struct section *rule_for(const struct hearing *hearing,
+static const struct section *rule_for(const struct judgement *judgement,
                                       const struct invocation *invocation)
 {
-	const GArray *matchers = hearing->policy->matchers;
+	const GArray *matchers = judgement->policy->matchers;
 	const struct section *found = NULL;
 
 	for (size_t i = 0; i < matchers->len; i++) {
 		const struct matcher *matcher = &g_array_index(matchers, struct matcher, i);
 		const struct section *rule = matcher->rule;
 
-		if ((hearing->only && rule != hearing->only) ||
-		    !pattern_matches(matcher->pattern, invocation, hearing->place))
+		if ((judgement->only && rule != judgement->only) ||
+		    !pattern_matches(matcher->pattern, invocation, judgement->place))
 			continue;
 		if (!found || section_verdict(rule) > section_verdict(found) ||
 		    (rule->born_allowing && section_verdict(rule) == VERDICT_ALLOW))
@@ -61,23 +61,23 @@ static bool outweighs(const struct section *rule, const struct ruling *ruling)
 	return rule && (!ruling->rule || section_verdict(rule) > ruling->verdict);
 }
 
-static void hear(const struct invocation *invocation, void *data)
+static void judge_invocation(const struct invocation *invocation, void *data)
 {
-	struct hearing *hearing = data;
-	const struct section *rule = rule_for(hearing, invocation);
+	struct judgement *judgement = data;
+	const struct section *rule = rule_for(judgement, invocation);
 
-	if (!outweighs(rule, &hearing->ruling))
+	if (!outweighs(rule, &judgement->ruling))
 		return;
-	ruling_clear(&hearing->ruling);
-	hearing->ruling = (struct ruling){ section_verdict(rule), rule->name,
-		                           describe(invocation, hearing->place) };
+	ruling_clear(&judgement->ruling);
+	judgement->ruling = (struct ruling){ section_verdict(rule), rule->name,
+		                             describe(invocation, judgement->place) };
 }
 
-static void hear_command(struct hearing *hearing, const char *command)
+static void judge_command(struct judgement *judgement, const char *command)
 {
-	const struct place *place = hearing->place;
-	const struct shell_visit visit = { place->workspace, place->cwd, place->home, hear,
-		                           hearing };
+	const struct place *place = judgement->place;
+	const struct shell_visit visit = { place->workspace, place->cwd, place->home,
+		                           judge_invocation, judgement };
 	g_autoptr(GError) error = NULL;
 
 	if (shell_visit(command, &visit, &error))
@@ -86,26 +86,35 @@ static void hear_command(struct hearing *hearing, const char *command)
 	g_autoptr(GArray) options = g_array_new(false, false, sizeof(struct flag));
 	g_autoptr(GPtrArray) operands = g_ptr_array_new();
 
-	hear(&(struct invocation){ "", WORDS(error->message), options, operands, place->cwd,
-	                           .traits = TRAIT_UNREADABLE },
-	     hearing);
+	judge_invocation(&(struct invocation){ "", WORDS(error->message), options, operands,
+	                                       place->cwd, .traits = TRAIT_UNREADABLE },
+	                 judgement);
+}
+
+struct ruling policy_judge_tool(const Policy *policy, const char *tool)
+{
+	const struct section *whole = sections_find(&policy->sections, SECTION_TOOL, tool);
+
+	if (!whole || !section_enabled(whole))
+		return (struct ruling){ VERDICT_ALLOW };
+
+	g_autofree char *name = g_strconcat(TOOL_PREFIX, tool, NULL);
+
+	return (struct ruling){ section_verdict(whole), g_intern_string(name) };
 }
 
 struct ruling policy_judge(const Policy *policy, const char *tool, const char *command,
                            const struct place *place)
 {
-	const struct section *whole = sections_find(&policy->sections, SECTION_TOOL, tool);
-	struct hearing hearing = { policy, place };
+	struct ruling whole = policy_judge_tool(policy, tool);
+	struct judgement judgement = { policy, place };
 
 	if (command)
-		hear_command(&hearing, command);
-	if (whole && section_enabled(whole) && outweighs(whole, &hearing.ruling)) {
-		g_autofree char *name = g_strconcat(TOOL_PREFIX, tool, NULL);
-
-		ruling_clear(&hearing.ruling);
-		return (struct ruling){ section_verdict(whole), g_intern_string(name) };
-	}
-	return hearing.ruling;
+		judge_command(&judgement, command);
+	if (judgement.ruling.rule && judgement.ruling.verdict >= whole.verdict)
+		return judgement.ruling;
+	ruling_clear(&judgement.ruling);
+	return whole;
 }
 
 /* Each rule is tried alone, so that a user's other rules cannot spoil its examples. */
@@ -113,11 +122,11 @@ static bool catches(const Policy *policy, const struct section *rule, const char
 {
 	static const struct place place = { "/home/user/project", "/home/user/project",
 		                            "/home/user" };
-	struct hearing hearing = { policy, &place, rule };
+	struct judgement judgement = { policy, &place, rule };
 
-	hear_command(&hearing, command);
-	ruling_clear(&hearing.ruling);
-	return hearing.ruling.rule != NULL;
+	judge_command(&judgement, command);
+	ruling_clear(&judgement.ruling);
+	return judgement.ruling.rule != NULL;
 }
 
 bool policy_check_examples(const Policy *policy, GError **error)

@@ -39,6 +39,8 @@ bool policy_check_tools(const Policy *policy, const char *const *tools, GError *
  * none. Touches no file and runs nothing. */
 struct ruling policy_judge(const Policy *policy, const char *tool, const char *command,
                            const struct place *place);
+/* The ruling on every call to `tool`, whatever its arguments. It has no detail to free. */
+struct ruling policy_judge_tool(const Policy *policy, const char *tool);
 void ruling_clear(struct ruling *ruling);
 
 #define auto_ruling __attribute__((cleanup(ruling_clear)))

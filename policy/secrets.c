@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "common/files.h"
 #include "common/text.h"
 
 static bool is_env_file(const char *name)
@@ -54,11 +55,17 @@ static bool matches(const char *pattern, const char *path)
 	return true;
 }
 
-static bool matches_any(const char *const *patterns, const char *path)
+static bool matches_any(const struct secrets *secrets, char **patterns, const char *path)
 {
-	for (; *patterns; patterns++)
-		if (matches(*patterns, path))
+	for (; *patterns; patterns++) {
+		g_autofree char *full = **patterns == '/' && *path != '/'
+		                                ? g_build_filename(secrets->workspace, path, NULL)
+		                                : NULL;
+
+		if (**patterns == '/' ? matches_from_top(*patterns, full ?: path, 0)
+		                      : *path != '/' && matches(*patterns, path))
 			return true;
+	}
 	return false;
 }
 
@@ -68,13 +75,45 @@ bool is_secret(const struct secrets *secrets, const char *path, bool is_folder)
 	/* A folder named .env is a Python environment. */
 	bool by_default = !is_folder && is_env_file(slash ? slash + 1 : path);
 
-	return (by_default || matches_any(secrets->hide, path)) &&
-	       !matches_any(secrets->show, path);
+	return (by_default || matches_any(secrets, secrets->hide, path)) &&
+	       !matches_any(secrets, secrets->show, path);
 }
 
-bool secrets_check(const struct secrets *secrets, GError **error)
+/* Both spellings are kept: a link that the pattern names is a secret too, wherever it leads. */
+static char **resolve_patterns(const char *const *patterns, const char *home)
 {
-	for (const char *const *pattern = secrets->hide; *pattern; pattern++) {
+	g_autoptr(GStrvBuilder) resolved = g_strv_builder_new();
+
+	for (; *patterns; patterns++) {
+		if (!strchr("/~", **patterns)) {
+			g_strv_builder_add(resolved, *patterns);
+			continue;
+		}
+
+		g_autofree char *joined =
+			g_build_filename(**patterns == '~' ? home : "/", *patterns + 1, NULL);
+		g_autofree char *full = g_canonicalize_filename(joined, "/"),
+				*real = path_resolve(full);
+
+		g_strv_builder_add(resolved, real);
+		if (!text_equal(real, full))
+			g_strv_builder_add(resolved, full);
+	}
+	return g_strv_builder_end(resolved);
+}
+
+void secrets_clear(struct secrets *secrets)
+{
+	g_strfreev(secrets->hide);
+	g_strfreev(secrets->show);
+}
+
+bool secrets_init(struct secrets *secrets, const char *workspace, const char *home,
+                  const char *const *hide, const char *const *show, GError **error)
+{
+	*secrets = (struct secrets){ workspace, resolve_patterns(hide, home),
+		                     resolve_patterns(show, home) };
+	for (const char *const *pattern = hide; *pattern; pattern++) {
 		if (g_pattern_match_simple("*{*,*}*", *pattern))
 			return failure(
 				error,

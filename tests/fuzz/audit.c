@@ -29,7 +29,7 @@ STAND_IN(int, segment_open, int folder, int64_t number, int flags)
 
 static json_int_t count_records(void)
 {
-	json_auto_t *verdict = audit_verify(-1, &(struct link){ 2, "0" }, NULL);
+	json_auto_t *verdict = audit_verify(-1, &(struct chain_link){ 2, "0" }, NULL);
 
 	assert(verdict);
 	return json_get_integer(verdict, "records");

@@ -6,13 +6,14 @@
 
 #include "common/files.h"
 #include "tests/fuzz/support/fuzz.h"
-#include "toolworker/shared/orders.h"
+#include "toolworker/host/launcher/loading.h"
+#include "toolworker/host/monitor/records.h"
 
 enum role {
-	CLIENT,
-	WORKER,
-	KEEPER,
-	PROXY,
+	AS_CLIENT,
+	AS_WORKER,
+	AS_KEEPER,
+	AS_PROXY,
 	ROLES
 };
 
@@ -27,9 +28,13 @@ static struct {
 
 STAND_IN(bool, order_place, int launcher, enum order order, int *socket, GError **error)
 {
-	enum role role = order == ORDER_JAIL ? WORKER : order == ORDER_KEEPER ? KEEPER : PROXY;
+	enum role role = order == ORDER_JAIL     ? AS_WORKER
+	                 : order == ORDER_KEEPER ? AS_KEEPER
+	                                         : AS_PROXY;
 	int pair[2];
 
+	if (order == ORDER_LOG_READER || order == ORDER_POLICY_CHECKER)
+		return failure(error, "there is none here");
 	socket_pair(pair);
 	release_fd(&world.sockets[role]);
 	g_string_truncate(world.heard[role], 0);
@@ -51,11 +56,6 @@ STAND_IN(bool, audit_write, AuditLog *log, const json_t *record, GError **error)
 	return true;
 }
 
-STAND_IN(int, audit_folder, const AuditLog *log)
-{
-	return -1;
-}
-
 /* So that an input can name a call that waits for approval. */
 STAND_IN(void, record_new_label, char label[LABEL_SIZE])
 {
@@ -71,10 +71,10 @@ static void check_message(enum role role, const json_t *message)
 	json_t *content = json_object_get(json_object_get(message, "result"), "content");
 
 	assert(message);
-	if (role == WORKER && text_equal(json_get_text(message, "method"), "call"))
+	if (role == AS_WORKER && text_equal(json_get_text(message, "method"), "call"))
 		g_assert(world.runs_recorded-- > 0);
 	/* Undo's methods pass on what the keeper says, which is trusted. */
-	if (role == CLIENT && content && world.sockets[KEEPER] < 0)
+	if (role == AS_CLIENT && content && world.sockets[AS_KEEPER] < 0)
 		assert(!text_is_blank(json_get_text(json_array_get(content, 0), "text")));
 }
 
@@ -107,7 +107,8 @@ static void play(struct session *session, GString *line)
 		shutdown(world.sockets[letter - letters], SHUT_WR);
 	do
 		settle(session->loop);
-	while (listen_as(CLIENT) || listen_as(WORKER) || listen_as(KEEPER) || listen_as(PROXY));
+	while (listen_as(AS_CLIENT) || listen_as(AS_WORKER) || listen_as(AS_KEEPER) ||
+	       listen_as(AS_PROXY));
 }
 
 static const Settings *settings(void)
@@ -116,7 +117,7 @@ static const Settings *settings(void)
 	static Settings *loaded;
 
 	if (!loaded) {
-		loaded = settings_load(&(struct invocation){ 0 }, NULL);
+		loaded = settings_load(&(struct arguments){ 0 }, NULL);
 		loaded->plan = &plan;
 	}
 	return loaded;
@@ -126,25 +127,29 @@ static void clear_session(struct session *session)
 {
 	calls_write_off(session);
 	assert(world.open_records == 0);
-	jail_link_close(session);
-	g_clear_pointer(&session->keeper, rpc_free);
-	rpc_free(session->client);
+	for (enum peer peer = 0; peer < PEERS; peer++) {
+		link_close(&session->links[peer]);
+		g_free(session->links[peer].failure);
+	}
+	rpc_free(session->client.rpc);
 	sd_event_unref(session->loop);
-	g_free(session->conversation);
-	g_free(session->jail_failure);
-	g_free(session->keeper_failure);
-	g_string_free(session->news, true);
+	catalogue_free(session->catalogue);
+	g_free(session->client.conversation);
+	json_decref(session->client.capabilities);
+	g_ptr_array_unref(session->client.questions);
+	g_string_free(session->notes, true);
 	g_ptr_array_unref(session->calls);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const struct rpc_service service = { methods, wind_down, on_closed };
 	g_autoptr(GPtrArray) lines = input_lines(data, size);
 	struct session session = {
 		.settings = settings(),
-		.person = { .may_use = true, .name = "user" },
-		.news = g_string_new(NULL),
+		.catalogue = catalogue_extend(settings()->catalogue),
+		.client = { .person = { .may_use = true, .name = "user" },
+		            .questions = g_ptr_array_new() },
+		.notes = g_string_new(NULL),
 		.calls = g_ptr_array_new(),
 	};
 	int pair[2];
@@ -154,17 +159,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (enum role role = 0; role < ROLES; role++)
 		world.heard[role] = g_string_new(NULL);
 	g_assert(sd_event_new(&session.loop) >= 0);
-	session.client = rpc_new(session.loop, pair[1], pair[1], &service, &session, NULL);
+	add_links(&session);
+	session.client.rpc = rpc_new(session.loop, pair[1], pair[1], &service, &session, NULL);
 	for (size_t i = 0; i < lines->len; i++)
 		play(&session, lines->pdata[i]);
 
 	/* Nothing may wait for a peer that has gone. */
-	while (session.queries > 0 && (session.worker || session.keeper)) {
-		g_autoptr(GString) hang_up = g_string_new(session.worker ? "w" : "k");
+	while (session.relayed > 0 && (session.links[JAIL].rpc || session.links[KEEPER].rpc)) {
+		g_autoptr(GString) hang_up = g_string_new(session.links[JAIL].rpc ? "w" : "k");
 
 		play(&session, hang_up);
 	}
-	assert(session.queries == 0);
+	assert(session.relayed == 0);
 	clear_session(&session);
 	for (enum role role = 0; role < ROLES; role++) {
 		release_fd(&world.sockets[role]);

@@ -36,23 +36,22 @@ static const struct tool by_hand = {
 
 static int setup(void **state)
 {
-	*state = dispatcher_new();
-	return !dispatcher_register_many(
-		*state, (const struct tool *[]){ &repeat_tool, &by_hand, NULL }, NULL);
+	*state = catalogue_new();
+	return !catalogue_add_many(*state, (const struct tool *[]){ &repeat_tool, &by_hand, NULL },
+	                           NULL);
 }
 
 static int teardown(void **state)
 {
-	dispatcher_free(*state);
+	catalogue_free(*state);
 	return 0;
 }
 
-static void expect(Dispatcher *dispatcher, const char *name, const char *arguments,
-                   const char *text)
+static void expect(Catalogue *catalogue, const char *name, const char *arguments, const char *text)
 {
 	json_auto_t *parsed = json_loads(arguments, JSON_ALLOW_NUL, NULL);
 	json_auto_t *result =
-		dispatcher_dispatch(dispatcher, name, parsed, NULL, &(struct call_extras){ 0 });
+		dispatcher_dispatch(catalogue, name, parsed, NULL, &(struct call_extras){ 0 });
 
 	assert_string_equal(json_get_text(result, "text"), text);
 	assert_string_equal(json_get_text(result, "outcome"),
@@ -61,7 +60,7 @@ static void expect(Dispatcher *dispatcher, const char *name, const char *argumen
 
 static void the_definition_is_derived_from_the_declaration(void **state)
 {
-	json_t *definition = json_array_get(dispatcher_definitions(*state), 0);
+	json_t *definition = json_array_get(catalogue_definitions(*state), 0);
 	g_autoptr(GString) schema = g_string_new(NULL);
 
 	json_append(schema, json_object_get(definition, "inputSchema"));
@@ -114,13 +113,13 @@ static void errors_have_the_fixed_texts(void **state)
 		expect(*state, rows[i][0], rows[i][1], rows[i][2]);
 }
 
-static void expect_refusal(Dispatcher *dispatcher, const char *name, const char *schema,
+static void expect_refusal(Catalogue *catalogue, const char *name, const char *schema,
                            const char *why)
 {
 	g_autoptr(GError) error = NULL;
 	struct tool tool = { name, "Does nothing.", .schema = schema, .run = show_arguments };
 
-	assert_false(dispatcher_register(dispatcher, &tool, &error));
+	assert_false(catalogue_add(catalogue, &tool, &error));
 	assert_contains(error->message, why);
 }
 
@@ -132,7 +131,7 @@ static void bad_registrations_are_refused(void **state)
 	expect_refusal(*state, "a", "{\"type\": \"array\"}", "must be \"object\"");
 	expect_refusal(*state, "a", "{\"type\": \"object\", \"oneOf\": []}",
 	               "'oneOf' is not supported");
-	dispatcher_definitions(*state);
+	catalogue_definitions(*state);
 	expect_refusal(*state, "late", by_hand.schema, "already been handed out");
 }
 
@@ -141,21 +140,26 @@ static void registering_many_takes_all_or_none(void **state)
 	struct tool fresh = by_hand;
 
 	fresh.name = "fresh";
-	assert_false(dispatcher_register_many(
-		*state, (const struct tool *[]){ &fresh, &by_hand, NULL }, NULL));
-	assert_null(dispatcher_find(*state, "fresh", NULL));
-	assert_int_equal(json_array_size(dispatcher_definitions(*state)), 2);
+	assert_false(catalogue_add_many(*state, (const struct tool *[]){ &fresh, &by_hand, NULL },
+	                                NULL));
+	assert_null(catalogue_find(*state, "fresh", NULL));
+	assert_int_equal(json_array_size(catalogue_definitions(*state)), 2);
 }
 
-static void the_task_tools_need_a_tasks_folder(void **state)
+static void a_connection_adds_tools_to_its_own_catalogue_alone(void **state)
 {
-	g_autoptr(Dispatcher) with = dispatcher_new(), without = dispatcher_new();
+	struct tool fresh = by_hand;
 
-	assert_true(dispatcher_register_defaults(with, "/tasks", NULL));
-	assert_true(dispatcher_register_defaults(without, NULL, NULL));
-	assert_non_null(dispatcher_find(with, "task_list", NULL));
-	assert_null(dispatcher_find(without, "task_list", NULL));
-	assert_non_null(dispatcher_find(without, "bash", NULL));
+	fresh.name = "fresh";
+	catalogue_definitions(*state);
+
+	g_autoptr(Catalogue) own = catalogue_extend(*state);
+
+	assert_true(catalogue_add(own, &fresh, NULL));
+	expect(own, "fresh", "{\"tags\": []}", "{\"tags\":[],\"mode\":\"slow\"}");
+	expect(own, "repeat", "{\"word\": \"a\"}", "aa");
+	assert_null(catalogue_find(*state, "fresh", NULL));
+	assert_int_equal(json_array_size(catalogue_definitions(*state)), 2);
 }
 
 #define dispatcher_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
@@ -178,7 +182,7 @@ int main(void)
 		dispatcher_test(errors_have_the_fixed_texts),
 		dispatcher_test(bad_registrations_are_refused),
 		dispatcher_test(registering_many_takes_all_or_none),
-		cmocka_unit_test(the_task_tools_need_a_tasks_folder),
+		dispatcher_test(a_connection_adds_tools_to_its_own_catalogue_alone),
 		cmocka_unit_test(a_length_counts_the_characters_after_a_nul),
 	};
 

@@ -154,7 +154,7 @@ static void a_built_in_tool_is_one_file_and_one_table_entry(void **state)
 	put_file(*state, "file_size.c", example(*state, "file_size.c"));
 	put_file(*state, "four", "1234");
 	host_shell(*state, "sed 's/X(bash)/& X(file_size)/' '" SOURCE_DIR
-	                   "/toolworker/jailed/tools/defaults.c' >defaults.c\n" CC " -I'" SOURCE_DIR
+	                   "/toolworker/jailed/tools/builtin.c' >builtin.c\n" CC " -I'" SOURCE_DIR
 	                   "' -o ../worker *.c '" SOURCE_DIR "/toolworker/main.c' "
 	                   "'" BUILD_DIR
 	                   "'/{toolworker/libtoolworker_parts,policy/libpolicy,common/libcommon}.a "

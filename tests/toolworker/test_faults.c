@@ -174,12 +174,13 @@ static void end_trial(void)
 	assert_lacks(file_text(trial.scratch, "/proc/self/mountinfo"), trial.scratch->root);
 }
 
-/* The launcher's children have names. Below the warden come the worker, and then its runners. */
+/* The launcher's children have names. Below the supervisor come the worker, and then its runners.
+ */
 static const struct process {
 	const char *name;
 	int depth;
 } launcher = { 0 }, monitor = { "agentd-monitor" }, keeper = { "agentd-keeper" },
-  proxy = { "agentd-proxy" }, warden = { "agentd-jail" }, worker = { "agentd-jail", 1 },
+  proxy = { "agentd-proxy" }, supervisor = { "agentd-jail" }, worker = { "agentd-jail", 1 },
   runner = { "agentd-jail", 2 };
 
 /* The newest, since an older one may be on its way out; 0 if there is none. */
@@ -239,7 +240,7 @@ MAY_DIE(launcher)
 MAY_DIE(monitor)
 MAY_DIE(keeper)
 MAY_DIE(proxy)
-MAY_DIE(warden)
+MAY_DIE(supervisor)
 MAY_DIE(worker)
 MAY_DIE(runner)
 
@@ -286,7 +287,7 @@ static void try_a_new_connection(void)
 
 static void any_process_may_run_out_of_descriptors(void **state)
 {
-	const struct process *const processes[] = { &launcher, &monitor, &keeper, &warden,
+	const struct process *const processes[] = { &launcher, &monitor, &keeper, &supervisor,
 		                                    &worker };
 
 	begin_trial(*state);
@@ -401,7 +402,7 @@ int main(void)
 		fault_test(the_monitor_may_die_at_any_moment),
 		fault_test(the_keeper_may_die_at_any_moment),
 		fault_test(the_proxy_may_die_at_any_moment),
-		fault_test(the_warden_may_die_at_any_moment),
+		fault_test(the_supervisor_may_die_at_any_moment),
 		fault_test(the_worker_may_die_at_any_moment),
 		fault_test(the_runner_may_die_at_any_moment),
 		fault_test(the_workspaces_disk_may_fill),

@@ -76,16 +76,16 @@ const char *cgroup_claim(GError **error)
 	return NULL;
 }
 
-/* Each is named for its warden. */
+/* Each is named for its supervisor. */
 void cgroup_sweep(void)
 {
 	g_autoptr(DIR) listing = claimed ? opendir(claimed) : NULL;
 
 	for (struct dirent *entry; listing && (entry = readdir(listing));) {
-		g_autofree char *warden = g_strconcat(
+		g_autofree char *supervisor = g_strconcat(
 			"/proc/", entry->d_name + strcspn(entry->d_name, "123456789"), NULL);
 
-		if (g_str_has_prefix(entry->d_name, "jail-") && access(warden, F_OK) < 0)
+		if (g_str_has_prefix(entry->d_name, "jail-") && access(supervisor, F_OK) < 0)
 			unlinkat(dirfd(listing), entry->d_name, AT_REMOVEDIR);
 	}
 }

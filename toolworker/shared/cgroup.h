@@ -12,5 +12,5 @@ const char *cgroup_claim(GError **error);
 /* Removes those of jails that have ended. */
 void cgroup_sweep(void);
 
-/* For the warden: makes one, and opens the file by which a process joins it. */
+/* For the supervisor: makes one, and opens the file by which a process joins it. */
 bool cgroup_make(const char *parent, int64_t max_memory, int *entrance, GError **error);

@@ -1,5 +1,6 @@
 #include "toolworker/shared/orders.h"
 
+#include "common/json.h"
 #include "common/scope.h"
 #include "common/socket.h"
 
@@ -17,4 +18,10 @@ bool order_place(int launcher, enum order order, int *socket, GError **error)
 		return failure_errno(error, "cannot reach the launcher");
 	*socket = g_steal_fd(&ours);
 	return true;
+}
+
+void order_fail(int socket, const char *why)
+{
+	json_write_line(socket, json_pack("{s:s, s:s, s:{s:o}}", "jsonrpc", "2.0", "method",
+	                                  "failed", "params", "text", json_from_text(why)));
 }

@@ -12,7 +12,11 @@ enum order {
 	ORDER_KEEPER = 'K',
 	/* Reads a uid_t, and writes its struct person. */
 	ORDER_PERSON = 'W',
+	ORDER_LOG_READER = 'L',
+	ORDER_POLICY_CHECKER = 'C',
 };
 
 /* Gives the monitor's end of the socket. */
 bool order_place(int launcher, enum order order, int *socket, GError **error);
+/* For the process that was ordered: tells the monitor why it cannot go on. */
+void order_fail(int socket, const char *why);

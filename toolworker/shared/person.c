@@ -55,25 +55,3 @@ bool person_ask(int launcher, uid_t uid, struct person *person, GError **error)
 	         recv(socket, person, sizeof *person, MSG_WAITALL) == sizeof *person) ||
 	        failure(error, "cannot look up user %u", uid));
 }
-
-void person_answer(const Config *config, int socket)
-{
-	uid_t uid;
-
-	if (recv(socket, &uid, sizeof uid, MSG_WAITALL) == sizeof uid) {
-		struct person person = person_look_up(config, uid);
-
-		write_all(socket, &person, sizeof person);
-	}
-	_exit(EXIT_DONE);
-}
-
-char *person_refusal(const Config *config, const struct person *person, const char *workspace)
-{
-	g_autofree char *groups = g_strjoinv(" or ", (char **)config->access.groups);
-
-	return g_strdup_printf(
-		"%s may not use the workspace %s. Ask an administrator to add you to "
-		"%s%s",
-		person->name, workspace, *groups ? "the group " : "access.users", groups);
-}

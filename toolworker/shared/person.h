@@ -17,7 +17,3 @@ struct person {
 struct person person_look_up(const Config *config, uid_t uid);
 /* ...which asks the launcher instead, whose child answers. */
 bool person_ask(int launcher, uid_t uid, struct person *person, GError **error);
-G_NORETURN void person_answer(const Config *config, int socket);
-
-/* Says whom to ask for what. */
-char *person_refusal(const Config *config, const struct person *person, const char *workspace);

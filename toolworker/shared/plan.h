@@ -21,6 +21,7 @@ typedef struct {
 	const char *const *hosts; /* network.allow */
 	char *workspace;          /* without links */
 	char *alias;              /* as the user named it */
+	char *repository;         /* git's folder outside the workspace, if that has one there */
 	uid_t owner;
 	gid_t group;
 	char *user;
@@ -37,12 +38,6 @@ typedef struct {
 	int64_t max_memory; /* 0 for no limit */
 	const char *cgroup; /* with a limit: the parent of each jail's own */
 } Plan;
-
-/* `private_paths` are further paths that no jail may see. The plan borrows from `config`. */
-Plan *plan_new(const Config *config, const char *workspace, const char *const *private_paths,
-               GError **error);
-void plan_free(Plan *plan);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 
 /* Adds an exposure, unless it would reveal what is private. `what` names its origin in errors. */
 bool plan_expose(Plan *plan, const char *what, const char *path, bool writable, GError **error);

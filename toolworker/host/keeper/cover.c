@@ -1,7 +1,6 @@
 #include "toolworker/host/keeper/cover.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "common/files.h"
 #include "common/text.h"
@@ -27,23 +26,6 @@ bool may_hold_guarded(const struct mirror *mirror, int parent, const char *path)
 	return guard_looks_into(mirror->settings->policy, path) && !is_gits_bulk(parent, path);
 }
 
-static bool is_hidden_by_full_path(const Plan *plan, const char *path)
-{
-	for (const char *const *pattern = plan->secrets.hide; *pattern; pattern++) {
-		if (!strchr("/~", **pattern))
-			continue;
-
-		g_autofree char *expanded =
-			g_strconcat(**pattern == '~' ? plan->home : "/", *pattern + 1, NULL);
-		g_autofree char *resolved = path_resolve(expanded);
-		g_autofree char *full = g_build_filename(plan->workspace, path, NULL);
-
-		if (fnmatch(resolved, full, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
-			return true;
-	}
-	return false;
-}
-
 bool is_hidden(const struct mirror *mirror, const char *path, bool is_folder)
 {
 	const Plan *plan = mirror->settings->plan;
@@ -52,7 +34,7 @@ bool is_hidden(const struct mirror *mirror, const char *path, bool is_folder)
 	     node = g_tree_node_next(node))
 		if (path_is_within(path, g_tree_node_key(node)))
 			return true;
-	return is_secret(&plan->secrets, path, is_folder) || is_hidden_by_full_path(plan, path);
+	return is_secret(&plan->secrets, path, is_folder);
 }
 
 void note_link(struct mirror *mirror, int parent, const char *path)

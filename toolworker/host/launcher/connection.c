@@ -1,6 +1,7 @@
 #include "toolworker/host/launcher/connection.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -8,20 +9,25 @@
 #include "common/rpc.h"
 #include "common/socket.h"
 #include "toolworker/host/keeper/keeper.h"
+#include "toolworker/host/log_reader/log_reader.h"
+#include "toolworker/host/lookup/lookup.h"
 #include "toolworker/host/monitor/monitor.h"
+#include "toolworker/host/policy_checker/policy_checker.h"
 #include "toolworker/host/proxy/proxy.h"
-#include "toolworker/host/supervisor/jail.h"
+#include "toolworker/host/supervisor/supervisor.h"
 #include "toolworker/jailed/worker/worker.h"
 #include "toolworker/shared/orders.h"
-#include "toolworker/shared/person.h"
 
 /* The child keeps only stderr and the descriptors given, and a terminal's signals pass it by. */
-static pid_t fork_keeping(const char *name, int first, int second, int third)
+#define fork_keeping(name, ...) \
+	fork_with(name, (int[]){ __VA_ARGS__ }, sizeof((int[]){ __VA_ARGS__ }) / sizeof(int))
+
+static pid_t fork_with(const char *name, const int *kept, size_t count)
 {
 	pid_t pid = fork();
 
 	if (pid == 0) {
-		close_all_except((int[]){ first, second, third }, 3);
+		close_all_except(kept, count);
 		setsid();
 		prctl(PR_SET_NAME, name); /* for ps and top */
 	}
@@ -31,11 +37,10 @@ static pid_t fork_keeping(const char *name, int first, int second, int third)
 static bool start_jail(struct connection *connection, int socket)
 {
 	auto_fd int handover = g_steal_fd(&connection->handover);
-	pid_t pid = fork_keeping("agentd-jail", socket, handover, -1);
+	pid_t pid = fork_keeping("agentd-jail", socket, handover);
 
 	if (pid == 0)
-		jail_run(connection->settings->plan, socket, handover, worker_main,
-		         connection->settings);
+		supervisor_main(connection->settings, socket, handover, worker_main);
 	return pid > 0;
 }
 
@@ -49,7 +54,7 @@ static bool start_proxy(struct connection *connection, int socket)
 	connection->handover = pair[0];
 
 	auto_fd int handover = pair[1];
-	pid_t pid = fork_keeping("agentd-proxy", socket, handover, -1);
+	pid_t pid = fork_keeping("agentd-proxy", socket, handover);
 
 	if (pid == 0)
 		proxy_main(connection->settings->config, socket, handover);
@@ -74,7 +79,7 @@ static bool start_keeper(struct connections *connections, Settings *settings, in
 	auto_fd int ours = pair[0];
 	auto_fd int theirs = pair[1];
 	pid_t pid = socket_send_fd(ours, ORDER_KEEPER, socket)
-	                    ? fork_keeping("agentd-keeper", theirs, -1, -1)
+	                    ? fork_keeping("agentd-keeper", theirs)
 	                    : -1;
 
 	if (pid == 0)
@@ -100,25 +105,34 @@ static bool join_keeper(struct connection *connection, int socket)
 	return start_keeper(connections, connection->settings, socket);
 }
 
-/* In a child, since a directory service can be slow. */
-static bool look_up_person(struct connection *connection, int socket)
-{
-	pid_t pid = fork_keeping("agentd-lookup", socket, -1, -1);
-
-	if (pid == 0)
-		person_answer(connection->settings->config, socket);
-	return pid > 0;
-}
-
 static const struct {
 	enum order order;
-	bool (*obey)(struct connection *connection, int socket);
+	bool needs_workspace;
+	/* Either this starts the process... */
+	bool (*start)(struct connection *connection, int socket);
+	/* ...or it needs only its socket. */
+	const char *name;
+	void (*main)(const Settings *settings, int socket);
 } orders[] = {
-	{ ORDER_JAIL, start_jail },
-	{ ORDER_PROXY, start_proxy },
-	{ ORDER_KEEPER, join_keeper },
-	{ ORDER_PERSON, look_up_person },
+	{ ORDER_JAIL, true, start_jail },
+	{ ORDER_PROXY, true, start_proxy },
+	{ ORDER_KEEPER, true, join_keeper },
+	{ ORDER_POLICY_CHECKER, true, .name = "agentd-policy", policy_checker_main },
+	{ ORDER_LOG_READER, false, .name = "agentd-log", log_reader_main },
+	{ ORDER_PERSON, false, .name = "agentd-lookup", lookup_main },
 };
+
+static bool obey(struct connection *connection, size_t row, int socket)
+{
+	if (orders[row].start)
+		return orders[row].start(connection, socket);
+
+	pid_t pid = fork_keeping(orders[row].name, socket);
+
+	if (pid == 0)
+		orders[row].main(connection->settings, socket);
+	return pid > 0;
+}
 
 static int on_order(sd_event_source *source G_GNUC_UNUSED, int fd, uint32_t events G_GNUC_UNUSED,
                     void *data)
@@ -129,10 +143,11 @@ static int on_order(sd_event_source *source G_GNUC_UNUSED, int fd, uint32_t even
 
 	if (socket_receive_fd(fd, &order, &socket))
 		for (size_t i = 0; i < G_N_ELEMENTS(orders); i++) {
-			if (orders[i].order != (enum order)order)
+			if (orders[i].order != (enum order)order ||
+			    (orders[i].needs_workspace && !connection->settings->plan))
 				continue;
 			/* The monitor sees the socket close, and fails the call that needed it. */
-			if (socket < 0 || !orders[i].obey(connection, socket))
+			if (socket < 0 || !obey(connection, i, socket))
 				report("cannot start a process: %s",
 				       g_strerror(socket < 0 ? EMFILE : errno));
 			return 0;
@@ -142,27 +157,47 @@ static int on_order(sd_event_source *source G_GNUC_UNUSED, int fd, uint32_t even
 	return 0;
 }
 
+unsigned connections_of(const struct connections *connections, uid_t uid,
+                        const struct connection **any)
+{
+	unsigned count = 0;
+
+	for (size_t i = 0; i < connections->all->len; i++) {
+		const struct connection *connection = connections->all->pdata[i];
+
+		if (connection->peer.uid == uid && count++ == 0 && any)
+			*any = connection;
+	}
+	return count;
+}
+
 bool connection_start(struct connections *connections, sd_event *loop, Settings *settings,
                       const struct ucred *peer, int in, int out, GError **error)
 {
+	const struct connection *sibling = NULL;
+	unsigned others = connections_of(connections, peer->uid, &sibling);
+	auto_fd int budget = sibling ? fcntl(sibling->budget, F_DUPFD_CLOEXEC, 3)
+	                             : memfd_create("budget", MFD_CLOEXEC);
 	int pair[2];
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+	if (budget < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
 		return failure_errno(error, "cannot make a socket");
 
 	auto_fd int ours = pair[0];
 	auto_fd int theirs = pair[1];
-	pid_t monitor = fork_keeping("agentd-monitor", in, out, theirs);
+	pid_t monitor = fork_keeping("agentd-monitor", in, out, theirs, budget);
 
 	if (monitor < 0)
 		return failure_errno(error, "cannot start a process");
 	if (monitor == 0)
-		monitor_main(settings, peer, in, out, theirs);
+		monitor_main(settings,
+		             &(struct monitor_start){ *peer, in, out, theirs, budget, others });
 
 	struct connection *connection = g_new(struct connection, 1);
 
-	*connection = (struct connection){ connections, settings_ref(settings), *peer, monitor,
-		                           .handover = -1 };
+	*connection =
+		(struct connection){ connections,    settings_ref(settings),       *peer, monitor,
+		                     .handover = -1, .budget = g_steal_fd(&budget) };
 	if ((errno = -sd_event_add_io(loop, &connection->orders, ours, EPOLLIN, on_order,
 	                              connection))) {
 		connection_free(connection);
@@ -180,6 +215,7 @@ void connection_free(void *data)
 
 	sd_event_source_disable_unref(connection->orders);
 	release_fd(&connection->handover);
+	release_fd(&connection->budget);
 	settings_unref(connection->settings);
 	g_free(connection);
 }

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "common/scope.h"
-#include "toolworker/shared/settings.h"
+#include "toolworker/host/launcher/loading.h"
 
 struct connections {
 	GPtrArray *all; /* each leaves it when its monitor has gone */
@@ -23,7 +23,12 @@ struct connection {
 	pid_t monitor;
 	sd_event_source *orders;
 	int handover; /* from the next jail to its proxy, or -1 */
+	int budget;   /* shared by all its user's monitors */
 };
+
+/* How many the user has. `any`, unless null, gets one of them. */
+unsigned connections_of(const struct connections *connections, uid_t uid,
+                        const struct connection **any);
 
 /* Forks a monitor for the client, whose descriptors stay the caller's to close. */
 bool connection_start(struct connections *connections, sd_event *loop, Settings *settings,

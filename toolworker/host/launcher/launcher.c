@@ -17,7 +17,7 @@
 #include "toolworker/shared/cgroup.h"
 
 struct launcher {
-	const struct invocation *invocation;
+	const struct arguments *arguments;
 	Settings *settings;
 	sd_event *loop;
 	sd_event_source *listener; /* null once it accepts no more */
@@ -28,12 +28,9 @@ struct launcher {
 
 static bool has_room_for(const struct launcher *launcher, uid_t uid, GError **error)
 {
-	int64_t most = launcher->settings->config->access.max_connections, count = 0;
+	int64_t most = launcher->settings->config->access.max_connections;
 
-	for (size_t i = 0; i < launcher->connections.all->len; i++)
-		count +=
-			((struct connection *)launcher->connections.all->pdata[i])->peer.uid == uid;
-	return count < most ||
+	return connections_of(&launcher->connections, uid, NULL) < most ||
 	       failure(error,
 	               "user %u has %" PRId64 " connections to this toolworker, which "
 	               "is the limit (access.max_connections)",
@@ -78,7 +75,7 @@ static void reap(struct launcher *launcher)
 
 static void stop(struct launcher *launcher)
 {
-	const char *socket = launcher->invocation->socket;
+	const char *socket = launcher->arguments->socket;
 	/* A service lets calls end. A second signal, or one from a client that owns us, does not.
 	 */
 	int signal = launcher->listener ? SIGTERM : SIGINT;
@@ -100,7 +97,7 @@ static void reload(struct launcher *launcher)
 		return stop(launcher); /* the terminal has gone */
 
 	g_autoptr(GError) error = NULL;
-	Settings *settings = settings_load(launcher->invocation, &error);
+	Settings *settings = settings_load(launcher->arguments, &error);
 
 	if (!settings)
 		return report("keeping the old configuration: %s", error->message);
@@ -166,11 +163,11 @@ static void allow_many_files(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
 
-bool launcher_run(const struct invocation *invocation, Settings *settings, int listener,
+bool launcher_run(const struct arguments *arguments, Settings *settings, int listener,
                   GError **error)
 {
 	struct launcher launcher = {
-		invocation,
+		arguments,
 		settings_ref(settings),
 		.connections = { g_ptr_array_new_with_free_func(connection_free), .keeper = -1,
 		                 .keeper_may_stay = listener >= 0 },

@@ -7,26 +7,26 @@
 #include "toolworker/host/launcher/launcher.h"
 
 struct command_line {
-	struct invocation invocation;
+	struct arguments arguments;
 	gboolean stdio, check;
 };
 
 static void command_line_clear(struct command_line *line)
 {
-	options_clear(&line->invocation.options);
-	g_free(line->invocation.workspace);
-	g_free(line->invocation.socket);
+	options_clear(&line->arguments.options);
+	g_free(line->arguments.workspace);
+	g_free(line->arguments.socket);
 }
 
 static bool parse(struct command_line *line, int argc, char **argv, bool activated, GError **error)
 {
-	struct invocation *invocation = &line->invocation;
+	struct arguments *arguments = &line->arguments;
 	const GOptionEntry entries[] = {
-		{ "workspace", 0, 0, G_OPTION_ARG_FILENAME, &invocation->workspace,
+		{ "workspace", 0, 0, G_OPTION_ARG_FILENAME, &arguments->workspace,
 		  "The folder that tools work in", "DIR" },
 		{ "stdio", 0, 0, G_OPTION_ARG_NONE, &line->stdio,
 		  "Serve one client on stdin and stdout" },
-		{ "listen", 0, 0, G_OPTION_ARG_FILENAME, &invocation->socket,
+		{ "listen", 0, 0, G_OPTION_ARG_FILENAME, &arguments->socket,
 		  "Serve clients on this Unix socket", "SOCKET" },
 		{ "check", 0, 0, G_OPTION_ARG_NONE, &line->check,
 		  "Check the configuration, the policy and the tools, and exit" },
@@ -35,15 +35,15 @@ static bool parse(struct command_line *line, int argc, char **argv, bool activat
 	g_autoptr(GOptionContext) context = g_option_context_new("- serve jailed tools over MCP");
 
 	g_option_context_add_main_entries(context, entries, NULL);
-	if (!options_parse(&invocation->options, context, &argc, &argv, error))
+	if (!options_parse(&arguments->options, context, &argc, &argv, error))
 		return false;
 	if (argc > 1)
 		return failure(error, "unexpected argument '%s'; see --help", argv[1]);
 	if (line->check)
 		return true;
-	if (!invocation->workspace && !line->stdio) /* then it serves only the audit log */
+	if (!arguments->workspace && !line->stdio) /* then it serves only the audit log */
 		return failure(error, "--workspace is required; see --help");
-	if (line->stdio + (invocation->socket != NULL) + activated != 1)
+	if (line->stdio + (arguments->socket != NULL) + activated != 1)
 		return failure(error, "give one of --stdio and --listen, or neither with socket "
 		                      "activation; see --help");
 	return true;
@@ -51,7 +51,7 @@ static bool parse(struct command_line *line, int argc, char **argv, bool activat
 
 static bool serve(const struct command_line *line, Settings *settings, int listener, GError **error)
 {
-	const char *socket = line->invocation.socket;
+	const char *socket = line->arguments.socket;
 
 	if (settings->plan && !settings->plan->namespaces && geteuid() == 0 &&
 	    settings->plan->owner == 0)
@@ -59,20 +59,20 @@ static bool serve(const struct command_line *line, Settings *settings, int liste
 		       "capabilities");
 	if (socket && !socket_listen(socket, &listener, error))
 		return false;
-	return launcher_run(&line->invocation, settings, listener, error);
+	return launcher_run(&line->arguments, settings, listener, error);
 }
 
 int toolworker_main(int argc, char **argv, const struct tool *const *tools)
 {
 	__attribute__((cleanup(command_line_clear))) struct command_line line = {
-		.invocation.tools = tools,
+		.arguments.tools = tools,
 	};
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Settings) settings = NULL;
 	int listener = socket_inherited();
 
 	if (!parse(&line, argc, argv, listener >= 0, &error) ||
-	    !(settings = settings_load(&line.invocation, &error)) ||
+	    !(settings = settings_load(&line.arguments, &error)) ||
 	    (line.check && !policy_check_examples(settings->policy, &error))) {
 		report("%s", error->message);
 		return EXIT_USAGE;

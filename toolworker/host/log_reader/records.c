@@ -3,12 +3,15 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "common/envelope.h"
+#include "common/rpc.h"
 #include "common/scope.h"
-#include "toolworker/host/monitor/audit_log.h"
+#include "toolworker/shared/audit/seal.h"
 #include "toolworker/shared/audit/segments.h"
 
 enum {
 	PAGE_BYTES = 1 << 20,
+	BYTES_A_VALUE = 10, /* at the least, so that a page has a limit in values too */
 	LARGEST_SHOWN = 8 << 20,
 	DEEPEST_SHOWN = 64,
 };
@@ -70,6 +73,14 @@ static bool parse_cursor(const char *cursor, struct log_place *place, GError **e
 	       failure(error, "the cursor is not one that this method returned");
 }
 
+static size_t values_in(const struct log_reader *reader)
+{
+	struct envelope envelope = { 0 };
+
+	envelope_feed(&envelope, reader->line, reader->length);
+	return envelope.values;
+}
+
 static bool add_record(json_t *records, const struct log_reader *reader, const uid_t *uid,
                        GError **error)
 {
@@ -81,7 +92,8 @@ static bool add_record(json_t *records, const struct log_reader *reader, const u
 	if (!owner || (uid && json_integer_value(owner) != *uid))
 		return true;
 	/* The page must fit in a message. */
-	if (reader->length > LARGEST_SHOWN || !json_is_shallow(record, DEEPEST_SHOWN))
+	if (reader->length > LARGEST_SHOWN || values_in(reader) > RPC_VALUE_LIMIT / 2 ||
+	    !json_is_shallow(record, DEEPEST_SHOWN))
 		json_object_set_new(record, "arguments",
 		                    json_string("too large to send; see the file"));
 	json_array_append(records, record);
@@ -101,7 +113,7 @@ json_t *audit_page(int folder, const char *cursor, const uid_t *uid, GError **er
 		return NULL;
 	while (bytes < PAGE_BYTES && log_reader_next(&reader, &trouble) &&
 	       add_record(records, &reader, uid, &trouble))
-		bytes += reader.length + 1;
+		bytes += MAX(reader.length + 1, values_in(&reader) * BYTES_A_VALUE);
 	if (trouble) {
 		g_propagate_error(error, g_steal_pointer(&trouble));
 		return NULL;

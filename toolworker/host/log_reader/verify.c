@@ -12,13 +12,13 @@ enum {
 
 struct check {
 	struct log_reader reader;
-	struct link head;
+	struct chain_link head;
 	int64_t first, records, torn;
 	int64_t segment, line;
 	json_t *problems;
 };
 
-G_GNUC_PRINTF(2, 3) static void complain(struct check *check, const char *format, ...)
+G_GNUC_PRINTF(2, 3) static void add_problem(struct check *check, const char *format, ...)
 {
 	g_autofree char *what = FORMAT_ARGUMENTS(format), *file = segment_name(check->segment);
 
@@ -27,28 +27,29 @@ G_GNUC_PRINTF(2, 3) static void complain(struct check *check, const char *format
 		                      json_sprintf("%s:%" PRId64 ": %s", file, check->line, what));
 }
 
-static void check_link(struct check *check, const struct link *before, const struct link *own)
+static void check_link(struct check *check, const struct chain_link *before,
+                       const struct chain_link *own)
 {
 	int64_t expected = check->head.seq + 1;
 
 	if (own->seq == expected + 1)
-		complain(check, "record %" PRId64 " is missing or out of place", expected);
+		add_problem(check, "record %" PRId64 " is missing or out of place", expected);
 	else if (own->seq > expected)
-		complain(check, "records %" PRId64 " to %" PRId64 " are missing or out of place",
-		         expected, before->seq);
+		add_problem(check, "records %" PRId64 " to %" PRId64 " are missing or out of place",
+		            expected, before->seq);
 	else if (own->seq < expected)
-		complain(check, "record %" PRId64 " is out of place, after record %" PRId64,
-		         own->seq, check->head.seq);
+		add_problem(check, "record %" PRId64 " is out of place, after record %" PRId64,
+		            own->seq, check->head.seq);
 	else if (!text_equal(before->hash, check->head.hash))
-		complain(check,
-		         "record %" PRId64 " is not the one that record %" PRId64 " followed",
-		         before->seq, own->seq);
+		add_problem(check,
+		            "record %" PRId64 " is not the one that record %" PRId64 " followed",
+		            before->seq, own->seq);
 }
 
-static void check_line(struct check *check, const struct link *witness)
+static void check_line(struct check *check, const struct chain_link *anchor)
 {
 	const struct log_reader *reader = &check->reader;
-	struct link before, own;
+	struct chain_link before, own;
 	enum seal seal = seal_check(reader->line, reader->length, &before, &own);
 
 	if (seal == SEAL_ABSENT) {
@@ -56,7 +57,7 @@ static void check_line(struct check *check, const struct link *witness)
 		json_auto_t *whole = json_loadb(reader->line, reader->length, JSON_ALLOW_NUL, NULL);
 
 		if (whole)
-			complain(check, "a record has no hash");
+			add_problem(check, "a record has no hash");
 		check->torn += !whole;
 		return;
 	}
@@ -65,15 +66,15 @@ static void check_line(struct check *check, const struct link *witness)
 		check->head = before;
 	check->first = check->first ?: own.seq;
 	if (seal == SEAL_BROKEN)
-		complain(check, "record %" PRId64 " was changed", own.seq);
+		add_problem(check, "record %" PRId64 " was changed", own.seq);
 	check_link(check, &before, &own);
-	if (own.seq == witness->seq && !text_equal(own.hash, witness->hash))
-		complain(check, "record %" PRId64 " is not the one in the journal", own.seq);
+	if (own.seq == anchor->seq && !text_equal(own.hash, anchor->hash))
+		add_problem(check, "record %" PRId64 " is not the one in the journal", own.seq);
 	if (own.seq > check->head.seq)
 		check->head = own;
 }
 
-json_t *audit_verify(int folder, const struct link *witness, GError **error)
+json_t *audit_verify(int folder, const struct chain_link *anchor, GError **error)
 {
 	json_auto_t *problems = json_array();
 	struct check check = { .problems = problems, .segment = 1 };
@@ -84,15 +85,16 @@ json_t *audit_verify(int folder, const struct link *witness, GError **error)
 	while (log_reader_next(&check.reader, &trouble)) {
 		check.line = check.segment == check.reader.next.segment ? check.line + 1 : 1;
 		check.segment = check.reader.next.segment;
-		check_line(&check, witness);
+		check_line(&check, anchor);
 	}
 	log_reader_close(&check.reader);
 	if (trouble)
-		complain(&check, "%s", trouble->message);
-	if (witness->seq > check.head.seq)
-		complain(&check,
-		         "the log ends at record %" PRId64 ", but the journal has record %" PRId64,
-		         check.head.seq, witness->seq);
+		add_problem(&check, "%s", trouble->message);
+	if (anchor->seq > check.head.seq)
+		add_problem(&check,
+		            "the log ends at record %" PRId64
+		            ", but the journal has record %" PRId64,
+		            check.head.seq, anchor->seq);
 	return json_pack("{s:b, s:I, s:I, s:I, s:s, s:I, s:O}", "intact",
 	                 !json_array_size(problems), "records", (json_int_t)check.records, "first",
 	                 (json_int_t)check.first, "last", (json_int_t)check.head.seq, "head",

@@ -20,7 +20,7 @@ struct AuditLog {
 	int file;
 	int64_t number;
 	off_t size;
-	struct link head;
+	struct chain_link head;
 };
 
 AuditLog *audit_open(const char *folder, const Config *config, GError **error)
@@ -51,11 +51,6 @@ void audit_close(AuditLog *log)
 	g_free(log);
 }
 
-int audit_folder(const AuditLog *log)
-{
-	return log->folder;
-}
-
 json_t *audit_record_new(const char *event)
 {
 	int64_t now = g_get_real_time();
@@ -71,7 +66,7 @@ json_t *audit_record_new(const char *event)
 
 /* Leaves the head as it is if the file has no sealed record. `torn` is whether it ends in mid-line.
  */
-static bool find_head(int file, struct link *head, bool *torn, GError **error)
+static bool find_head(int file, struct chain_link *head, bool *torn, GError **error)
 {
 	g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(file, false, error);
 
@@ -80,7 +75,7 @@ static bool find_head(int file, struct link *head, bool *torn, GError **error)
 
 	const char *text = g_mapped_file_get_contents(mapped);
 	size_t end = g_mapped_file_get_length(mapped);
-	struct link before, own;
+	struct chain_link before, own;
 
 	*torn = end > 0 && text[end - 1] != '\n';
 	while (end > 0) {
@@ -118,7 +113,7 @@ static bool open_newest(AuditLog *log, GError **error)
 
 	if (!numbers)
 		return false;
-	log->head = (struct link){ 0 };
+	log->head = (struct chain_link){ 0 };
 	for (size_t i = numbers->len; i > 0 && log->head.seq == 0; i--) {
 		auto_fd int file =
 			segment_open(log->folder, g_array_index(numbers, int64_t, i - 1), O_RDONLY);
@@ -166,7 +161,7 @@ static bool catch_up(AuditLog *log, GError **error)
 
 static bool append(AuditLog *log, const json_t *record, GString *line, GError **error)
 {
-	struct link head = log->head;
+	struct chain_link head = log->head;
 
 	seal_record(line, &head);
 	if (!write_all(log->file, line->str, line->len) ||

@@ -4,10 +4,6 @@
 #include "common/config.h"
 #include "common/json.h"
 
-enum {
-	AUDIT_VERSION = 1
-};
-
 typedef struct AuditLog AuditLog;
 
 /* Makes the folder if need be. Call it before confinement. */
@@ -19,6 +15,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AuditLog, audit_close)
 json_t *audit_record_new(const char *event);
 /* Once this is true the record is with the kernel, and with audit.sync, on the disk. */
 bool audit_write(AuditLog *log, const json_t *record, GError **error);
-
-/* Borrowed, for reading the log. */
-int audit_folder(const AuditLog *log);

@@ -1,18 +1,459 @@
 #include "toolworker/host/monitor/calls.h"
 
+#include "common/meta.h"
 #include "common/text.h"
 #include "toolworker/host/monitor/approval.h"
-#include "toolworker/host/monitor/checkpoints.h"
-#include "toolworker/host/monitor/jail_link.h"
-#include "toolworker/host/monitor/mcp.h"
+#include "toolworker/host/monitor/question.h"
 #include "toolworker/host/monitor/records.h"
 #include "toolworker/host/monitor/results.h"
-#include "toolworker/shared/outcome.h"
 
-/* Progress is dropped rather than queued for a client that is this far behind. */
 enum {
-	PROGRESS_BACKLOG = 256 << 10
+	PROGRESS_BACKLOG = 256 << 10, /* progress is dropped for a client that is this far behind */
+	MOST_NOTE_BYTES = 1000,
+	MOST_SESSION_NOTE_BYTES = 4000,
 };
+
+/* The usual call skips CHECKING and ASKING. One that the worker's policy stops goes from
+ * RECORDING_CHANGES to ASKING, and round again if a person approves. */
+enum call_stage {
+	BEGINNING,     /* its first record is written */
+	CHECKING,      /* a tool that the policy restricts: the worker looks, and runs nothing */
+	ASKING,        /* a person decides */
+	CHECKPOINTING, /* the keeper catches up with the workspace */
+	RUNNING,       /* in the worker */
+	RECORDING_CHANGES, /* the keeper looks again */
+	ENDING,            /* its last record is written, and the client is answered */
+	STAY,              /* not a stage: the call waits where it is, or has been freed */
+};
+
+struct pending_call {
+	struct session *session;
+	struct request request;
+	const char *name;
+	json_t *arguments;
+	const struct tool *tool; /* null if there is none of that name */
+	char label[LABEL_SIZE];  /* its name in the audit log */
+	int64_t began;
+
+	enum call_stage stage;
+	struct link *link; /* that it waits for, and the request that it sent there */
+	json_int_t sent;
+	Question *question;
+	bool cancelled;
+	bool has_step; /* the keeper knows of it */
+
+	char *rule;           /* that denied it, or asked */
+	const char *approval; /* how it was approved */
+	json_t *result;       /* {outcome, text}, and perhaps an image or a diff */
+	json_t *report;       /* the keeper's */
+	GString *notes;       /* for the model, after the result */
+	int64_t progress;
+};
+
+static void advance(struct pending_call *call, enum call_stage stage);
+static rpc_reply_handler on_reply;
+
+static const Policy *policy_of(const struct pending_call *call)
+{
+	return call->session->settings->policy;
+}
+
+static json_t *record_of(const struct pending_call *call, const char *event)
+{
+	const struct session *session = call->session;
+	json_t *record = session_record(session, event);
+
+	record_set_label(record, "turn", json_as_text(meta_of(call->request.params, META_TURN)));
+	record_set_label(record, "call", call->label);
+	record_set_label(record, "tool", call->name);
+	record_set_label(record, "subject",
+	                 catalogue_subject(session->catalogue, call->name, call->arguments));
+	record_set_label(record, "rule", call->rule);
+	record_set_label(record, "approver", call->approval ? session->client.person.name : NULL);
+	record_set_label(record, "approval", call->approval);
+	return record;
+}
+
+static json_t *progress_token(const struct pending_call *call)
+{
+	json_t *token = meta_of(call->request.params, "progressToken");
+
+	return json_is_string(token) || json_is_integer(token) ? token : NULL;
+}
+
+static enum call_stage end_with(struct pending_call *call, json_t *result)
+{
+	json_decref(call->result);
+	call->result = result;
+	return ENDING;
+}
+
+static enum call_stage fail(struct pending_call *call, const char *why)
+{
+	return end_with(call, result_new(call->cancelled ? OUTCOME_CANCELLED : OUTCOME_ERROR,
+	                                 TOOL_FAILED "%s", call->name, why));
+}
+
+static enum call_stage fail_unrun(struct pending_call *call, const char *why)
+{
+	g_autofree char *text = g_strconcat("it did not run: ", why, NULL);
+
+	return fail(call, text);
+}
+
+static bool send_to(struct pending_call *call, enum peer peer, const char *method, json_t *params,
+                    GError **error)
+{
+	call->link = &call->session->links[peer];
+	call->sent = link_request(call->link, method, params, on_reply, call, error);
+	return call->sent != 0;
+}
+
+static json_t *name_of(const struct pending_call *call)
+{
+	return json_pack("{s:s}", "call", call->label);
+}
+
+static void reply_and_free(struct pending_call *call)
+{
+	struct session *session = call->session;
+	struct link *keeper = &session->links[KEEPER];
+	bool is_running =
+		call->link == &session->links[JAIL] && (call->sent || call->link->rejected);
+
+	if (call->request.id)
+		client_reply(
+			&session->client, call->request.id, call->request.params,
+			result_for_client(
+				call->result, call->notes,
+				json_pack("{s:s, s:O*, s:O*}", META_CALL, call->label, META_CHANGES,
+		                          json_object_get(call->report, "changes"), META_PUT_BACK,
+		                          json_object_get(call->report, "put_back"))));
+	g_clear_pointer(&call->question, question_withdraw);
+	if (call->sent)
+		link_forget(call->link, call->sent);
+	/* The step of one that is still running stays open, until its jail has surely died. */
+	if (call->has_step && keeper->rpc && !is_running)
+		link_request(keeper, "end", name_of(call), link_ignore_reply, NULL, NULL);
+	g_ptr_array_remove(session->calls, call);
+	json_decref(call->request.id);
+	json_decref(call->request.params);
+	json_decref(call->arguments);
+	json_decref(call->result);
+	json_decref(call->report);
+	g_string_free(call->notes, true);
+	g_free(call->rule);
+	g_free(call);
+}
+
+static enum call_stage begin(struct pending_call *call)
+{
+	struct session *session = call->session;
+	g_autoptr(GError) unknown = NULL, error = NULL;
+	json_t *record = record_of(call, "begin");
+
+	call->tool = catalogue_find(session->catalogue, call->name, &unknown);
+	json_object_set_new(record, "arguments", record_arguments(call->tool, call->arguments));
+	if (!session_log(session, record, &error)) {
+		fail_unrun(call, error->message);
+		reply_and_free(call); /* what never began in the log does not end there */
+		return STAY;
+	}
+	if (!call->tool)
+		return end_with(call, result_new(OUTCOME_ERROR, "%s", unknown->message));
+	return policy_judge_tool(policy_of(call), call->name).verdict == VERDICT_ALLOW
+	               ? CHECKPOINTING
+	               : CHECKING;
+}
+
+static enum call_stage send_to_worker(struct pending_call *call, const char *method)
+{
+	g_autoptr(GError) error = NULL;
+	json_t *params = json_pack("{s:s, s:O, s:b, s:b}", "name", call->name, "arguments",
+	                           call->arguments, "approved", call->approval != NULL, "progress",
+	                           progress_token(call) != NULL);
+
+	return send_to(call, JAIL, method, params, &error) ? STAY : fail(call, error->message);
+}
+
+/* False if the jail is not to be believed. The call then waits for calls_lose_jail(), so that the
+ * keeper looks at a workspace that nothing is writing to. */
+static bool take_result(struct pending_call *call, json_t *reply, const char *failure)
+{
+	if (reply && !result_is_well_formed(reply, policy_of(call)))
+		link_reject(call->link);
+	if (reply && call->link->rejected)
+		return false;
+	if (failure)
+		fail(call, failure);
+	else
+		end_with(call, json_incref(reply));
+	return true;
+}
+
+static enum call_stage check(struct pending_call *call)
+{
+	return send_to_worker(call, "check");
+}
+
+/* The worker may know of bad arguments or a graver rule, but cannot lessen the tool's own. */
+static enum call_stage after_check(struct pending_call *call, json_t *reply, const char *failure)
+{
+	struct ruling own = policy_judge_tool(policy_of(call), call->name);
+
+	if (!take_result(call, reply, failure))
+		return STAY;
+
+	const char *outcome = json_get_text(call->result, "outcome");
+
+	if (text_equal(outcome, OUTCOME_ERROR) || text_equal(outcome, OUTCOME_CANCELLED))
+		return ENDING;
+	if (!result_is_objection(call->result) ||
+	    (own.verdict == VERDICT_DENY && text_equal(outcome, OUTCOME_ASK)))
+		end_with(call, json_pack("{s:s, s:s}", "outcome",
+		                         own.verdict == VERDICT_DENY ? OUTCOME_DENIED : OUTCOME_ASK,
+		                         "rule", own.rule));
+	return ASKING;
+}
+
+static enum call_stage refuse(struct pending_call *call, const char *matched, const char *why)
+{
+	return end_with(call, approval_refused(policy_of(call), call->rule, matched, why));
+}
+
+static enum call_stage after_answer(struct pending_call *call, enum answer answer, const char *how)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (answer == ANSWER_NO)
+		return end_with(call, approval_declined(policy_of(call), call->rule));
+	if (answer == ANSWER_NONE)
+		return refuse(call, NULL, " It needs a person's approval, and none was given.");
+	call->approval = how;
+	/* Before it runs, so that a crash cannot lose who allowed it. */
+	return session_log(call->session, record_of(call, "approval"), &error)
+	               ? CHECKPOINTING
+	               : fail_unrun(call, error->message);
+}
+
+static void on_answer(void *context, enum answer answer, const char *how)
+{
+	struct pending_call *call = context;
+
+	call->question = NULL;
+	advance(call, after_answer(call, answer, how));
+}
+
+static enum call_stage ask(struct pending_call *call)
+{
+	const char *matched = json_get_text(call->result, "text");
+
+	g_free(call->rule);
+	call->rule = g_strdup(json_get_text(call->result, "rule"));
+	if (call->approval || !text_equal(json_get_text(call->result, "outcome"), OUTCOME_ASK))
+		return refuse(call, matched, "");
+
+	g_autofree char *message =
+		approval_question(policy_of(call), call->rule, call->name, call->arguments);
+
+	call->question = question_ask(&call->session->client, &call->request, message,
+	                              json_pack("{s:s, s:s}", META_RULE, call->rule, META_REASON,
+	                                        policy_reason(policy_of(call), call->rule)),
+	                              on_answer, call);
+	return call->question
+	               ? STAY
+	               : refuse(call, matched,
+	                        " It needs a person's approval, and there is nobody to ask.");
+}
+
+/* Whether another call is at a stage in this range. */
+static bool any_other(const struct pending_call *call, enum call_stage first, enum call_stage last)
+{
+	const GPtrArray *calls = call->session->calls;
+
+	for (size_t i = 0; i < calls->len; i++) {
+		const struct pending_call *other = calls->pdata[i];
+
+		if (other != call && other->stage >= first && other->stage <= last)
+			return true;
+	}
+	return false;
+}
+
+/* A jail holds on to the folder that it was built around. If another has taken that one's place,
+ * this ends the jail. It fails until a jail that had work has gone. */
+static bool follow_workspace(const struct pending_call *call, GError **error)
+{
+	struct session *session = call->session;
+	struct link *jail = &session->links[JAIL];
+	const struct stat *then = &session->jail.workspace;
+	struct stat now;
+
+	if (!jail->rpc || stat(session->settings->plan->workspace, &now) < 0 ||
+	    (now.st_ino == then->st_ino && now.st_dev == then->st_dev))
+		return true;
+	if (session->jail.has_jobs || link_is_waiting(jail) ||
+	    any_other(call, CHECKPOINTING, RECORDING_CHANGES)) {
+		link_end(jail);
+		return failure(error, "the workspace has been removed or replaced; try again");
+	}
+	session->jail.was_lost = true;
+	link_close(jail);
+	return true;
+}
+
+static enum call_stage checkpoint(struct pending_call *call)
+{
+	struct session *session = call->session;
+	bool changes = session_needs_keeper(session) && !call->tool->read_only;
+	/* So that calls start in the order in which they came, unless that would mean a long wait.
+	 */
+	bool queues = !session->keeper_is_slow && any_other(call, CHECKPOINTING, CHECKPOINTING);
+	g_autoptr(GError) error = NULL;
+
+	if (!follow_workspace(call, &error))
+		return fail_unrun(call, error->message);
+	if (!changes && !queues)
+		return RUNNING;
+	if (!send_to(call, KEEPER, changes ? "begin" : "ping",
+	             changes ? record_of(call, "begin") : NULL, &error))
+		return fail_unrun(call, error->message);
+	call->has_step = changes;
+	return STAY;
+}
+
+static enum call_stage after_checkpoint(struct pending_call *call, json_t *reply G_GNUC_UNUSED,
+                                        const char *failure)
+{
+	call->session->keeper_is_slow &= !call->has_step;
+	if (!failure || !call->has_step)
+		return RUNNING;
+	call->has_step = false;
+	return fail_unrun(call, failure);
+}
+
+static enum call_stage run(struct pending_call *call)
+{
+	if (call->session->jail.was_lost)
+		g_string_append(
+			call->notes,
+			"\n[The last jail ended. This one has none of its background jobs or temporary files.]");
+	call->session->jail.was_lost = false;
+	return send_to_worker(call, "call");
+}
+
+static enum call_stage after_run(struct pending_call *call, json_t *reply, const char *failure)
+{
+	return take_result(call, reply, failure) ? RECORDING_CHANGES : STAY;
+}
+
+static void note_repair(GString *notes, const char *by_whom, const char *call, const char *paths)
+{
+	g_string_append_printf(
+		notes,
+		"\n[guard: %s changed what tools may not, so it was put back: %s. The user "
+		"can have it after all with `agentctl redo --guarded %s`.]",
+		by_whom, paths, call);
+}
+
+static void note_no_report(struct pending_call *call, const char *why)
+{
+	g_string_append_printf(call->notes,
+	                       "\n[undo: What this call changed is not known yet: %s.]", why);
+}
+
+static void take_report(struct pending_call *call, json_t *report)
+{
+	const char *changes = json_get_text(report, "changes");
+	const char *put_back = json_get_text(report, "put_back");
+	json_t *notices = json_object_get(report, "notices");
+
+	if (changes)
+		g_string_append_printf(call->notes, "\n[%s]", changes);
+	if (put_back)
+		note_repair(call->notes, "This call", call->label, put_back);
+	for (size_t i = 0; i < json_array_size(notices); i++)
+		g_string_append_printf(call->notes, "\n[undo: %s.]",
+		                       json_as_text(json_array_get(notices, i)) ?: "");
+	json_decref(call->report);
+	call->report = json_pack("{s:s*, s:s*, s:O*}", "changes", changes, "put_back", put_back,
+	                         "notices", json_array_size(notices) ? notices : NULL);
+}
+
+static enum call_stage after_changes(struct pending_call *call, json_t *report, const char *failure)
+{
+	if (failure)
+		note_no_report(call, failure);
+	else if (report)
+		take_report(call, report);
+	return result_is_objection(call->result) ? ASKING : ENDING;
+}
+
+static enum call_stage record_changes(struct pending_call *call)
+{
+	g_autoptr(GError) error = NULL;
+	bool waits = call->has_step && send_to(call, KEEPER, "end", name_of(call), &error);
+
+	call->has_step = false;
+	return waits ? STAY : after_changes(call, NULL, error ? error->message : NULL);
+}
+
+static enum call_stage end(struct pending_call *call)
+{
+	struct session *session = call->session;
+	json_t *record = record_of(call, "end");
+	g_autoptr(GError) error = NULL;
+	/* MCP has an error of its own for an unknown tool. */
+	json_auto_t *unknown = call->tool ? NULL : g_steal_pointer(&call->request.id);
+
+	if (call->request.id) {
+		g_string_append(call->notes, session->notes->str);
+		g_string_truncate(session->notes, 0);
+	}
+	record_set_label(record, "outcome", json_get_text(call->result, "outcome"));
+	json_object_update_missing(record, call->report);
+	json_object_set_new(record, "duration_ms",
+	                    json_integer((g_get_monotonic_time() - call->began) / 1000));
+	if (!session_log(session, record, &error))
+		g_string_append_printf(call->notes, "\n[%s]", error->message);
+	if (unknown)
+		rpc_refuse(session->client.rpc, unknown, RPC_INVALID_PARAMS, "%s",
+		           json_get_text(call->result, "text"));
+	reply_and_free(call);
+	return STAY;
+}
+
+/* Each function returns the stage to go on to. */
+static const struct {
+	enum call_stage (*enter)(struct pending_call *call);
+	/* With the reply to the request that `enter` sent, or else why there is none. */
+	enum call_stage (*leave)(struct pending_call *call, json_t *reply, const char *failure);
+} stages[] = {
+	[BEGINNING] = { begin },
+	[CHECKING] = { check, after_check },
+	[ASKING] = { ask },
+	[CHECKPOINTING] = { checkpoint, after_checkpoint },
+	[RUNNING] = { run, after_run },
+	[RECORDING_CHANGES] = { record_changes, after_changes },
+	[ENDING] = { end },
+};
+
+static void advance(struct pending_call *call, enum call_stage stage)
+{
+	while (stage != STAY) {
+		call->stage = stage;
+		stage = stages[stage].enter(call);
+	}
+}
+
+static void on_reply(void *context, json_t *result, const GError *error)
+{
+	struct pending_call *call = context;
+
+	call->sent = 0;
+	advance(call, stages[call->stage].leave(call, result,
+	                                        error ? link_explain(call->link, error) : NULL));
+}
 
 static struct pending_call *call_new(struct session *session, json_t *id, json_t *params)
 {
@@ -21,12 +462,11 @@ static struct pending_call *call_new(struct session *session, json_t *id, json_t
 
 	*call = (struct pending_call){
 		.session = session,
-		.began = g_get_monotonic_time(),
-		.id = json_incref(id),
-		.params = json_incref(params),
+		.request = { json_incref(id), json_incref(params) },
 		.name = json_get_text(params, "name"),
 		.arguments = arguments && !json_is_null(arguments) ? json_incref(arguments)
 		                                                   : json_object(),
+		.began = g_get_monotonic_time(),
 		.notes = g_string_new(NULL),
 	};
 	record_new_label(call->label);
@@ -34,211 +474,148 @@ static struct pending_call *call_new(struct session *session, json_t *id, json_t
 	return call;
 }
 
-static void call_free(struct pending_call *call)
-{
-	struct session *session = call->session;
-
-	if (call->question)
-		approval_withdraw(call);
-	checkpoint_abandon(call);
-	g_ptr_array_remove(session->calls, call);
-	json_decref(call->reply);
-	json_decref(call->report);
-	json_decref(call->id);
-	json_decref(call->params);
-	json_decref(call->arguments);
-	g_string_free(call->notes, true);
-	g_free(call->rule);
-	g_free(call);
-	session_end_if_idle(session);
-}
-
-static void reply(struct pending_call *call, json_t *result)
-{
-	if (call->id)
-		mcp_reply(call->session, call->id, call->params, result_for_client(call, result));
-	call_free(call);
-}
-
-void call_finish(struct pending_call *call, json_t *result)
-{
-	json_auto_t *owned = result;
-	g_autoptr(GError) error = NULL;
-
-	if (call->id) {
-		g_string_append(call->notes, call->session->news->str);
-		g_string_truncate(call->session->news, 0);
-	}
-	if (!record_end(call, json_get_text(owned, "outcome"), &error)) {
-		report("%s", error->message);
-		g_string_append_printf(call->notes, "\n[%s]", error->message);
-	}
-	reply(call, owned);
-}
-
-void call_fail(struct pending_call *call, const char *outcome, const char *why)
-{
-	call_finish(call, result_new(outcome, TOOL_FAILED "%s", call->name, why));
-}
-
-void call_conclude(struct pending_call *call)
-{
-	json_auto_t *result = g_steal_pointer(&call->reply);
-	const char *outcome = json_get_text(result, "outcome");
-
-	if (text_equal(outcome, OUTCOME_ASK) || text_equal(outcome, OUTCOME_DENIED))
-		approval_consider(call, result);
-	else if (result_is_well_formed(result))
-		call_finish(call, json_incref(result));
-	else
-		call_fail(call, OUTCOME_ERROR, "the worker's reply was malformed");
-}
-
-static void on_worker_reply(void *context, json_t *result, const GError *error)
-{
-	struct pending_call *call = context;
-
-	call->request = 0;
-	call->reply =
-		error ? result_new(call->cancelled ? OUTCOME_CANCELLED : OUTCOME_ERROR,
-	                           TOOL_FAILED "%s", call->name, jail_explain(call->session, error))
-		      : json_incref(result);
-	checkpoint_after(call);
-}
-
-static json_t *progress_token(const struct pending_call *call)
-{
-	json_t *token = json_object_get(json_object_get(call->params, "_meta"), "progressToken");
-
-	return json_is_string(token) || json_is_integer(token) ? token : NULL;
-}
-
-void call_run(struct pending_call *call)
-{
-	struct session *session = call->session;
-	g_autoptr(GError) error = NULL;
-	json_t *params = json_pack("{s:s, s:O, s:b, s:b}", "name", call->name, "arguments",
-	                           call->arguments, "approved", call->approval != NULL, "progress",
-	                           progress_token(call) != NULL);
-
-	if (session->jail_was_lost)
-		g_string_append(call->notes, "\n[The last jail ended. This one has none of its "
-		                             "background jobs or temporary files.]");
-	session->jail_was_lost = false;
-	call->request = jail_request(session, "call", params, on_worker_reply, call, &error);
-	if (!call->request)
-		call_fail(call, OUTCOME_ERROR, error->message);
-}
-
-static void admit(struct pending_call *call)
-{
-	struct session *session = call->session;
-	g_autoptr(GError) error = NULL;
-
-	if (!record_begin(call, &error)) {
-		json_auto_t *result = result_new(OUTCOME_ERROR, TOOL_FAILED "it did not run: %s",
-		                                 call->name, error->message);
-
-		report("%s", error->message);
-		reply(call, result);
-	} else if (!dispatcher_find(session->settings->dispatcher, call->name, &error)) {
-		json_auto_t *id = g_steal_pointer(&call->id);
-
-		call_finish(call, result_new(OUTCOME_ERROR, "%s", error->message));
-		rpc_refuse(session->client, id, RPC_INVALID_PARAMS, "%s", error->message);
-	} else {
-		checkpoint_before(call);
-	}
-}
-
 void calls_begin(void *owner, json_t *id, json_t *params)
 {
 	struct session *session = owner;
+	struct client *client = &session->client;
 
-	if (!mcp_accepts(session, id, params) || !session_admits(session, id))
+	if (!client_check_revision(client, id, params))
 		return;
 	if (!json_get_text(params, "name"))
-		rpc_refuse(session->client, id, RPC_INVALID_PARAMS,
-		           "tools/call needs a tool's name");
-	else if (session->ending)
-		rpc_refuse(session->client, id, RPC_REFUSED, "the toolworker is stopping");
+		rpc_refuse(client->rpc, id, RPC_INVALID_PARAMS, "tools/call needs a tool's name");
+	else if (client->leaving)
+		rpc_refuse(client->rpc, id, RPC_REFUSED, "the toolworker is stopping");
 	else if (json_object_get(params, "requestState"))
-		approval_resume(session, id, params);
-	else if (session->calls->len >= MOST_CALLS && !approval_drop_oldest(session))
-		rpc_refuse(session->client, id, RPC_REFUSED,
+		questions_resume(client, id, params);
+	else if (session->calls->len >= MOST_CALLS && !questions_drop_oldest(client))
+		rpc_refuse(client->rpc, id, RPC_REFUSED,
 		           "%d calls are in flight on this connection, which is the limit",
 		           MOST_CALLS);
 	else
-		admit(call_new(session, id, params));
+		advance(call_new(session, id, params), BEGINNING);
 }
+
+/* Newest first, so that the body may end the call in hand. */
+#define for_each_call(call, session) \
+	for (size_t left = (session)->calls->len; \
+	     left > 0 && ((call) = (session)->calls->pdata[--left]);)
 
 /* A running call ends when the worker says how, since it may have finished first. */
 static void cancel(struct pending_call *call)
 {
 	call->cancelled = true;
-	if (call->request)
-		rpc_notify(call->session->worker, "cancel",
-		           json_pack("{s:I}", "id", call->request));
-	else if (!call->reply)
-		call_fail(call, OUTCOME_CANCELLED, "it was cancelled");
+	if (call->stage == RUNNING)
+		link_notify(call->link, "cancel", json_pack("{s:I}", "id", call->sent));
+	else if (call->stage != RECORDING_CHANGES)
+		advance(call, fail(call, "it was cancelled"));
 }
 
 void calls_cancel(void *owner, json_t *params)
 {
-	const GPtrArray *calls = ((struct session *)owner)->calls;
+	struct pending_call *call;
 
-	for (size_t i = 0; i < calls->len; i++) {
-		struct pending_call *call = calls->pdata[i];
-
-		if (json_equal(call->id, json_object_get(params, "requestId"))) {
-			json_decref(g_steal_pointer(&call->id));
+	for_each_call (call, (struct session *)owner)
+		if (json_equal(call->request.id, json_object_get(params, "requestId"))) {
+			json_decref(g_steal_pointer(&call->request.id));
 			return cancel(call);
 		}
-	}
 }
 
 void calls_cancel_all(struct session *session)
 {
-	for (size_t i = session->calls->len; i > 0; i--)
-		cancel(session->calls->pdata[i - 1]);
-}
+	struct pending_call *call;
 
-bool call_awaits_person(const struct pending_call *call)
-{
-	return !call->request && !call->checkpoint;
+	for_each_call (call, session)
+		cancel(call);
 }
 
 void calls_abandon_questions(struct session *session)
 {
-	for (size_t i = session->calls->len; i > 0; i--)
-		if (call_awaits_person(session->calls->pdata[i - 1]))
-			cancel(session->calls->pdata[i - 1]);
+	struct pending_call *call;
+
+	for_each_call (call, session)
+		if (call->stage == ASKING)
+			cancel(call);
 }
 
 void calls_write_off(struct session *session)
 {
-	while (session->calls->len > 0)
-		call_fail(session->calls->pdata[0], OUTCOME_CANCELLED, "the toolworker stopped");
+	while (session->calls->len > 0) {
+		struct pending_call *call = session->calls->pdata[0];
+
+		call->cancelled = true;
+		advance(call, fail(call, "the toolworker stopped"));
+	}
 }
 
-void call_tell_progress(struct pending_call *call, const char *text)
+static void tell_progress(struct pending_call *call, const char *text)
 {
-	Rpc *client = call->session->client;
+	Rpc *client = call->session->client.rpc;
 
-	if (call->id && text && progress_token(call) && rpc_backlog(client) < PROGRESS_BACKLOG)
+	if (call->request.id && text && progress_token(call) &&
+	    rpc_backlog(client) < PROGRESS_BACKLOG)
 		rpc_notify(client, "notifications/progress",
 		           json_pack("{s:O, s:I, s:s}", "progressToken", progress_token(call),
 		                     "progress", (json_int_t)++call->progress, "message", text));
 }
 
-void calls_relay_progress(void *owner, json_t *params)
+void calls_take_progress(void *link, json_t *params)
 {
-	const GPtrArray *calls = ((struct session *)owner)->calls;
+	struct pending_call *call;
 
-	for (size_t i = 0; i < calls->len; i++) {
-		struct pending_call *call = calls->pdata[i];
+	for_each_call (call, session_of(link))
+		if (call->stage == RUNNING && call->sent == json_get_integer(params, "id"))
+			tell_progress(call, json_get_text(params, "text"));
+}
 
-		if (call->request && call->request == json_get_integer(params, "id"))
-			call_tell_progress(call, json_get_text(params, "text"));
-	}
+void calls_lose_jail(struct link *jail)
+{
+	struct pending_call *call;
+
+	for_each_call (call, session_of(jail))
+		if (call->stage == CHECKING || call->stage == RUNNING)
+			advance(call, stages[call->stage].leave(call, NULL, jail->failure));
+}
+
+void calls_take_checkpoint_progress(void *link, json_t *params)
+{
+	struct pending_call *call;
+
+	session_of(link)->keeper_is_slow = true;
+	for_each_call (call, session_of(link))
+		if (call->stage == CHECKPOINTING)
+			tell_progress(call, json_get_text(params, "text"));
+}
+
+void calls_take_repair(void *link, json_t *params)
+{
+	struct session *session = session_of(link);
+	const char *call = json_get_text(params, "call") ?: "";
+	const char *paths = json_get_text(params, "put_back") ?: "";
+	json_t *record = session_record(session, "guard");
+
+	json_object_update_new(record, json_pack("{s:s, s:s, s:s}", "call", call, "outcome",
+	                                         OUTCOME_DENIED, "put_back", paths));
+	session_log(session, record, NULL);
+	if (session->notes->len < MOST_SESSION_NOTE_BYTES)
+		note_repair(session->notes, "A background job, or the user while one ran,", call,
+		            paths);
+}
+
+void calls_lose_keeper(struct link *keeper)
+{
+	struct pending_call *call;
+
+	for_each_call (call, session_of(keeper))
+		if (call->has_step)
+			note_no_report(call, keeper->failure ?: "the keeper ended while it ran");
+}
+
+void calls_note(struct session *session, const char *note)
+{
+	struct pending_call *call;
+
+	for_each_call (call, session)
+		if (call->notes->len < MOST_NOTE_BYTES && !strstr(call->notes->str, note))
+			g_string_append_printf(call->notes, "\n%s", note);
 }

@@ -4,7 +4,6 @@
 
 #include "common/text.h"
 #include "policy/kernel/landlock.h"
-#include "toolworker/host/monitor/jail_link.h"
 
 G_GNUC_PRINTF(5, 6)
 static void add(json_t *checks, const char *name, const char *state, const char *remedy,
@@ -88,14 +87,14 @@ static void check_settings(json_t *checks, const Settings *settings)
 	add(checks, "audit log", "on", NULL, "%s", settings->audit_dir);
 }
 
-static void diagnose(struct session *session, json_t *id, json_t *params G_GNUC_UNUSED,
-                     const char *failure)
+static void diagnose(struct session *session, const struct request *request,
+                     json_t *pong G_GNUC_UNUSED, const GError *error)
 {
 	const Plan *plan = session->settings->plan;
 	json_t *checks = json_array();
 
-	if (failure) {
-		add(checks, "jail", "missing", NULL, "%s", failure);
+	if (error) {
+		add(checks, "jail", "missing", NULL, "%s", error->message);
 	} else {
 		add(checks, "jail", "on", NULL, "%s%s", plan->workspace,
 		    plan->read_only ? ", read-only" : "");
@@ -104,11 +103,10 @@ static void diagnose(struct session *session, json_t *id, json_t *params G_GNUC_
 		check_landlock(checks, plan);
 		check_settings(checks, session->settings);
 	}
-	rpc_reply(session->client, id, json_pack("{s:o}", "checks", checks));
+	rpc_reply(session->client.rpc, request->id, json_pack("{s:o}", "checks", checks));
 }
 
 void query_doctor(void *owner, json_t *id, json_t *params)
 {
-	if (session_admits(owner, id))
-		jail_await(owner, id, params, diagnose);
+	session_relay(owner, JAIL, "ping", NULL, &(struct request){ id, params }, diagnose);
 }

@@ -46,8 +46,8 @@ static void add_summary(GPtrArray *fields, const json_t *record)
 	add_field(fields, "message", text->str);
 }
 
-void journal_record(const char *log, const json_t *record, const struct link *before,
-                    const struct link *link)
+void journal_record(const char *log, const json_t *record, const struct chain_link *before,
+                    const struct chain_link *link)
 {
 	g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(g_free);
 	bool denied = text_equal(json_get_text(record, "outcome"), OUTCOME_DENIED);

@@ -1,6 +1,6 @@
-/* The monitor's line to the proxy, which reports each connection before making it. */
+/* The proxy reports each connection before making it. */
 #pragma once
 
-#include "toolworker/host/monitor/session.h"
+#include "common/json.h"
 
-bool network_order_proxy(struct session *session, GError **error);
+void network_take_connection(void *link, json_t *id, json_t *params);

@@ -1,78 +1,177 @@
 #include "toolworker/host/monitor/queries.h"
 
-#include "toolworker/host/log_reader/records.h"
-#include "toolworker/host/log_reader/verify.h"
+#include "common/meta.h"
+#include "common/text.h"
+#include "toolworker/host/monitor/records.h"
+#include "toolworker/shared/outcome.h"
 
-static void answer(struct session *session, json_t *id, json_t *result, const GError *error)
+enum {
+	LONGEST_NAME = 200
+};
+
+static void pass_back(struct session *session, const struct request *request, json_t *result,
+                      const GError *error)
 {
 	if (result)
-		rpc_reply(session->client, id, result);
+		rpc_reply(session->client.rpc, request->id, json_incref(result));
 	else
-		rpc_refuse(session->client, id, RPC_INTERNAL_ERROR, "%s", error->message);
+		rpc_refuse(session->client.rpc, request->id, error->code, "%s", error->message);
 }
 
-/* An auditor need not be allowed to run tools. */
-static bool admits_reader(struct session *session, json_t *id)
+/* Takes over `params`. Only an auditor sees other people's calls. */
+static json_t *limited_to_person(const struct session *session, json_t *params)
 {
-	return session->person.may_audit || session_admits(session, id);
+	const struct person *person = &session->client.person;
+
+	if (!person->may_audit)
+		json_object_set_new(params, "only_uid", json_integer(person->uid));
+	return params;
 }
 
 void query_audit(void *owner, json_t *id, json_t *params)
 {
-	struct session *session = owner;
-	g_autoptr(GError) error = NULL;
-
-	if (!admits_reader(session, id))
-		return;
-
-	json_t *page = audit_page(audit_folder(session->log), json_get_text(params, "cursor"),
-	                          session->person.may_audit ? NULL : &session->person.uid, &error);
-
-	answer(session, id, page, error);
+	session_relay(owner, LOG_READER, METHOD_AUDIT,
+	              limited_to_person(owner, json_pack("{s:s*}", "cursor",
+	                                                 json_get_text(params, "cursor"))),
+	              &(struct request){ id }, pass_back);
 }
 
 void query_audit_verify(void *owner, json_t *id, json_t *params)
 {
-	struct session *session = owner;
-	struct link witness = { json_get_integer(params, "seq") };
-	g_autoptr(GError) error = NULL;
-
-	if (!admits_reader(session, id))
-		return;
-	g_strlcpy(witness.hash, json_get_text(params, "hash") ?: "", sizeof witness.hash);
-
-	json_t *verdict = audit_verify(audit_folder(session->log), &witness, &error);
-
-	if (verdict) /* where to look for a witness */
-		json_object_update_new(verdict,
-		                       json_pack("{s:o, s:I}", "log",
-		                                 json_from_text(session->settings->audit_dir),
-		                                 "writer", (json_int_t)geteuid()));
-	answer(session, id, verdict, error);
+	session_relay(owner, LOG_READER, METHOD_AUDIT_VERIFY, json_incref(params),
+	              &(struct request){ id }, pass_back);
 }
 
 void query_policy(void *owner, json_t *id, json_t *params)
 {
-	struct session *session = owner;
-	const Settings *settings = session->settings;
-	const Plan *plan = settings->plan;
-	const char *command = json_get_text(params, "command");
+	session_relay(owner, POLICY_CHECKER, METHOD_POLICY_CHECK, json_incref(params),
+	              &(struct request){ id }, pass_back);
+}
 
-	if (!plan)
-		return (void)session_admits(session, id); /* which says why not */
-	if (!admits_reader(session, id))
-		return;
-	if (!command)
-		return rpc_refuse(session->client, id, RPC_INVALID_PARAMS,
-		                  "command must be a string without NUL");
+static const struct {
+	const char *name;
+	enum {
+		TEXT,
+		FLAG,
+		NUMBER,
+		TEXT_OR_FLAG
+	} type;
+} parameters[] = {
+	{ "call", TEXT }, { "conversation", TEXT }, { "guarded", TEXT_OR_FLAG },
+	{ "turn", FLAG }, { "force", FLAG },        { "cursor", NUMBER },
+};
 
-	auto_ruling struct ruling ruling =
-		policy_judge(settings->policy, "bash", command,
-	                     &(struct place){ plan->workspace, plan->workspace, plan->home });
+/* Only these reach the keeper. A slip must not turn into an undo of something else. */
+static json_t *checked_params(json_t *params, GError **error)
+{
+	json_auto_t *checked = json_object();
 
-	rpc_reply(session->client, id,
-	          json_pack("{s:s, s:s*, s:s*, s:o*}", "verdict", verdict_name(ruling.verdict),
-	                    "rule", ruling.rule, "reason",
-	                    ruling.rule ? policy_reason(settings->policy, ruling.rule) : NULL,
-	                    "detail", json_from_text(ruling.detail)));
+	for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++) {
+		json_t *value = json_object_get(params, parameters[i].name);
+		bool is_text = json_as_text(value) && json_string_length(value) <= LONGEST_NAME;
+		const bool fits[] = { [TEXT] = is_text,
+			              [FLAG] = json_is_boolean(value),
+			              [NUMBER] = json_is_integer(value),
+			              [TEXT_OR_FLAG] = is_text || json_is_boolean(value) };
+
+		if (value && !fits[parameters[i].type]) {
+			failure(error, "'%s' has the wrong type, or is too long",
+			        parameters[i].name);
+			return NULL;
+		}
+		json_object_set(checked, parameters[i].name, value);
+	}
+	if (json_object_size(checked) + !!json_object_get(params, "_meta") ==
+	    json_object_size(params))
+		return g_steal_pointer(&checked);
+	failure(error, "the parameters are call, conversation, guarded, turn, force and cursor");
+	return NULL;
+}
+
+/* `about` is what the two records of an undo or a redo share. */
+static bool write_record(struct session *session, json_t *about, const char *event, json_t *members,
+                         GError **error)
+{
+	json_t *record = session_record(session, event);
+
+	json_object_update_missing(record, about);
+	json_object_update_new(record, members);
+	return session_log(session, record, error);
+}
+
+/* The request's params are {about, began}. */
+static void finish_change(struct session *session, const struct request *request, json_t *result,
+                          const GError *error)
+{
+	json_int_t took = g_get_monotonic_time() - json_get_integer(request->params, "began");
+
+	write_record(session, json_object_get(request->params, "about"), "end",
+	             json_pack("{s:s, s:I, s:O*}", "outcome", result ? OUTCOME_OK : OUTCOME_ERROR,
+	                       "duration_ms", took / 1000, "changes",
+	                       json_object_get(result, "changes")),
+	             NULL);
+	pass_back(session, request, result, error);
+}
+
+static void forward_change(struct session *session, json_t *id, json_t *params, const char *method,
+                           const char *tool)
+{
+	json_auto_t *kept = json_pack("{s:o, s:I}", "about", session_record(session, "begin"),
+	                              "began", (json_int_t)g_get_monotonic_time());
+	json_t *about = json_object_get(kept, "about");
+	struct request request = { id, kept };
+	g_autoptr(GError) error = NULL;
+	char label[LABEL_SIZE];
+
+	record_new_label(label);
+	json_object_update_new(
+		about,
+		json_pack("{s:s, s:s, s:s*}", "call", label, "tool", tool, "subject",
+	                  json_get_text(params, "call") ?: json_get_text(params, "guarded")));
+	if (!write_record(session, about, "begin", json_pack("{s:O}", "arguments", params), &error))
+		return rpc_refuse(session->client.rpc, id, RPC_REFUSED, "%s", error->message);
+	if (session->settings->plan->read_only)
+		return finish_change(session, &request, NULL,
+		                     &(GError){ RPC_ERROR, RPC_REFUSED,
+		                                "the workspace is read-only (jail.read_only)" });
+	json_object_set(params, "about", about);
+	session_relay(session, KEEPER, method, limited_to_person(session, json_incref(params)),
+	              &request, finish_change);
+}
+
+/* `tool` is its name in the audit log, or null if it only reads. */
+static void forward(struct session *session, json_t *id, json_t *given, const char *method,
+                    const char *tool)
+{
+	g_autoptr(GError) error = NULL;
+	json_auto_t *params = checked_params(given, &error);
+
+	if (!params)
+		rpc_refuse(session->client.rpc, id, RPC_INVALID_PARAMS, "%s", error->message);
+	else if (tool)
+		forward_change(session, id, params, method, tool);
+	else
+		session_relay(session, KEEPER, method,
+		              limited_to_person(session, json_incref(params)),
+		              &(struct request){ id }, pass_back);
+}
+
+void query_changes(void *owner, json_t *id, json_t *params)
+{
+	forward(owner, id, params, METHOD_CHANGES, NULL);
+}
+
+void query_diff(void *owner, json_t *id, json_t *params)
+{
+	forward(owner, id, params, METHOD_DIFF, NULL);
+}
+
+void request_undo(void *owner, json_t *id, json_t *params)
+{
+	forward(owner, id, params, METHOD_UNDO, "undo");
+}
+
+void request_redo(void *owner, json_t *id, json_t *params)
+{
+	forward(owner, id, params, METHOD_REDO, "redo");
 }

@@ -2,7 +2,6 @@
 
 #include "common/meta.h"
 #include "common/text.h"
-#include "toolworker/shared/outcome.h"
 
 static bool is_one_of(const char *text, const char *const *choices)
 {
@@ -23,11 +22,18 @@ static bool is_diff(json_t *diff)
 	return json_get_text(diff, "path") && json_get_text(diff, "newText");
 }
 
-bool result_is_well_formed(json_t *result)
+bool result_is_objection(json_t *result)
 {
-	const char *text = json_get_text(result, "text");
+	return is_one_of(json_get_text(result, "outcome"), WORDS(OUTCOME_ASK, OUTCOME_DENIED));
+}
+
+bool result_is_well_formed(json_t *result, const Policy *policy)
+{
+	const char *text = json_get_text(result, "text"), *rule = json_get_text(result, "rule");
 	json_t *image = json_object_get(result, "image"), *diff = json_object_get(result, "diff");
 
+	if (result_is_objection(result))
+		return rule && policy_reason(policy, rule);
 	return is_one_of(json_get_text(result, "outcome"),
 	                 WORDS(OUTCOME_OK, OUTCOME_ERROR, OUTCOME_TIMEOUT, OUTCOME_CANCELLED)) &&
 	       text && !text_is_blank(text) && (!image || is_image(image)) &&
@@ -54,21 +60,19 @@ static json_t *text_with_notes(json_t *text, const GString *notes)
 	return json_from_text(joined);
 }
 
-json_t *result_for_client(const struct pending_call *call, json_t *result)
+json_t *result_for_client(json_t *result, const GString *notes, json_t *meta)
 {
 	const char *outcome = json_get_text(result, "outcome");
 	json_t *image = json_object_get(result, "image");
 	json_t *content = json_pack("[{s:s, s:o}]", "type", "text", "text",
-	                            text_with_notes(json_object_get(result, "text"), call->notes));
+	                            text_with_notes(json_object_get(result, "text"), notes));
 
 	if (image)
 		json_array_append_new(content, json_pack("{s:s, s:O, s:O}", "type", "image", "data",
 		                                         json_object_get(image, "data"), "mimeType",
 		                                         json_object_get(image, "mimeType")));
-	return json_pack("{s:o, s:b, s:{s:s, s:s, s:O*, s:O*, s:o*}}", "content", content,
-	                 "isError", !text_equal(outcome, OUTCOME_OK), "_meta", META_CALL,
-	                 call->label, META_OUTCOME, outcome, META_CHANGES,
-	                 json_object_get(call->report, "changes"), META_PUT_BACK,
-	                 json_object_get(call->report, "put_back"), META_DIFF,
-	                 copy_diff(json_object_get(result, "diff")));
+	json_object_update_new(meta, json_pack("{s:s, s:o*}", META_OUTCOME, outcome, META_DIFF,
+	                                       copy_diff(json_object_get(result, "diff"))));
+	return json_pack("{s:o, s:b, s:o}", "content", content, "isError",
+	                 !text_equal(outcome, OUTCOME_OK), "_meta", meta);
 }

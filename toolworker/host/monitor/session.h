@@ -1,46 +1,66 @@
-/* What the parts of the monitor share. */
+/* One connection, as the monitor holds it: the client, the log, and the processes that serve it. */
 #pragma once
 
-#include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "common/rpc.h"
 #include "toolworker/host/monitor/audit_log.h"
-#include "toolworker/shared/person.h"
+#include "toolworker/host/monitor/client.h"
+#include "toolworker/host/monitor/link.h"
 #include "toolworker/shared/settings.h"
+
+enum {
+	MOST_CALLS = 256 /* at once; and as many other requests again */
+};
+
+enum peer {
+	JAIL,
+	PROXY,
+	KEEPER,
+	LOG_READER,
+	POLICY_CHECKER,
+	PEERS
+};
 
 struct session {
 	const Settings *settings;
+	Catalogue *catalogue; /* this connection's own */
 	sd_event *loop;
-	AuditLog *log;
 	int launcher;
+	AuditLog *log;
+	struct client client;
+	struct link links[PEERS];
 
-	Rpc *client;
-	struct ucred peer;
-	struct person person; /* the peer, or whom agentd speaks for */
-	bool may_speak_for_others;
-	bool initialized;
-	bool can_elicit;
-	char *conversation;
+	struct {
+		struct stat workspace; /* as it was when the jail was ordered */
+		bool was_lost;         /* and the model has yet to be told */
+		bool has_jobs;
+	} jail;
+	bool keeper_is_slow; /* it has spoken of a first checkpoint */
 
-	Rpc *worker; /* null while there is no jail */
-	Rpc *proxy;
-	struct stat workspace; /* as it was when the jail was ordered */
-	char *jail_failure;    /* why the last jail could not be built */
-	bool jail_was_lost;    /* and the model has yet to be told */
-	bool jobs_running;
-
-	Rpc *keeper;          /* null until one is needed */
-	char *keeper_failure; /* why the last one ended */
-	bool keeper_is_slow;  /* it has spoken of a first checkpoint */
-	GString *news;        /* for the model, with the next result */
-
-	GPtrArray *calls; /* of struct pending_call, oldest first */
-	unsigned queries; /* other requests that wait for a reply */
-	bool ending;      /* it exits once nothing waits */
+	GPtrArray *calls; /* in flight, oldest first */
+	unsigned relayed; /* other requests that wait for a link */
+	GString *notes;   /* for the model, with the next result */
 };
 
-/* Call this whenever something has stopped waiting. */
-void session_end_if_idle(struct session *session);
-/* Refuses the request, and is false, unless the person may use the workspace. */
-bool session_admits(struct session *session, json_t *id);
+static inline struct session *session_of(const struct link *link)
+{
+	return link->owner;
+}
+
+/* A record for this session's log. */
+json_t *session_record(const struct session *session, const char *event);
+/* Takes over the record. A failure is reported on stderr too. */
+bool session_log(struct session *session, json_t *record, GError **error);
+
+/* For a request of the client's that waits for another process. Exactly one of `result` and `error`
+ * is set, and the error's message is fit for the client. */
+typedef void relay_handler(struct session *session, const struct request *request, json_t *result,
+                           const GError *error);
+/* Takes over `params`. The handler is called once, perhaps before this returns. */
+void session_relay(struct session *session, enum peer peer, const char *method, json_t *params,
+                   const struct request *request, relay_handler *handler);
+
+bool session_needs_keeper(const struct session *session);
+/* Tells the keeper whether the jail has processes running between calls. */
+void session_follow_jobs(struct session *session, bool running);
+bool session_is_idle(const struct session *session);

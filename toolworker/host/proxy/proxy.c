@@ -95,7 +95,7 @@ static bool try_address(const struct endpoint *target, const Addresses *at, cons
 	return true;
 }
 
-static bool reach(const struct endpoint *target, int *server, GError **error)
+static bool connect_to(const struct endpoint *target, int *server, GError **error)
 {
 	g_autofree char *port = g_strdup_printf("%d", target->port);
 	g_autoptr(Addresses) found = NULL;
@@ -159,7 +159,7 @@ static void serve(int client)
 
 	if (!read_request(client, received, &target, forward, &error))
 		return answer(client, "400 Bad Request", error->message);
-	if (!reach(&target, &server, &error))
+	if (!connect_to(&target, &server, &error))
 		return answer(client, error->code == EACCES ? "403 Forbidden" : "502 Bad Gateway",
 		              error->message);
 	if (forward->len == 0)

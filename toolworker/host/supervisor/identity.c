@@ -11,7 +11,7 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
-#include "toolworker/host/supervisor/steps.h"
+#include "toolworker/host/supervisor/build.h"
 
 /* Below nobody, above systemd's dynamic users, and inside a container's 16 bits. */
 enum {
@@ -26,11 +26,11 @@ static bool write_proc(const char *process, const char *name, const char *text, 
 	return (fd >= 0 && write_all(fd, text, strlen(text))) || failure_errno(error, "%s", path);
 }
 
-static bool write_maps(const char *process, uid_t uid, gid_t gid, const struct jail *jail,
+static bool write_maps(const char *process, uid_t uid, gid_t gid, const struct build *build,
                        GError **error)
 {
-	g_autofree char *users = g_strdup_printf("%u %u 1", uid, jail->uid);
-	g_autofree char *groups = g_strdup_printf("%u %u 1", gid, jail->gid);
+	g_autofree char *users = g_strdup_printf("%u %u 1", uid, build->uid);
+	g_autofree char *groups = g_strdup_printf("%u %u 1", gid, build->gid);
 
 	return write_proc(process, "setgroups", "deny", error) &&
 	       write_proc(process, "uid_map", users, error) &&
@@ -44,7 +44,7 @@ static int wait_to_be_killed(void *unused G_GNUC_UNUSED)
 }
 
 /* A mapping exists only as a user namespace, and that only with a process in it. */
-static bool open_mapping(const struct jail *jail, int *mapping, GError **error)
+static bool open_mapping(const struct build *build, int *mapping, GError **error)
 {
 	static _Alignas(16) char stack[64 << 10];
 	pid_t holder =
@@ -55,7 +55,7 @@ static bool open_mapping(const struct jail *jail, int *mapping, GError **error)
 
 	g_autofree char *process = g_strdup_printf("%d", holder);
 	g_autofree char *path = g_strdup_printf("/proc/%d/ns/user", holder);
-	bool opened = write_maps(process, 0, jail->plan->group, jail, error) &&
+	bool opened = write_maps(process, 0, build->plan->group, build, error) &&
 	              ((*mapping = open(path, O_RDONLY | O_CLOEXEC)) >= 0 ||
 	               failure_errno(error, "%s", path));
 
@@ -66,24 +66,24 @@ static bool open_mapping(const struct jail *jail, int *mapping, GError **error)
 
 /* Even without capabilities, uid 0 reads root's files and writes to /proc/sys. So the jail gets an
  * unused id, to which root's files in the workspace seem to belong. */
-bool map_roots_files(struct jail *jail, GError **error)
+bool map_roots_files(struct build *build, GError **error)
 {
-	const GPtrArray *exposures = jail->plan->exposures;
+	const GPtrArray *exposures = build->plan->exposures;
 	auto_fd int mapping = -1;
 
-	if (jail->uid != 0)
+	if (build->uid != 0)
 		return true;
-	for (jail->uid = HIGHEST_SPARE_ID; getpwuid(jail->uid) || getgrgid(jail->uid);)
-		jail->uid--;
-	jail->gid = jail->uid;
-	if (!open_mapping(jail, &mapping, error))
+	for (build->uid = HIGHEST_SPARE_ID; getpwuid(build->uid) || getgrgid(build->uid);)
+		build->uid--;
+	build->gid = build->uid;
+	if (!open_mapping(build, &mapping, error))
 		return false;
 	for (size_t i = 0; i < exposures->len; i++) {
 		const struct exposure *exposure = exposures->pdata[i];
 		struct mount_attr mapped = { .attr_set = MOUNT_ATTR_IDMAP, .userns_fd = mapping };
 		bool is_project = exposure->writable ||
-		                  text_equal(exposure->source, jail->repository) ||
-		                  path_is_within(exposure->source, jail->plan->workspace);
+		                  text_equal(exposure->source, build->plan->repository) ||
+		                  path_is_within(exposure->source, build->plan->workspace);
 
 		if (is_project && mount_setattr(exposure->tree, "", AT_EMPTY_PATH | AT_RECURSIVE,
 		                                &mapped, sizeof mapped) < 0)
@@ -92,24 +92,24 @@ bool map_roots_files(struct jail *jail, GError **error)
 	return true;
 }
 
-bool become_owner(struct jail *jail, GError **error)
+bool become_owner(struct build *build, GError **error)
 {
-	if (jail->uid == 0) /* only under Landlock alone, and the launcher has said so */
+	if (build->uid == 0) /* only under Landlock alone, and the launcher has said so */
 		return true;
 	/* Changing ids makes the process non-dumpable, and then it could not write its own maps. */
-	return (setgroups(0, NULL) == 0 && setresgid(jail->gid, jail->gid, jail->gid) == 0 &&
-	        setresuid(jail->uid, jail->uid, jail->uid) == 0 &&
+	return (setgroups(0, NULL) == 0 && setresgid(build->gid, build->gid, build->gid) == 0 &&
+	        setresuid(build->uid, build->uid, build->uid) == 0 &&
 	        prctl(PR_SET_DUMPABLE, 1) == 0) ||
-	       failure_errno(error, "becoming user %u", jail->uid);
+	       failure_errno(error, "becoming user %u", build->uid);
 }
 
-bool enter_namespaces(struct jail *jail, GError **error)
+bool enter_namespaces(struct build *build, GError **error)
 {
 	static const char hostname[] = "jail";
 
 	if (unshare(CLONE_NEWUSER) < 0)
 		return failure_errno(error, "unshare");
-	if (!write_maps("self", jail->uid, jail->gid, jail, error))
+	if (!write_maps("self", build->uid, build->gid, build, error))
 		return false;
 	if (unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
 		return failure_errno(error, "unshare");

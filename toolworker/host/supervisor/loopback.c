@@ -6,9 +6,9 @@
 #include "common/scope.h"
 #include "common/socket.h"
 #include "toolworker/host/launcher/environment.h"
-#include "toolworker/host/supervisor/steps.h"
+#include "toolworker/host/supervisor/build.h"
 
-bool raise_loopback(struct jail *jail G_GNUC_UNUSED, GError **error)
+bool raise_loopback(struct build *build G_GNUC_UNUSED, GError **error)
 {
 	auto_fd int any = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	struct ifreq loopback = { .ifr_name = "lo",
@@ -18,11 +18,11 @@ bool raise_loopback(struct jail *jail G_GNUC_UNUSED, GError **error)
 }
 
 /* A socket stays in the namespace where it was made, so the proxy can accept from outside. */
-bool listen_for_proxy(struct jail *jail, GError **error)
+bool listen_for_proxy(struct build *build, GError **error)
 {
-	auto_fd int proxy = g_steal_fd(&jail->proxy);
+	auto_fd int proxy = g_steal_fd(&build->proxy);
 
-	if (!jail->plan->proxied)
+	if (!build->plan->proxied)
 		return true;
 
 	auto_fd int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

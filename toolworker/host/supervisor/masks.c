@@ -1,25 +1,18 @@
-#include "toolworker/host/supervisor/masks.h"
-
+/* Mounts over single paths. One is lost when the host replaces the file beneath it, so they need
+ * looking after. */
 #include <fcntl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "common/files.h"
 #include "common/scope.h"
+#include "common/text.h"
+#include "toolworker/host/supervisor/build.h"
 #include "toolworker/host/supervisor/mounts.h"
-#include "toolworker/host/supervisor/survey.h"
 
 /* Unreadable rather than empty: git would commit an empty one. */
 #define FILE_MASK "/.masks/file"
 #define FOLDER_MASK "/.masks/folder"
-
-static bool is_bare(int folder, const char *path)
-{
-	struct statx status;
-
-	return statx(folder, path, AT_NO_AUTOMOUNT, 0, &status) == 0 &&
-	       !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
-}
 
 static bool mount_on(int place, int source)
 {
@@ -28,7 +21,7 @@ static bool mount_on(int place, int source)
 	return tree >= 0 && attach_tree(tree, place);
 }
 
-static bool mask(int place)
+static bool hide(int place)
 {
 	struct stat status;
 
@@ -44,9 +37,9 @@ static bool mask(int place)
 /* A renamed folder would carry a secret out of the next jail's sight. A folder cannot be renamed
  * while anything is mounted on it, in any view; and mounting in the view that commands use would
  * stop files from being renamed into and out of it. */
-static bool pin_parents(const struct jail *jail, const char *path)
+static bool pin_parents(const struct build *build, const char *path)
 {
-	const char *workspace = jail->plan->workspace;
+	const char *workspace = build->plan->workspace;
 
 	if (!path_is_within(path, workspace) || !path[strlen(workspace)])
 		return true;
@@ -57,79 +50,76 @@ static bool pin_parents(const struct jail *jail, const char *path)
 	     end = strrchr(parent, '/')) {
 		*end = '\0';
 
-		auto_fd int place = open_place(jail->underside, parent);
+		auto_fd int place = open_place(build->underside, parent);
 
-		if (place < 0 || (is_bare(jail->underside, parent) && !mount_on(place, place)))
+		if (place < 0 ||
+		    (path_lacks_mount(build->underside, parent) && !mount_on(place, place)))
 			return false;
 	}
 	return true;
 }
 
-/* A cover that is `standing` may still have been moved, by the host, into a new folder. */
-static bool apply(const struct jail *jail, const struct cover *cover, bool standing, GError **error)
+/* A mask that is `standing` may still have been moved, by the host, into a new folder. */
+static bool apply(const struct build *build, const struct mask *mask, bool standing, GError **error)
 {
-	/* For a link, it is the target that needs the cover. */
-	g_autofree char *path = realpath(cover->path, NULL);
+	/* For a link, it is the target that needs the mask. */
+	g_autofree char *path = realpath(mask->path, NULL);
 	auto_fd int place = path ? open_place(AT_FDCWD, path) : -1;
 
-	if (place >= 0 && (standing || (cover->hides ? mask(place) : mount_on(place, place))) &&
-	    pin_parents(jail, path))
+	if (place >= 0 && (standing || (mask->hides ? hide(place) : mount_on(place, place))) &&
+	    pin_parents(build, path))
 		return true;
 	return errno == ENOENT || errno == ENOTDIR ||
-	       failure_errno(error, "cannot protect %s", cover->path);
+	       failure_errno(error, "cannot protect %s", mask->path);
 }
 
-bool covers_restore(struct jail *jail, GError **error)
+bool restore_masks(struct build *build, GError **error)
 {
-	for (size_t i = 0; i < jail->covers->len; i++) {
-		const struct cover *cover = &g_array_index(jail->covers, struct cover, i);
+	for (size_t i = 0; i < build->masks->len; i++) {
+		const struct mask *mask = &g_array_index(build->masks, struct mask, i);
 
-		if (!apply(jail, cover, !is_bare(AT_FDCWD, cover->path), error))
+		if (!apply(build, mask, !path_lacks_mount(AT_FDCWD, mask->path), error))
 			return false;
 	}
 	return true;
 }
 
-bool covers_place(struct jail *jail, GError **error)
+static bool add(struct build *build, const char *folder, const char *name, bool hides,
+                GError **error)
 {
-	if (!survey(jail, error))
-		return false;
-	if (jail->covers->len == 0)
-		return true;
-	jail->underside = open_place(AT_FDCWD, jail->plan->workspace);
+	struct mask mask = { g_build_filename(folder, name, NULL), hides };
 
-	auto_fd int top = copy_tree(jail->underside, 0);
+	g_array_append_val(build->masks, mask);
+	return apply(build, &mask, false, error);
+}
 
-	if (top < 0 || !attach_tree(top, jail->underside) || mkdir("/.masks", 0) < 0 ||
+bool take_mask_request(struct build *build, const char *request, GError **error)
+{
+	if (*request == MASK_RESTORE)
+		return restore_masks(build, error);
+	if (build->masks->len >= MOST_MASKS || build->underside < 0)
+		return failure(error, "the worker asked for too many masks");
+	return add(build, request + 1, NULL, *request == MASK_HIDE, error);
+}
+
+/* Those in the workspace are for the worker to find, since that means reading what is there. */
+bool place_masks(struct build *build, GError **error)
+{
+	const Plan *plan = build->plan;
+
+	build->underside = open_place(AT_FDCWD, plan->workspace);
+
+	auto_fd int top = copy_tree(build->underside, 0);
+
+	if (top < 0 || !attach_tree(top, build->underside) || mkdir("/.masks", 0) < 0 ||
 	    mkdir(FOLDER_MASK, 0) < 0 || mknod(FILE_MASK, S_IFREG, 0) < 0)
 		return failure_errno(error, "mount");
-	for (size_t i = 0; i < jail->covers->len; i++)
-		if (!apply(jail, &g_array_index(jail->covers, struct cover, i), false, error))
+	for (size_t i = 0; i < plan->credentials->len; i++)
+		if (!add(build, plan->credentials->pdata[i], NULL, true, error))
+			return false;
+	/* Nothing watches a repository outside the workspace, so its settings are closed too. */
+	for (const char *const *name = WORDS("hooks", "config"); plan->repository && *name; name++)
+		if (!add(build, plan->repository, *name, false, error))
 			return false;
 	return true;
-}
-
-static bool needs_attention(struct cover *cover)
-{
-	g_autofree char *parent = g_path_get_dirname(cover->path);
-	struct timespec before = cover->folder_changed;
-	struct stat folder;
-
-	if (stat(parent, &folder) == 0)
-		cover->folder_changed = folder.st_ctim;
-	return is_bare(AT_FDCWD, cover->path) || before.tv_sec != cover->folder_changed.tv_sec ||
-	       before.tv_nsec != cover->folder_changed.tv_nsec;
-}
-
-bool covers_ensure(const struct jail *jail, GError **error)
-{
-	bool needed = false;
-	char answer;
-
-	for (size_t i = 0; i < jail->covers->len; i++)
-		needed |= needs_attention(&g_array_index(jail->covers, struct cover, i));
-	/* The warden ends the jail rather than say no. */
-	return !needed ||
-	       (write_all(jail->warden, "?", 1) && read(jail->warden, &answer, 1) == 1) ||
-	       failure(error, "cannot protect the workspace's secrets");
 }

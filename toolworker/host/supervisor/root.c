@@ -8,8 +8,8 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
+#include "toolworker/host/supervisor/build.h"
 #include "toolworker/host/supervisor/mounts.h"
-#include "toolworker/host/supervisor/steps.h"
 
 /* The host's root, until seal_root(). */
 #define HOST "/.host"
@@ -26,10 +26,10 @@ static const char *const links[][2] = {
 	{ "/dev/ptmx", "pts/ptmx" },          { "/etc/mtab", "/proc/self/mounts" },
 };
 
-bool copy_mounts(struct jail *jail, GError **error)
+bool copy_mounts(struct build *build, GError **error)
 {
-	for (size_t i = 0; i < jail->plan->exposures->len; i++) {
-		struct exposure *exposure = jail->plan->exposures->pdata[i];
+	for (size_t i = 0; i < build->plan->exposures->len; i++) {
+		struct exposure *exposure = build->plan->exposures->pdata[i];
 		auto_fd int place = open_place(AT_FDCWD, exposure->source);
 		unsigned attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
 		                      (exposure->writable ? 0 : MOUNT_ATTR_RDONLY);
@@ -49,9 +49,9 @@ static bool mount_new(const char *type, const char *path, unsigned long flags, c
 }
 
 /* Before furnishing, so that every link met on the way resolves inside the jail. */
-bool change_root(struct jail *jail, GError **error)
+bool change_root(struct build *build, GError **error)
 {
-	jail->mount_events = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+	build->mount_events = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
 	if (!mount_new("tmpfs", "/tmp", MS_NODEV, "mode=755", error))
 		return false;
 	return (mkdir("/tmp" HOST, 0) == 0 && syscall(SYS_pivot_root, "/tmp", "/tmp" HOST) == 0 &&
@@ -102,15 +102,15 @@ static bool write_text(const char *path, const char *text, GError **error)
 	return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0644, error);
 }
 
-static bool furnish_etc(const struct jail *jail, GError **error)
+static bool furnish_etc(const struct build *build, GError **error)
 {
-	const char *user = jail->plan->user;
+	const char *user = build->plan->user;
 	g_autofree char *users = g_strdup_printf("%s:x:%u:%u::%s:/bin/bash\n"
 	                                         "root:x:0:0::/root:/bin/bash\n"
 	                                         "nobody:x:65534:65534::/:/bin/false\n",
-	                                         user, jail->uid, jail->gid, jail->home);
+	                                         user, build->uid, build->gid, build->home);
 	g_autofree char *groups =
-		g_strdup_printf("%s:x:%u:\nroot:x:0:\nnogroup:x:65534:\n", user, jail->gid);
+		g_strdup_printf("%s:x:%u:\nroot:x:0:\nnogroup:x:65534:\n", user, build->gid);
 
 	return (mkdir("/etc", 0755) == 0 || failure_errno(error, "/etc")) &&
 	       write_text("/etc/passwd", users, error) && write_text("/etc/group", groups, error) &&
@@ -119,18 +119,18 @@ static bool furnish_etc(const struct jail *jail, GError **error)
 	                  error);
 }
 
-static bool furnish_scratch(const struct jail *jail, GError **error)
+static bool furnish_scratch(const struct build *build, GError **error)
 {
-	int64_t size = jail->plan->scratch_size;
+	int64_t size = build->plan->scratch_size;
 	g_autofree char *options = g_strdup_printf("mode=1777,size=%" PRId64 ",nr_inodes=%" PRId64,
 	                                           size, size / BYTES_PER_INODE);
 
-	const char *paths[] = { "/tmp", "/var/tmp", "/dev/shm", jail->home };
+	const char *paths[] = { "/tmp", "/var/tmp", "/dev/shm", build->home };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
 		if (!mount_new("tmpfs", paths[i], MS_NODEV, options, error))
 			return false;
-	return chmod(jail->home, 0700) == 0 || failure_errno(error, "%s", jail->home);
+	return chmod(build->home, 0700) == 0 || failure_errno(error, "%s", build->home);
 }
 
 static int outer_first(const void *a, const void *b)
@@ -148,11 +148,11 @@ static void link_alias(const Plan *plan)
 		(void)!symlink(plan->workspace, plan->alias);
 }
 
-bool furnish_root(struct jail *jail, GError **error)
+bool furnish_root(struct build *build, GError **error)
 {
-	GPtrArray *exposures = jail->plan->exposures;
+	GPtrArray *exposures = build->plan->exposures;
 
-	if (!furnish_etc(jail, error) || !furnish_dev(error) || !furnish_scratch(jail, error))
+	if (!furnish_etc(build, error) || !furnish_dev(error) || !furnish_scratch(build, error))
 		return false;
 	g_ptr_array_sort(exposures, outer_first);
 	for (size_t i = 0; i < exposures->len; i++) {
@@ -162,17 +162,17 @@ bool furnish_root(struct jail *jail, GError **error)
 		if (!attach_at(tree, exposure->target, error))
 			return false;
 	}
-	link_alias(jail->plan);
+	link_alias(build->plan);
 	return true;
 }
 
 /* hidepid hides the worker and its helpers, which are not dumpable, from `ps` and `pkill`. */
-bool mount_proc(struct jail *jail G_GNUC_UNUSED, GError **error)
+bool mount_proc(struct build *build G_GNUC_UNUSED, GError **error)
 {
 	return mount_new("proc", "/proc", MS_NODEV | MS_NOEXEC, "hidepid=ptraceable", error);
 }
 
-bool seal_root(struct jail *jail G_GNUC_UNUSED, GError **error)
+bool seal_root(struct build *build G_GNUC_UNUSED, GError **error)
 {
 	struct mount_attr read_only = { .attr_set = MOUNT_ATTR_RDONLY };
 

@@ -5,34 +5,36 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
-#include "toolworker/host/supervisor/steps.h"
+#include "toolworker/host/supervisor/build.h"
 
 /* Without a mount namespace they must be real folders on the host. */
-bool make_scratch(struct jail *jail, GError **error)
+bool make_scratch(struct build *build, GError **error)
 {
 	g_autofree char *made = g_dir_make_tmp("agentd-jail-XXXXXX", error);
 
 	if (!made)
 		return false;
-	jail->scratch = path_resolve(made);
-	jail->tmp = g_build_filename(jail->scratch, "tmp", NULL);
-	jail->home = g_build_filename(jail->scratch, "home", NULL);
-	for (const char *const *path = WORDS(jail->tmp, jail->home, jail->scratch); *path; path++)
-		if (g_mkdir_with_parents(*path, 0700) < 0 || chown(*path, jail->uid, jail->gid) < 0)
+	build->scratch = path_resolve(made);
+	build->tmp = g_build_filename(build->scratch, "tmp", NULL);
+	build->home = g_build_filename(build->scratch, "home", NULL);
+	for (const char *const *path = WORDS(build->tmp, build->home, build->scratch); *path;
+	     path++)
+		if (g_mkdir_with_parents(*path, 0700) < 0 ||
+		    chown(*path, build->uid, build->gid) < 0)
 			return failure_errno(error, "%s", *path);
 	return true;
 }
 
-bool furnish_home(struct jail *jail, GError **error)
+bool furnish_home(struct build *build, GError **error)
 {
-	g_autofree char *path = g_build_filename(jail->home, ".gitconfig", NULL);
-	char **environment = g_strdupv(jail->plan->environment);
+	g_autofree char *path = g_build_filename(build->home, ".gitconfig", NULL);
+	char **environment = g_strdupv(build->plan->environment);
 
-	environment = g_environ_setenv(environment, "HOME", jail->home, false);
-	jail->environment = g_environ_setenv(environment, "TMPDIR", jail->tmp, false);
+	environment = g_environ_setenv(environment, "HOME", build->home, false);
+	build->environment = g_environ_setenv(environment, "TMPDIR", build->tmp, false);
 	/* jail.read may have put the user's own there. */
-	return plan_exposure_of(jail->plan, path) ||
-	       g_file_set_contents_full(path, jail->plan->git_identity, -1,
+	return plan_exposure_of(build->plan, path) ||
+	       g_file_set_contents_full(path, build->plan->git_identity, -1,
 	                                G_FILE_SET_CONTENTS_NONE, 0644, error);
 }
 
@@ -52,8 +54,8 @@ static void remove_tree(int parent, const char *name)
 	unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-void remove_scratch(const struct jail *jail)
+void remove_scratch(const struct build *build)
 {
-	if (jail->scratch)
-		remove_tree(AT_FDCWD, jail->scratch);
+	if (build->scratch)
+		remove_tree(AT_FDCWD, build->scratch);
 }

@@ -1,9 +1,11 @@
-/* The warden: the process that built the jail, and stays outside it as the worker's parent.
+/* The supervisor: the process that built the jail, and stays outside it as the worker's parent.
  * May touch:  the jail's mounts, with capabilities in the jail's user namespace alone.
- * Distrusts:  the worker, from which it takes only a nudge to restore covers, and lines to log.
- * If subverted, it can uncover the workspace's secrets, but it sees no more of the host than the
- * jail does. Under Landlock alone it has no capability, and only clears up. */
+ * Distrusts:  the worker, from which it takes only paths to mask and lines to log.
+ * If subverted, it can unmask the workspace's secrets, but by the time that it reads from the
+ * worker it sees no more of the host than the jail does. Under Landlock alone it has no capability,
+ * and only clears up. */
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -14,19 +16,19 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "policy/kernel/confine.h"
-#include "toolworker/host/supervisor/masks.h"
-#include "toolworker/host/supervisor/steps.h"
+#include "toolworker/host/supervisor/build.h"
 #include "toolworker/shared/descendants.h"
+#include "toolworker/shared/orders.h"
 
 enum {
-	COMPLAINT_SIZE = 4096
+	READ_SIZE = 4096
 };
 
-static bool relay_complaints(int fd)
+static bool relay_stderr(int fd)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	if (read_some(fd, text, COMPLAINT_SIZE) <= 0)
+	if (read_some(fd, text, READ_SIZE) <= 0)
 		return false;
 
 	g_auto(GStrv) lines = g_strsplit(text->str, "\n", -1);
@@ -38,62 +40,73 @@ static bool relay_complaints(int fd)
 }
 
 /* Returns when the jail should end. */
-static bool watch(struct jail *jail, int complaints, const sigset_t *signals, GError **error)
+static bool watch(struct build *build, int errors, const sigset_t *signals, GError **error)
 {
 	auto_fd int stop = signalfd(-1, signals, SFD_CLOEXEC);
 	enum {
-		COMPLAINTS,
+		STDERR,
 		STOP,
+		MONITOR,
 		WORKER,
 		MOUNTS
 	};
 	struct pollfd watched[] = {
-		[COMPLAINTS] = { complaints, POLLIN },
+		[STDERR] = { errors, POLLIN },
 		[STOP] = { stop, POLLIN },
-		[WORKER] = { jail->warden, POLLIN },
+		/* It hangs up to end the jail, whether or not the worker would obey. */
+		[MONITOR] = { build->monitor, POLLRDHUP },
+		[WORKER] = { build->link, POLLIN },
 		/* So that background jobs get no long look at a secret that the host replaced. */
-		[MOUNTS] = { jail->mount_events, POLLPRI },
+		[MOUNTS] = { build->mount_events, POLLPRI },
 	};
-	char nudge;
 
 	while (TEMP_FAILURE_RETRY(poll(watched, G_N_ELEMENTS(watched), -1)) > 0) {
-		if (watched[COMPLAINTS].revents && relay_complaints(complaints))
+		if (watched[STDERR].revents && relay_stderr(errors))
 			continue;
-		if (watched[COMPLAINTS].revents || watched[STOP].revents)
+		if (watched[STDERR].revents || watched[STOP].revents || watched[MONITOR].revents)
 			return true;
-		if (watched[WORKER].revents && read(jail->warden, &nudge, 1) != 1)
+
+		char request[PATH_MAX + 2] = { MASK_RESTORE };
+
+		if (watched[WORKER].revents && read(build->link, request, sizeof request - 1) < 1)
 			return true;
-		if (!covers_restore(jail, error))
+		if (!take_mask_request(build, request, error))
 			return false;
-		if (watched[WORKER].revents && send(jail->warden, &nudge, 1, MSG_DONTWAIT) != 1)
+		/* The event for a mask just added is no reason to look at all the others. */
+		if (*request != MASK_RESTORE)
+			poll(&watched[MOUNTS], 1, 0);
+		if (watched[WORKER].revents && send(build->link, "", 1, MSG_DONTWAIT) != 1)
 			return true;
 	}
 	return failure_errno(error, "poll");
 }
 
-G_NORETURN static void stand_guard(struct jail *jail, pid_t worker, int complaints,
-                                   const sigset_t *signals)
+G_NORETURN static void supervise(struct build *build, pid_t worker, int errors,
+                                 const sigset_t *signals)
 {
-	enum syscalls lists = SYSCALLS_FILES | SYSCALLS_OPENAT2 | SYSCALLS_FORK | SYSCALLS_MOUNT;
+	enum syscalls lists = SYSCALLS_READ | (build->scratch ? SYSCALLS_FILES : 0) |
+	                      SYSCALLS_OPENAT2 | SYSCALLS_FORK | SYSCALLS_MOUNT;
 	g_autoptr(GError) error = NULL;
 
 	/* It holds the worker's socket, so the monitor sees that close only when all have died. */
-	if (!(jail->plan->namespaces || drop_capabilities(&error)) ||
+	if (!(build->plan->namespaces || drop_capabilities(&error)) ||
 	    !forbid_new_privileges(&error) || !syscalls_allow_only(lists, &error) ||
-	    !watch(jail, complaints, signals, &error))
+	    !watch(build, errors, signals, &error))
 		report("ending the jail: %s", error->message);
 	/* The kernel ends a PID namespace with its first process. */
 	kill(worker, SIGKILL);
 	waitpid(worker, NULL, 0);
-	if (!jail->plan->namespaces)
+	if (!build->plan->namespaces)
 		tree_end(NULL, NULL);
-	remove_scratch(jail);
+	remove_scratch(build);
+	if (error)
+		order_fail(build->monitor, error->message);
 	_exit(EXIT_DONE);
 }
 
-bool fork_worker(struct jail *jail, GError **error)
+bool fork_worker(struct build *build, GError **error)
 {
-	int link[2], complaints[2];
+	int link[2], errors[2];
 	sigset_t signals;
 
 	sigemptyset(&signals);
@@ -101,21 +114,21 @@ bool fork_worker(struct jail *jail, GError **error)
 	/* Set now, since changing ids clears it. If the launcher has died already, so has the
 	 * monitor, and the worker will find its socket closed. */
 	if (sigprocmask(SIG_SETMASK, &signals, NULL) < 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 ||
-	    prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || pipe2(complaints, O_CLOEXEC) < 0 ||
-	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) < 0)
+	    prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || pipe2(errors, O_CLOEXEC) < 0 ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, link) < 0)
 		return failure_errno(error, "setting up");
 
 	pid_t worker = fork();
 
 	if (worker < 0)
 		return failure_errno(error, "fork");
-	jail->warden = link[worker == 0];
+	build->link = link[worker == 0];
 	close(link[worker != 0]);
 	if (worker > 0) {
-		close(complaints[1]);
-		stand_guard(jail, worker, complaints[0], &signals);
+		close(errors[1]);
+		supervise(build, worker, errors[0], &signals);
 	}
-	jail->scratch = NULL; /* the warden's to remove */
+	build->scratch = NULL; /* the supervisor's to remove */
 
 	/* No descriptor of the host's stays, least of all the user's terminal. */
 	auto_fd int null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -123,6 +136,6 @@ bool fork_worker(struct jail *jail, GError **error)
 	return (sigprocmask(SIG_UNBLOCK, &signals, NULL) == 0 && setsid() >= 0 &&
 	        prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
 	        dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
-	        dup2(complaints[1], STDERR_FILENO) >= 0) ||
+	        dup2(errors[1], STDERR_FILENO) >= 0) ||
 	       failure_errno(error, "setting up");
 }

@@ -1,7 +1,7 @@
 /* What the built-in tools get beyond the public struct call. */
 #pragma once
 
-#include "toolworker/host/supervisor/jail.h"
+#include "toolworker/shared/jail.h"
 #include "toolworker/shared/outcome.h"
 #include "toolworker/tool.h"
 

@@ -7,7 +7,6 @@
 #include "common/json.h"
 #include "common/scope.h"
 #include "common/text.h"
-#include "toolworker/host/supervisor/masks.h"
 
 /* A longer output of a command that succeeded is more likely to be quoting these words. */
 #define AROUND_PATHS " \t'\"`:,()"
@@ -17,13 +16,13 @@ enum {
 	MOST_LINES_EXAMINED = 20
 };
 
-static const struct cover *cover_named_in(const struct jail *jail, const char *line, bool hides)
+static const struct mask *mask_named_in(const struct jail *jail, const char *line, bool hides)
 {
-	for (size_t i = 0; i < jail->covers->len; i++) {
-		const struct cover *cover = &g_array_index(jail->covers, struct cover, i);
+	for (size_t i = 0; i < jail->masks->len; i++) {
+		const struct mask *mask = &g_array_index(jail->masks, struct mask, i);
 
-		if (cover->hides == hides && strstr(line, strrchr(cover->path, '/') + 1))
-			return cover;
+		if (mask->hides == hides && strstr(line, strrchr(mask->path, '/') + 1))
+			return mask;
 	}
 	return NULL;
 }
@@ -66,13 +65,13 @@ static char *explain_missing(const struct jail *jail, const char *line)
 
 static char *explain_read_only(const struct jail *jail, const char *line)
 {
-	const struct cover *cover = cover_named_in(jail, line, false);
+	const struct mask *mask = mask_named_in(jail, line, false);
 
-	if (cover)
+	if (mask)
 		return g_strdup_printf(
 			"%s is read-only in the jail, because the user's own git runs "
 			"what it holds. Ask the user to make the change.",
-			cover->path);
+			mask->path);
 	if (jail->plan->read_only)
 		return g_strdup(
 			"The workspace is read-only, by the user's choice (jail.read_only).");
@@ -83,14 +82,14 @@ static char *explain_read_only(const struct jail *jail, const char *line)
 
 static char *explain_denied(const struct jail *jail, const char *line)
 {
-	const struct cover *cover = cover_named_in(jail, line, true);
+	const struct mask *mask = mask_named_in(jail, line, true);
 	g_autofree char *path = outside_path(jail, line);
 
-	if (cover)
+	if (mask)
 		return g_strdup_printf(
 			"%s is hidden from every tool, as a secret. The user can show it "
 			"with jail.show, or by taking it out of jail.hide.",
-			cover->path);
+			mask->path);
 	if (jail->plan->namespaces)
 		return NULL;
 	if (path)
@@ -105,7 +104,7 @@ static char *explain_denied(const struct jail *jail, const char *line)
 
 static char *explain_busy(const struct jail *jail, const char *line G_GNUC_UNUSED)
 {
-	if (jail->covers->len == 0)
+	if (jail->masks->len == 0)
 		return NULL;
 	return g_strdup(
 		"Hidden secrets, git's hooks and the folders that hold them cannot be renamed "

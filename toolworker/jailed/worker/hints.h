@@ -1,5 +1,5 @@
-/* When a wall stops a call, the kernel says only "Permission denied" or the like. Hints recognise
- * such words in a result, and name the wall and the setting that would open it. */
+/* When the jail stops a call, the kernel says only "Permission denied" or the like. Hints recognise
+ * such words in a result, and name the restriction and the setting that would open it. */
 #pragma once
 
 #include "toolworker/jailed/worker/call.h"

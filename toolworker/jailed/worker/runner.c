@@ -6,6 +6,7 @@
 #include "common/json.h"
 #include "common/scope.h"
 #include "toolworker/jailed/worker/command.h"
+#include "toolworker/jailed/worker/read_only.h"
 #include "toolworker/jailed/worker/workspace.h"
 
 static int worker = -1;
@@ -29,7 +30,7 @@ static json_t *next_request(FILE *requests)
 	return getline(&line, &room, requests) > 0 ? json_loads(line, JSON_ALLOW_NUL, NULL) : NULL;
 }
 
-void runner_main(int socket, const Dispatcher *dispatcher, struct workspace *workspace,
+void runner_main(int socket, const Catalogue *catalogue, struct workspace *workspace,
                  const struct call_extras *extras)
 {
 	const int kept[] = { socket, workspace->fd, workspace->saved_output->fd };
@@ -53,11 +54,12 @@ void runner_main(int socket, const Dispatcher *dispatcher, struct workspace *wor
 		if (json_is_true(json_object_get(request, "progress")))
 			own.progress = send_progress;
 
-		json_t *result =
-			dispatcher_dispatch(dispatcher, json_get_text(request, "name"),
-		                            json_object_get(request, "arguments"), workspace, &own);
+		const char *name = json_get_text(request, "name");
+		const struct tool *tool = catalogue_find(catalogue, name, NULL);
+		json_t *result = (tool->read_only ? read_only_dispatch : dispatcher_dispatch)(
+			catalogue, name, json_object_get(request, "arguments"), workspace, &own);
 
-		idle = own.tool && own.tool->runs == RUNS_COMMANDS && !own.lingering;
+		idle = tool->runs == RUNS_COMMANDS && !tool->read_only && !own.lingering;
 		tell_worker(json_pack("{s:o, s:b, s:b}", "result", result, "idle", idle, "lingers",
 		                      own.lingering != NULL));
 		if (own.lingering)

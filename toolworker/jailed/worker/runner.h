@@ -9,5 +9,5 @@
 #include "toolworker/jailed/worker/call.h"
 #include "toolworker/jailed/worker/dispatcher.h"
 
-G_NORETURN void runner_main(int socket, const Dispatcher *dispatcher, struct workspace *workspace,
+G_NORETURN void runner_main(int socket, const Catalogue *catalogue, struct workspace *workspace,
                             const struct call_extras *extras);

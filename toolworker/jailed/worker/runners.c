@@ -20,7 +20,7 @@ enum {
 
 struct Runners {
 	sd_event *loop;
-	const Dispatcher *dispatcher;
+	const Catalogue *catalogue;
 	struct workspace *workspace;
 	const struct call_extras *extras;
 	const struct runners_listener *listener;
@@ -43,14 +43,14 @@ struct runner {
 	double seconds;
 };
 
-Runners *runners_new(sd_event *loop, const Dispatcher *dispatcher, struct workspace *workspace,
+Runners *runners_new(sd_event *loop, const Catalogue *catalogue, struct workspace *workspace,
                      const struct call_extras *extras, const struct runners_listener *listener,
                      void *owner)
 {
 	Runners *runners = g_new(Runners, 1);
 
-	*runners = (Runners){ loop,     dispatcher, workspace,        extras,
-		              listener, owner,      g_ptr_array_new() };
+	*runners =
+		(Runners){ loop, catalogue, workspace, extras, listener, owner, g_ptr_array_new() };
 	return runners;
 }
 
@@ -181,7 +181,7 @@ static struct runner *fork_runner(Runners *runners, GError **error)
 		return NULL;
 	}
 	if (pid == 0)
-		runner_main(theirs, runners->dispatcher, runners->workspace, runners->extras);
+		runner_main(theirs, runners->catalogue, runners->workspace, runners->extras);
 
 	struct runner *runner = g_new(struct runner, 1);
 	int socket = g_steal_fd(&ours);

@@ -15,7 +15,7 @@ struct runners_listener {
 	void (*jobs)(void *owner, bool running);
 };
 
-Runners *runners_new(sd_event *loop, const Dispatcher *dispatcher, struct workspace *workspace,
+Runners *runners_new(sd_event *loop, const Catalogue *catalogue, struct workspace *workspace,
                      const struct call_extras *extras, const struct runners_listener *listener,
                      void *owner);
 bool runners_start(Runners *runners, json_t *id, const struct tool *tool, json_t *arguments,

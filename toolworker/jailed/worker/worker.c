@@ -1,5 +1,5 @@
 /* The worker: PID 1 of the jail. Checks each call against the policy, then dispatches it.
- * May touch:  the workspace, and its socket to the monitor.
+ * May touch:  the workspace, and its sockets to the monitor and the supervisor.
  * Distrusts:  tool arguments and all in the workspace, names and links included.
  * If subverted, it can spoil the workspace and lie, so the monitor checks every reply. */
 #include "toolworker/jailed/worker/worker.h"
@@ -8,15 +8,17 @@
 
 #include "common/rpc.h"
 #include "common/text.h"
-#include "toolworker/host/supervisor/masks.h"
 #include "toolworker/jailed/worker/hints.h"
 #include "toolworker/jailed/worker/jobs.h"
+#include "toolworker/jailed/worker/masks.h"
+#include "toolworker/jailed/worker/read_only.h"
 #include "toolworker/jailed/worker/runners.h"
 #include "toolworker/jailed/worker/workspace.h"
-#include "toolworker/shared/settings.h"
+#include "toolworker/shared/orders.h"
 
 struct worker {
 	const Settings *settings;
+	Catalogue *catalogue; /* this connection's own */
 	const struct jail *jail;
 	sd_event *loop;
 	Rpc *monitor;
@@ -71,36 +73,67 @@ static void reopen_saved_output(struct worker *worker)
 	worker->saved_output.fd = open(worker->saved_output.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
+/* Null if the call may run, and then `arguments` is set. */
+static json_t *check(const struct worker *worker, json_t *params, const struct tool **tool,
+                     json_t **arguments)
+{
+	const char *name = json_get_text(params, "name") ?: "";
+	g_autoptr(GError) error = NULL;
+
+	*arguments = dispatcher_check(worker->catalogue, name, json_object_get(params, "arguments"),
+	                              &error);
+	*tool = catalogue_find(worker->catalogue, name, NULL);
+	return *arguments ? objection(worker, *tool, *arguments,
+	                              json_is_true(json_object_get(params, "approved")))
+	                  : result_new(OUTCOME_ERROR, "%s", error->message);
+}
+
+static void on_check(void *owner, json_t *id, json_t *params)
+{
+	const struct worker *worker = owner;
+	json_auto_t *arguments = NULL;
+	const struct tool *tool;
+
+	rpc_reply(worker->monitor, id,
+	          check(worker, params, &tool, &arguments)
+	                  ?: result_new(OUTCOME_OK, "It may run."));
+}
+
+static bool is_builtin(const struct tool *tool)
+{
+	for (const struct tool *const *builtin = builtin_tools; *builtin; builtin++)
+		if (*builtin == tool)
+			return true;
+	return false;
+}
+
+static json_t *run_here(struct worker *worker, const struct tool *tool, json_t *arguments)
+{
+	struct call_extras extras = worker->extras;
+
+	return (tool->read_only && !is_builtin(tool) ? read_only_dispatch_apart
+	                                             : dispatcher_dispatch)(
+		worker->catalogue, tool->name, arguments, &worker->workspace, &extras);
+}
+
 static void on_call(void *owner, json_t *id, json_t *params)
 {
 	struct worker *worker = owner;
-	const Dispatcher *dispatcher = worker->settings->dispatcher;
-	const char *name = json_get_text(params, "name") ?: "";
+	json_auto_t *arguments = NULL;
+	const struct tool *tool;
+	json_t *refusal = check(worker, params, &tool, &arguments);
 	g_autoptr(GError) error = NULL;
-	json_auto_t *arguments =
-		dispatcher_check(dispatcher, name, json_object_get(params, "arguments"), &error);
-
-	if (!arguments)
-		return rpc_reply(worker->monitor, id,
-		                 result_new(OUTCOME_ERROR, "%s", error->message));
-
-	const struct tool *tool = dispatcher_find(dispatcher, name, NULL);
-	bool approved = json_is_true(json_object_get(params, "approved"));
-	json_t *refusal = objection(worker, tool, arguments, approved);
-	struct call_extras extras = worker->extras;
 
 	if (refusal)
 		return rpc_reply(worker->monitor, id, refusal);
 	if (tool->read_only)
 		reopen_saved_output(worker);
-	if (covers_ensure(worker->jail, &error) && tool->runs == RUNS_IN_WORKER)
-		on_result(worker, id, tool,
-		          dispatcher_dispatch(dispatcher, name, arguments, &worker->workspace,
-		                              &extras));
+	if (masks_ensure(worker->jail, &error) && tool->runs == RUNS_IN_WORKER)
+		on_result(worker, id, tool, run_here(worker, tool, arguments));
 	else if (error || !runners_start(worker->runners, id, tool, arguments,
 	                                 json_is_true(json_object_get(params, "progress")), &error))
 		on_result(worker, id, tool,
-		          result_new(OUTCOME_ERROR, TOOL_FAILED "%s", name, error->message));
+		          result_new(OUTCOME_ERROR, TOOL_FAILED "%s", tool->name, error->message));
 }
 
 static void on_cancel(void *owner, json_t *params)
@@ -113,33 +146,30 @@ static void on_ping(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
 	rpc_reply(((struct worker *)owner)->monitor, id, json_object());
 }
 
-static void on_quit(void *owner, json_t *params G_GNUC_UNUSED)
-{
-	sd_event_exit(((struct worker *)owner)->loop, 0);
-}
-
 static void on_closed(void *owner, const char *why G_GNUC_UNUSED)
 {
-	on_quit(owner, NULL);
+	sd_event_exit(((struct worker *)owner)->loop, 0);
 }
 
 static const struct rpc_service service = {
 	.methods =
 		(const struct rpc_method[]){
 			{ "ping", .request = on_ping },
+			{ "check", .request = on_check },
 			{ "call", .request = on_call },
 			{ "cancel", .notification = on_cancel },
-			{ "quit", .notification = on_quit },
 			{ 0 },
 		},
 	.closed = on_closed,
 };
 
-void worker_main(struct jail *jail, const void *settings)
+void worker_main(struct jail *jail, const Settings *settings)
 {
 	static const struct runners_listener listener = { on_result, on_progress, on_jobs };
 	g_autoptr(GError) error = NULL;
-	struct worker worker = { .settings = settings, .jail = jail };
+	struct worker worker = { .settings = settings,
+		                 .catalogue = catalogue_extend(settings->catalogue),
+		                 .jail = jail };
 
 	worker.extras = (struct call_extras){
 		.jail = jail,
@@ -149,13 +179,17 @@ void worker_main(struct jail *jail, const void *settings)
 	worker.saved_output = (struct workspace){ -1, jobs_folder(worker.extras.jobs) };
 	worker.workspace = (struct workspace){ jail->workspace, jail->plan->workspace,
 		                               jail->plan->alias, &worker.saved_output };
+	if (!masks_place(jail, &error)) {
+		failure_within(&error, "cannot build the jail: cannot hide secrets");
+		return order_fail(jail->monitor, error->message);
+	}
 	if (sd_event_new(&worker.loop) < 0)
 		return report("cannot make an event loop");
 	worker.monitor =
 		rpc_new(worker.loop, jail->monitor, jail->monitor, &service, &worker, &error);
 	if (!worker.monitor)
 		return report("%s", error->message);
-	worker.runners = runners_new(worker.loop, worker.settings->dispatcher, &worker.workspace,
+	worker.runners = runners_new(worker.loop, worker.catalogue, &worker.workspace,
 	                             &worker.extras, &listener, &worker);
 	sd_event_loop(worker.loop);
 }

@@ -11,7 +11,7 @@ enum {
 	LONGEST_SEAL = 192
 };
 
-void seal_record(GString *line, struct link *head)
+void seal_record(GString *line, struct chain_link *head)
 {
 	g_string_truncate(line, line->len - strlen("}"));
 	g_string_append_printf(line, SEQ "%" PRId64 ",\"prev\":\"%s\"", ++head->seq, head->hash);
@@ -23,12 +23,12 @@ void seal_record(GString *line, struct link *head)
 	g_string_append_printf(line, HASH "%s\"}\n", hash);
 }
 
-static bool read_seal(const char *text, struct link *before, struct link *own)
+static bool read_seal(const char *text, struct chain_link *before, struct chain_link *own)
 {
 	char *rest;
 	int end = 0;
 
-	*before = (struct link){ 0 };
+	*before = (struct chain_link){ 0 };
 	own->seq = g_ascii_strtoll(text + strlen(SEQ), &rest, 10);
 	if (own->seq < 1 || own->seq == INT64_MAX)
 		return false;
@@ -39,7 +39,8 @@ static bool read_seal(const char *text, struct link *before, struct link *own)
 	return end > 0 && !rest[end] && strlen(own->hash) == HASH_DIGITS;
 }
 
-enum seal seal_check(const char *line, size_t length, struct link *before, struct link *own)
+enum seal seal_check(const char *line, size_t length, struct chain_link *before,
+                     struct chain_link *own)
 {
 	size_t tail_length = MIN(length, LONGEST_SEAL);
 	g_autofree char *tail = g_strndup(line + length - tail_length, tail_length);

@@ -7,17 +7,18 @@
 #include <stdint.h>
 
 enum {
-	HASH_DIGITS = 64
+	AUDIT_VERSION = 1,
+	HASH_DIGITS = 64,
 };
 
 /* A zeroed link is the start of a chain. */
-struct link {
+struct chain_link {
 	int64_t seq;
 	char hash[HASH_DIGITS + 1];
 };
 
 /* Turns `line`, a JSON object, into the record that follows `head`, and moves the head to it. */
-void seal_record(GString *line, struct link *head);
+void seal_record(GString *line, struct chain_link *head);
 
 enum seal {
 	SEAL_WHOLE,
@@ -26,4 +27,5 @@ enum seal {
 };
 
 /* `line` has no line feed. Unless the seal is absent, gives the links that it claims. */
-enum seal seal_check(const char *line, size_t length, struct link *before, struct link *own);
+enum seal seal_check(const char *line, size_t length, struct chain_link *before,
+                     struct chain_link *own);

@@ -1,47 +1,37 @@
-#include "toolworker/host/supervisor/jail.h"
+#include "toolworker/host/supervisor/supervisor.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
 
 #include "common/files.h"
-#include "common/json.h"
 #include "common/scope.h"
 #include "common/text.h"
 #include "policy/kernel/confine.h"
 #include "policy/kernel/landlock.h"
-#include "toolworker/host/supervisor/git.h"
-#include "toolworker/host/supervisor/masks.h"
-#include "toolworker/host/supervisor/steps.h"
+#include "toolworker/host/supervisor/build.h"
 #include "toolworker/shared/cgroup.h"
+#include "toolworker/shared/git.h"
+#include "toolworker/shared/orders.h"
 
 /* Room for the worker to fork when commands have used up their share. */
 enum {
 	SPARE_PROCESSES = 80
 };
 
-static bool find_repository(struct jail *jail, GError **error)
+static bool limit_memory(struct build *build, GError **error)
 {
-	Plan *plan = jail->plan;
+	const Plan *plan = build->plan;
 
-	jail->repository = git_outside_repository(plan->workspace);
-	return !jail->repository ||
-	       plan_expose(plan, "the repository", jail->repository, !plan->read_only, error);
+	return !plan->cgroup || cgroup_make(plan->cgroup, plan->max_memory, &build->cgroup, error);
 }
 
-static bool limit_memory(struct jail *jail, GError **error)
+static bool open_folders(struct build *build, GError **error)
 {
-	const Plan *plan = jail->plan;
-
-	return !plan->cgroup || cgroup_make(plan->cgroup, plan->max_memory, &jail->cgroup, error);
-}
-
-static bool open_folders(struct jail *jail, GError **error)
-{
-	jail->workspace = open(jail->plan->workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (jail->workspace < 0 || fchdir(jail->workspace) < 0)
-		return failure_errno(error, "%s", jail->plan->workspace);
-	jail->tasks = open(jail->plan->tasks_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return jail->tasks >= 0 || failure_errno(error, "%s", jail->plan->tasks_dir);
+	build->workspace = open(build->plan->workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (build->workspace < 0 || fchdir(build->workspace) < 0)
+		return failure_errno(error, "%s", build->plan->workspace);
+	build->tasks = open(build->plan->tasks_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return build->tasks >= 0 || failure_errno(error, "%s", build->plan->tasks_dir);
 }
 
 static bool grant_each(int ruleset, const char *const *paths, enum grant grants, GError **error)
@@ -52,30 +42,30 @@ static bool grant_each(int ruleset, const char *const *paths, enum grant grants,
 	return true;
 }
 
-static bool list_paths(struct jail *jail, GError **error)
+static bool list_paths(struct build *build, GError **error)
 {
-	const Plan *plan = jail->plan;
+	const Plan *plan = build->plan;
 	enum grant use = GRANT_READ | GRANT_RUN, change = use | GRANT_WRITE;
 
-	if (!landlock_begin(false, &jail->ruleset, error) ||
-	    !grant_each(jail->ruleset, WORDS(jail->tmp, jail->home), change, error))
+	if (!landlock_begin(false, &build->ruleset, error) ||
+	    !grant_each(build->ruleset, WORDS(build->tmp, build->home), change, error))
 		return false;
 	for (size_t i = 0; i < plan->exposures->len; i++) {
 		const struct exposure *exposure = plan->exposures->pdata[i];
 
-		if (!landlock_grant(jail->ruleset,
+		if (!landlock_grant(build->ruleset,
 		                    plan->namespaces ? exposure->target : exposure->source,
 		                    exposure->writable ? change : use, error))
 			return false;
 	}
 	if (plan->namespaces)
-		return landlock_grant(jail->ruleset, "/", use, error) &&
-		       landlock_grant(jail->ruleset, "/dev/shm", change, error) &&
-		       grant_each(jail->ruleset, WORDS("/dev", "/proc"), GRANT_DEVICE, error);
-	return grant_each(jail->ruleset, WORDS("/proc", "/etc/passwd", "/etc/group"), GRANT_READ,
+		return landlock_grant(build->ruleset, "/", use, error) &&
+		       landlock_grant(build->ruleset, "/dev/shm", change, error) &&
+		       grant_each(build->ruleset, WORDS("/dev", "/proc"), GRANT_DEVICE, error);
+	return grant_each(build->ruleset, WORDS("/proc", "/etc/passwd", "/etc/group"), GRANT_READ,
 	                  error) &&
 	       grant_each(
-		       jail->ruleset,
+		       build->ruleset,
 		       WORDS("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"),
 		       GRANT_READ | GRANT_DEVICE, error);
 }
@@ -90,9 +80,9 @@ static bool lower_limit(int resource, rlim_t most, GError **error)
 	return setrlimit(resource, &limit) == 0 || failure_errno(error, "setrlimit");
 }
 
-static bool limit_resources(struct jail *jail, GError **error)
+static bool limit_resources(struct build *build, GError **error)
 {
-	const Plan *plan = jail->plan;
+	const Plan *plan = build->plan;
 
 	/* Outside a user namespace of its own, the count would be of all the user's processes. */
 	return (!plan->namespaces ||
@@ -101,32 +91,32 @@ static bool limit_resources(struct jail *jail, GError **error)
 	       lower_limit(RLIMIT_CORE, 0, error);
 }
 
-static bool close_builders_files(struct jail *jail, GError **error G_GNUC_UNUSED)
+static bool close_builders_files(struct build *build, GError **error G_GNUC_UNUSED)
 {
-	const int kept[] = { jail->monitor, jail->warden,  jail->workspace,
-		             jail->tasks,   jail->ruleset, jail->cgroup };
+	const int kept[] = { build->monitor, build->link,    build->workspace,
+		             build->tasks,   build->ruleset, build->cgroup };
 
 	close_all_except(kept, G_N_ELEMENTS(kept));
 	return true;
 }
 
-static bool drop_privileges(struct jail *jail G_GNUC_UNUSED, GError **error)
+static bool drop_privileges(struct build *build G_GNUC_UNUSED, GError **error)
 {
 	return drop_capabilities(error) && forbid_new_privileges(error);
 }
 
-static bool restrict_paths(struct jail *jail, GError **error)
+static bool restrict_paths(struct build *build, GError **error)
 {
-	auto_fd int ruleset = g_steal_fd(&jail->ruleset);
+	auto_fd int ruleset = g_steal_fd(&build->ruleset);
 
 	return landlock_enforce(ruleset, error);
 }
 
-static bool filter_system_calls(struct jail *jail, GError **error)
+static bool filter_system_calls(struct build *build, GError **error)
 {
 	enum syscalls lists = SYSCALLS_FILES | SYSCALLS_OPENAT2 | SYSCALLS_FORK | SYSCALLS_PROGRAMS;
 
-	if (jail->plan->namespaces) /* they lead nowhere but to the jail's own processes */
+	if (build->plan->namespaces) /* they lead nowhere but to the jail's own processes */
 		lists |= SYSCALLS_UNIX | SYSCALLS_NETWORK | SYSCALLS_IPC;
 	return syscalls_allow_only(lists, error);
 }
@@ -153,10 +143,9 @@ static const char no_idmap[] =
 static const struct {
 	enum when when;
 	const char *name;
-	jail_step *apply;
+	build_step *apply;
 	const char *remedy; /* for when the kernel says that it is not permitted or not supported */
 } steps[] = {
-	{ ALWAYS, "find the repository", find_repository },
 	{ ALWAYS, "limit memory", limit_memory },
 
 	/* Root copies mounts while it can reach them; a user can only from inside a namespace. */
@@ -169,11 +158,11 @@ static const struct {
 	{ NAMESPACES, "listen for the proxy", listen_for_proxy },
 	{ NAMESPACES, "change the root", change_root, no_namespaces },
 	{ NAMESPACES, "furnish the root", furnish_root, no_namespaces },
-	{ NAMESPACES, "hide secrets", covers_place }, /* reads the workspace, so not before now */
+	{ NAMESPACES, "hide credentials", place_masks },
 
 	{ LANDLOCK, "make scratch folders", make_scratch },
 	{ LANDLOCK, "open the workspace", open_folders },
-	{ LANDLOCK, "list the paths in reach", list_paths },
+	{ LANDLOCK, "list the paths to allow", list_paths },
 	{ LANDLOCK_AS_ROOT, "leave root", become_owner },
 
 	{ ALWAYS, "furnish the home folder", furnish_home },
@@ -182,10 +171,10 @@ static const struct {
 	{ NAMESPACES, "mount /proc", mount_proc, no_namespaces }, /* while the host's is visible */
 	{ NAMESPACES, "seal the root", seal_root },
 	{ NAMESPACES, "open the workspace", open_folders },
-	{ NAMESPACES, "list the paths in reach", list_paths },
+	{ NAMESPACES, "list the paths to allow", list_paths },
 
 	{ ALWAYS, "close inherited files",
-	  close_builders_files }, /* they outlive every wall below */
+	  close_builders_files }, /* they outlive every restriction below */
 	{ ALWAYS, "limit resources", limit_resources },
 	{ ALWAYS, "drop privileges", drop_privileges }, /* the next two require it */
 	{ ALWAYS, "restrict paths", restrict_paths },
@@ -209,17 +198,17 @@ static void tell_monitor(int monitor, const char *step, const GError *error, con
 	g_string_printf(text, "cannot build the jail: cannot %s: %s", step, error->message);
 	if (remedy && is_refusal(error))
 		g_string_append_printf(text, ". %s", remedy);
-	json_write_line(monitor, json_pack("{s:s, s:s, s:{s:o}}", "jsonrpc", "2.0", "method",
-	                                   "failed", "params", "why", json_from_text(text->str)));
+	order_fail(monitor, text->str);
 }
 
-void jail_run(Plan *plan, int monitor, int proxy, void (*worker)(struct jail *, const void *),
-              const void *context)
+void supervisor_main(const Settings *settings, int monitor, int proxy,
+                     void (*worker)(struct jail *, const Settings *))
 {
+	Plan *plan = settings->plan;
 	enum when now = (plan->namespaces ? NAMESPACES : LANDLOCK) &
 	                (geteuid() == 0 ? NAMESPACES_AS_ROOT | LANDLOCK_AS_ROOT
 	                                : NAMESPACES_AS_USER | LANDLOCK_AS_USER);
-	struct jail jail = {
+	struct build build = {
 		.plan = plan,
 		.monitor = monitor,
 		.proxy = proxy,
@@ -228,19 +217,21 @@ void jail_run(Plan *plan, int monitor, int proxy, void (*worker)(struct jail *, 
 		.tmp = "/tmp",
 		.home = plan->home,
 		.cgroup = -1,
-		.warden = -1,
+		.link = -1,
 		.mount_events = -1,
 		.underside = -1,
-		.covers = g_array_new(false, false, sizeof(struct cover)),
+		.masks = g_array_new(false, false, sizeof(struct mask)),
 	};
 	g_autoptr(GError) error = NULL;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
-		if (steps[i].when & now && !steps[i].apply(&jail, &error)) {
+		if (steps[i].when & now && !steps[i].apply(&build, &error)) {
 			tell_monitor(monitor, steps[i].name, error, steps[i].remedy);
-			remove_scratch(&jail);
+			remove_scratch(&build);
 			_exit(EXIT_FAILED);
 		}
-	worker(&jail, context);
+	worker(&(struct jail){ plan, monitor, build.link, build.tmp, build.home, build.environment,
+	                       build.workspace, build.tasks, build.cgroup, build.masks },
+	       settings);
 	_exit(EXIT_DONE);
 }

@@ -1,4 +1,4 @@
-#include "toolworker/jailed/scripts/scripts.h"
+#include "toolworker/host/launcher/scripts.h"
 
 #include <fcntl.h>
 
@@ -6,12 +6,10 @@
 #include "common/scope.h"
 #include "common/text.h"
 #include "toolworker/host/launcher/script_header.h"
-#include "toolworker/jailed/worker/command.h"
-#include "toolworker/jailed/worker/workspace.h"
+#include "toolworker/jailed/worker/worker.h"
 
 enum {
 	LONGEST_HEADER = 64 << 10,
-	LONGEST_VARIABLE = 100 << 10, /* the kernel refuses 128 KiB */
 };
 
 typedef struct {
@@ -31,40 +29,6 @@ static void script_free(void *data)
 	g_free(script);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Script, script_free)
-
-static char **environment_with(const struct call *call)
-{
-	char **environment = g_strdupv(call->extras->jail->environment);
-	const char *key;
-	json_t *value;
-
-	json_object_foreach (call->arguments, key, value) {
-		g_autofree char *upper = g_ascii_strup(key, -1),
-				*name = g_strconcat("ARG_", upper, NULL);
-		g_autoptr(GString) text = g_string_new(json_as_text(value));
-
-		if (!json_as_text(value))
-			json_append(text, value);
-		g_strcanon(name, G_CSET_A_2_Z G_CSET_DIGITS, '_');
-		if (text->len <= LONGEST_VARIABLE)
-			environment = g_environ_setenv(environment, name, text->str, true);
-	}
-	return environment;
-}
-
-static bool run(struct call *call, const void *args G_GNUC_UNUSED, GError **error)
-{
-	const Script *script = call->extras->tool->data;
-	g_auto(GStrv) environment = environment_with(call);
-	g_autoptr(GString) input = g_string_new(NULL);
-
-	json_append(input, call->arguments);
-	g_string_append_c(input, '\n');
-	return command_run(call,
-	                   &(struct launch){ WORDS(script->path), environment,
-	                                     call->workspace->path, input->str, STDIN_FILENO },
-	                   call->extras->timeout, error);
-}
 
 static json_t *read_header(const char *path, GError **error)
 {
@@ -132,11 +96,11 @@ static Script *script_load(const char *folder, const char *file, GError **error)
 		.name = script->name,
 		.description = json_get_text(script->header, "description"),
 		.schema = script->schema,
-		.run = run,
+		.run = script_run,
 		.read_only = json_object_get(script->header, "read_only") != NULL,
 		.kind = "execute",
 		.runs = RUNS_COMMANDS,
-		.data = script,
+		.data = script->path,
 	};
 	return g_steal_pointer(&script);
 }
@@ -178,12 +142,12 @@ GPtrArray *scripts_load(const char *folder, GError **error)
 	return g_steal_pointer(&scripts);
 }
 
-bool scripts_register(const GPtrArray *scripts, Dispatcher *dispatcher, GError **error)
+bool scripts_register(const GPtrArray *scripts, Catalogue *catalogue, GError **error)
 {
 	for (size_t i = 0; i < scripts->len; i++) {
 		const Script *script = scripts->pdata[i];
 
-		if (!dispatcher_register(dispatcher, &script->tool, error))
+		if (!catalogue_add(catalogue, &script->tool, error))
 			return failure_within(error, "%s", script->path);
 	}
 	return true;

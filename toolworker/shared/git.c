@@ -1,4 +1,4 @@
-#include "toolworker/host/supervisor/git.h"
+#include "toolworker/shared/git.h"
 
 #include <fcntl.h>
 

@@ -1,8 +1,10 @@
-#include "toolworker/shared/settings.h"
+#include "toolworker/host/launcher/loading.h"
 
 #include "common/files.h"
 #include "common/text.h"
-#include "toolworker/jailed/scripts/scripts.h"
+#include "toolworker/host/launcher/planning.h"
+#include "toolworker/host/launcher/scripts.h"
+#include "toolworker/jailed/worker/worker.h"
 
 static Policy *load_policy(const Config *config, GError **error)
 {
@@ -21,41 +23,41 @@ static Policy *load_policy(const Config *config, GError **error)
 	return policy_load((const char *const *)files, error);
 }
 
-static Plan *load_plan(const struct invocation *invocation, const Config *config, GError **error)
+static Plan *load_plan(const struct arguments *arguments, const Config *config, GError **error)
 {
 	const char *private_paths[3] = { 0 }, **next = private_paths;
 
-	if (invocation->socket && invocation->socket[0] != '@')
-		*next++ = invocation->socket;
-	*next = invocation->options.config_file;
-	return plan_new(config, invocation->workspace, private_paths, error);
+	if (arguments->socket && arguments->socket[0] != '@')
+		*next++ = arguments->socket;
+	*next = arguments->options.config_file;
+	return plan_new(config, arguments->workspace, private_paths, error);
 }
 
-static bool register_tools(Settings *settings, const struct invocation *invocation, GError **error)
+static bool register_tools(Settings *settings, const struct arguments *arguments, GError **error)
 {
-	Dispatcher *dispatcher = settings->dispatcher = dispatcher_new();
+	Catalogue *catalogue = settings->catalogue = catalogue_new();
 
 	if (settings->config->tools.timeout == 0)
 		return failure(error, "tools.timeout must be at least 1");
 	settings->scripts = scripts_load(settings->config->tools.dir, error);
-	if (!settings->scripts ||
-	    !dispatcher_register_defaults(dispatcher,
-	                                  settings->plan ? settings->plan->tasks_dir : "", error) ||
-	    !dispatcher_register_many(dispatcher, invocation->tools, error) ||
-	    !scripts_register(settings->scripts, dispatcher, error))
+	if (!settings->scripts || !catalogue_add_many(catalogue, builtin_tools, error) ||
+	    !catalogue_add_many(catalogue, arguments->tools, error) ||
+	    !scripts_register(settings->scripts, catalogue, error))
 		return false;
-	dispatcher_definitions(dispatcher);
-	return true;
+
+	g_autofree const char **names = catalogue_names(catalogue);
+
+	return policy_check_tools(settings->policy, names, error);
 }
 
-Settings *settings_load(const struct invocation *invocation, GError **error)
+Settings *settings_load(const struct arguments *arguments, GError **error)
 {
 	g_autoptr(Settings) settings = g_rc_box_new0(Settings);
-	Config *config = settings->config = config_load(&invocation->options, error);
+	Config *config = settings->config = config_load(&arguments->options, error);
 
 	if (!config || !(settings->policy = load_policy(config, error)) ||
-	    (invocation->workspace && !(settings->plan = load_plan(invocation, config, error))) ||
-	    !register_tools(settings, invocation, error))
+	    (arguments->workspace && !(settings->plan = load_plan(arguments, config, error))) ||
+	    !register_tools(settings, arguments, error))
 		return NULL;
 	settings->audit_dir = g_build_filename(config->state_dir, "audit", NULL);
 	return g_steal_pointer(&settings);
@@ -70,7 +72,7 @@ static void release(void *data)
 {
 	Settings *settings = data;
 
-	g_clear_pointer(&settings->dispatcher, dispatcher_free);
+	g_clear_pointer(&settings->catalogue, catalogue_free);
 	g_clear_pointer(&settings->scripts, g_ptr_array_unref);
 	g_clear_pointer(&settings->plan, plan_free);
 	g_clear_pointer(&settings->policy, policy_free);

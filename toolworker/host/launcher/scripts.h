@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/error.h"
-#include "toolworker/jailed/worker/dispatcher.h"
+#include "toolworker/shared/catalogue.h"
 
 /* In order of name. Empty if `folder` is null. */
 GPtrArray *scripts_load(const char *folder, GError **error);
-bool scripts_register(const GPtrArray *scripts, Dispatcher *dispatcher, GError **error);
+bool scripts_register(const GPtrArray *scripts, Catalogue *catalogue, GError **error);

@@ -1,0 +1,115 @@
+#include "toolworker/host/monitor/handshake.h"
+
+#include "common/meta.h"
+#include "common/text.h"
+
+enum {
+	LONGEST_LABEL = 128
+};
+
+static json_t *uncached(json_t *result)
+{
+	json_object_update_new(result,
+	                       json_pack("{s:i, s:s}", "ttlMs", 0, "cacheScope", "private"));
+	return result;
+}
+
+static json_t *introduction(const Settings *settings)
+{
+	const Plan *plan = settings->plan;
+	g_autofree char *hosts = g_strjoinv(", ", (char **)settings->config->network.allow);
+	g_autofree char *text = g_strdup_printf(
+		"These tools run in a jail around the workspace %s%s. Outside it only system folders "
+		"are visible, and they are read-only. %s%s.",
+		plan->workspace, plan->read_only ? ", which is read-only" : "",
+		*hosts ? "The network reaches only " : "There is no network", hosts);
+
+	return json_pack("{s:{s:{}}, s:o, s:{s:o, s:s}}", "capabilities", "tools", "instructions",
+	                 json_from_text(text), "_meta", META_WORKSPACE,
+	                 json_from_text(plan->workspace), META_ISOLATION,
+	                 settings->config->jail.isolation);
+}
+
+static void finish_initialize(struct session *session, const struct request *request,
+                              json_t *pong G_GNUC_UNUSED, const GError *error)
+{
+	const char *asked = json_get_text(request->params, "protocolVersion") ?: "";
+	const char *const *legacy = WORDS(MCP_LEGACY);
+
+	if (error)
+		return rpc_refuse(session->client.rpc, request->id, RPC_INTERNAL_ERROR, "%s",
+		                  error->message);
+
+	json_t *result = introduction(session->settings);
+
+	json_object_update_new(result, json_pack("{s:s, s:o}", "protocolVersion",
+	                                         g_strv_contains(legacy, asked) ? asked : legacy[0],
+	                                         "serverInfo", mcp_server_info()));
+	rpc_reply(session->client.rpc, request->id, result);
+}
+
+bool handshake_take_claim(struct session *session, json_t *params, GError **error)
+{
+	struct client *client = &session->client;
+	json_t *claimed = meta_of(params, META_UID);
+	json_int_t uid = json_integer_value(claimed);
+
+	if (client->initialized || !claimed)
+		return true;
+	if (!json_is_integer(claimed) || uid != (uid_t)uid)
+		return failure(error, META_UID " must be a uid");
+	return !client->may_speak_for_others ||
+	       person_ask(session->launcher, uid, &client->person, error);
+}
+
+void handshake_initialize(void *owner, json_t *id, json_t *params)
+{
+	struct session *session = owner;
+	struct client *client = &session->client;
+	const char *conversation = json_as_text(meta_of(params, META_CONVERSATION));
+
+	if (!client->initialized) {
+		if (conversation && strlen(conversation) > LONGEST_LABEL)
+			return rpc_refuse(client->rpc, id, RPC_INVALID_PARAMS,
+			                  META_CONVERSATION " is over %d bytes", LONGEST_LABEL);
+		client->conversation = g_strdup(conversation);
+		client->capabilities = json_incref(json_object_get(params, "capabilities"));
+		client->initialized = true;
+	}
+	session_relay(session, JAIL, "ping", NULL, &(struct request){ id, params },
+	              finish_initialize);
+	if (session_needs_keeper(session))
+		link_open(&session->links[KEEPER],
+		          NULL); /* the first call that needs it tries again */
+}
+
+void handshake_discover(void *owner, json_t *id, json_t *params)
+{
+	struct session *session = owner;
+
+	if (!client_check_revision(&session->client, id, params))
+		return;
+
+	json_t *result = uncached(introduction(session->settings));
+
+	json_object_set_new(result, "supportedVersions", mcp_versions());
+	client_reply(&session->client, id, params, result);
+}
+
+void handshake_ping(void *owner, json_t *id, json_t *params)
+{
+	client_reply(&((struct session *)owner)->client, id, params, json_object());
+}
+
+void handshake_list_tools(void *owner, json_t *id, json_t *params)
+{
+	struct session *session = owner;
+
+	if (!client_check_revision(&session->client, id, params))
+		return;
+
+	json_t *result = json_pack("{s:O}", "tools", catalogue_definitions(session->catalogue));
+
+	client_reply(&session->client, id, params,
+	             mcp_is_modern(params) ? uncached(result) : result);
+}

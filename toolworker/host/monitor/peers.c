@@ -1,0 +1,87 @@
+#include "toolworker/host/monitor/peers.h"
+
+#include "toolworker/host/monitor/calls.h"
+#include "toolworker/host/monitor/network.h"
+
+static bool before_jail(struct link *jail, GError **error)
+{
+	struct session *session = session_of(jail);
+	const Plan *plan = session->settings->plan;
+
+	stat(plan->workspace, &session->jail.workspace);
+	link_close(&session->links[PROXY]); /* each serves one jail */
+	return !plan->proxied || link_open(&session->links[PROXY], error);
+}
+
+static void after_jail(struct link *jail)
+{
+	struct session *session = session_of(jail);
+
+	session->jail.was_lost = jail->rejected || !jail->failure;
+	link_close(&session->links[PROXY]);
+	if (jail->rejected)
+		calls_lose_jail(jail);
+	session_follow_jobs(session, false);
+}
+
+static void on_jobs(void *jail, json_t *params)
+{
+	session_follow_jobs(session_of(jail), json_is_true(json_object_get(params, "running")));
+}
+
+/* Its port went with it, and only a new jail can open another. */
+static void after_proxy(struct link *proxy)
+{
+	link_end(&session_of(proxy)->links[JAIL]);
+}
+
+static void on_new_keeper(struct link *keeper)
+{
+	if (session_of(keeper)->jail.has_jobs)
+		session_follow_jobs(session_of(keeper), true);
+}
+
+/* The jail holds the old folder, where the next keeper would not see what its jobs do. */
+static void on_workspace_replaced(void *keeper, json_t *params G_GNUC_UNUSED)
+{
+	struct session *session = session_of(keeper);
+
+	if (session->jail.has_jobs)
+		link_end(&session->links[JAIL]);
+}
+
+static const struct rpc_method from_jail[] = {
+	LINK_FAILED,
+	{ "progress", .notification = calls_take_progress },
+	{ "jobs", .notification = on_jobs },
+	{ 0 },
+};
+
+static const struct rpc_method from_proxy[] = {
+	LINK_FAILED,
+	{ "connection", network_take_connection },
+	{ 0 },
+};
+
+static const struct rpc_method from_keeper[] = {
+	LINK_FAILED,
+	{ "progress", .notification = calls_take_checkpoint_progress },
+	{ "put_back", .notification = calls_take_repair },
+	{ "replaced", .notification = on_workspace_replaced },
+	{ 0 },
+};
+
+static const struct rpc_method from_others[] = { LINK_FAILED, { 0 } };
+
+const struct link_kind peers[PEERS] = {
+	[JAIL] = { ORDER_JAIL, "the jail",
+	           "the jail ended unexpectedly, so the call may have run in part. The next call gets a new jail",
+	           from_jail, .distrusted = true, .opening = before_jail, .closed = after_jail },
+	[PROXY] = { ORDER_PROXY, "the proxy", .methods = from_proxy, .closed = after_proxy },
+	[KEEPER] = { ORDER_KEEPER, "the keeper", "the keeper ended unexpectedly; try again",
+	             from_keeper, .opened = on_new_keeper, .closed = calls_lose_keeper },
+	[LOG_READER] = { ORDER_LOG_READER, "the log reader", "the log reader ended unexpectedly",
+	                 from_others },
+	[POLICY_CHECKER] = { ORDER_POLICY_CHECKER, "the policy checker",
+	                     "the policy checker ended unexpectedly", from_others },
+};

@@ -1,0 +1,88 @@
+#include "toolworker/host/monitor/session.h"
+
+#include "toolworker/host/monitor/records.h"
+
+json_t *session_record(const struct session *session, const char *event)
+{
+	return record_new(&session->client, session->settings->plan->workspace, event);
+}
+
+bool session_log(struct session *session, json_t *record, GError **error)
+{
+	json_auto_t *owned = record;
+	g_autoptr(GError) cause = NULL;
+
+	if (audit_write(session->log, owned, &cause))
+		return true;
+	report("%s", cause->message);
+	g_propagate_error(error, g_steal_pointer(&cause));
+	return false;
+}
+
+struct relay {
+	struct link *link;
+	struct request request;
+	relay_handler *handler;
+};
+
+static void on_relayed(void *data, json_t *result, const GError *error)
+{
+	g_autofree struct relay *relay = data;
+	struct session *session = session_of(relay->link);
+	g_autoptr(GError) explained = NULL;
+
+	if (error)
+		explained = g_error_new_literal(
+			RPC_ERROR,
+			error->domain == RPC_ERROR && error->code != RPC_DISCONNECTED ? error->code
+										      : RPC_REFUSED,
+			link_explain(relay->link, error));
+	relay->handler(session, &relay->request, result, explained);
+	session->relayed--;
+	json_decref(relay->request.id);
+	json_decref(relay->request.params);
+}
+
+void session_relay(struct session *session, enum peer peer, const char *method, json_t *params,
+                   const struct request *request, relay_handler *handler)
+{
+	struct relay *relay = g_new(struct relay, 1);
+	json_auto_t *owned = params;
+	g_autoptr(GError) error = NULL;
+
+	*relay = (struct relay){ &session->links[peer],
+		                 { json_incref(request->id), json_incref(request->params) },
+		                 handler };
+	if (++session->relayed > MOST_CALLS)
+		failure(&error, "too many requests are waiting for %s", relay->link->kind->name);
+	if (error ||
+	    !link_request(relay->link, method, json_incref(owned), on_relayed, relay, &error))
+		on_relayed(relay, NULL, error);
+}
+
+bool session_needs_keeper(const struct session *session)
+{
+	return !session->settings->plan->read_only;
+}
+
+void session_follow_jobs(struct session *session, bool running)
+{
+	struct link *keeper = &session->links[KEEPER];
+	bool matters = (running || session->jail.has_jobs) && session_needs_keeper(session);
+
+	/* Opened first, since a new keeper is told of the jobs that were running already. */
+	matters = matters && link_open(keeper, NULL);
+	session->jail.has_jobs = running;
+	if (matters)
+		link_request(keeper, "jobs",
+		             running ? session_record(session, "jobs") : json_object(),
+		             link_ignore_reply, NULL, NULL);
+}
+
+bool session_is_idle(const struct session *session)
+{
+	for (enum peer peer = 0; peer < PEERS; peer++)
+		if (link_is_waiting(&session->links[peer]))
+			return false;
+	return session->calls->len == 0;
+}
