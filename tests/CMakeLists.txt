@@ -16,6 +16,12 @@ foreach(program syscall without_namespaces)
 	add_dependencies(support ${program})
 endforeach()
 
+add_executable(odd_toolworker support/programs/odd_toolworker.c)
+target_link_libraries(odd_toolworker toolworker_parts)
+add_library(probe MODULE support/programs/probe.c)
+set_target_properties(probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_dependencies(support probe)
+
 # Each FOLDER/test_NAME.c is a program, and the ctest test FOLDER/NAME. It can call the parts of the
 # program that its folder is named after.
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
@@ -28,6 +34,8 @@ foreach(source ${tests})
 	add_test(NAME ${folder}/${name} COMMAND ${folder}_${name})
 	set_tests_properties(${folder}/${name} PROPERTIES TIMEOUT 300)
 endforeach()
+
+add_dependencies(toolworker_boundary odd_toolworker)
 
 add_subdirectory(service)
 

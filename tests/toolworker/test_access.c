@@ -2,6 +2,7 @@
 #include <grp.h>
 #include <pwd.h>
 
+#include "common/files.h"
 #include "common/meta.h"
 #include "common/socket.h"
 #include "tests/support/mcp_client.h"
@@ -150,6 +151,50 @@ static void a_client_that_stalls_floods_or_vanishes_harms_no_other(void **state)
 		strstr(host_shell(*state, "cat ~/.local/state/agentd/audit/*"), "\"cancelled\""));
 }
 
+static void an_outsider_gets_few_connections_and_small_buffers(void **state)
+{
+	int fds[8];
+
+	need_another_user();
+
+	g_autoptr(Client) owner = serve(*state, "access.groups=root");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
+		assert_contains(wire_ask(fds[i] = connect_as(*state, NOBODY), REQUEST("ping")),
+		                "'result'");
+
+	auto_fd int ninth = connect_as(*state, NOBODY);
+
+	assert_contains(wire_receive(ninth), "add you to the group root");
+	assert_string_equal(wire_receive(ninth), "");
+	assert_contains(wire_ask(fds[0], format("{'id':1,'method':'ping','params':{'a':'%*s'}}",
+	                                        1 << 20, "")),
+	                "unfinished messages are over 64 KiB");
+	assert_succeeds(bash(owner, format("true # %*s", 1 << 20, "")), "");
+	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
+		close(fds[i]);
+}
+
+static void a_members_connections_share_one_budget(void **state)
+{
+	g_autoptr(Client) first = serve(*state, "access.groups=root");
+	const char *unfinished = format("%*s", 15 << 20, "");
+	const char *large = format("{'id':1,'method':'ping','params':{'a':'%*s'}}", 4 << 20, "");
+	int fds[17];
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
+		assert_true(write_all(fds[i] = connect_as(*state, geteuid()), unfinished,
+		                      strlen(unfinished)));
+
+	auto_fd int fd = connect_as(*state, geteuid());
+
+	assert_eventually(strstr(wire_ask(fd, large), "unfinished messages are over"));
+	assert_contains(wire_ask(fd, REQUEST("ping")), "'result'");
+	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
+		close(fds[i]);
+	assert_eventually(strstr(wire_ask(fd, large), "'result'"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -159,6 +204,8 @@ int main(void)
 		scratch_test(an_auditor_reads_all_calls_and_can_make_none),
 		scratch_test(each_user_has_their_own_share_of_connections),
 		scratch_test(a_client_that_stalls_floods_or_vanishes_harms_no_other),
+		scratch_test(an_outsider_gets_few_connections_and_small_buffers),
+		scratch_test(a_members_connections_share_one_budget),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -139,6 +139,32 @@ static void arguments_that_a_question_could_not_show_do_not_run(void **state)
 	assert_false(file_exists(*state, "a"));
 }
 
+static void the_form_has_a_field_that_only_a_yes_fills_in(void **state)
+{
+	static const char *const rows[][2] = {
+		{ ",'content':{'approve':false}", "The user declined it" },
+		{ ",'content':{'approve':'true'}", "The user declined it" },
+		{ ",'content':{'approve':true}", "'isError':false" },
+		{ "",
+		  "'isError':false" }, /* from a client that knows only the form without fields */
+	};
+	auto_fd int fd = start_raw(*state, NULL);
+
+	wire_ask(fd, "{'id':1,'method':'initialize','params':{'capabilities':{'elicitation':{}}}}");
+	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+		const char *question = wire_ask(
+			fd,
+			"{'id':2,'method':'tools/call','params':{'name':'bash','arguments':{'command':'touch a'}}}");
+
+		assert_contains(question, "'properties':{'approve':{'type':'boolean'");
+		assert_contains(question, "'required':['approve']");
+		assert_false(i < 3 && file_exists(*state, "a"));
+		assert_contains(wire_ask(fd, format("{'id':%zu,'result':{'action':'accept'%s}}",
+		                                    i + 1, rows[i][0])),
+		                rows[i][1]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -149,6 +175,7 @@ int main(void)
 		scratch_test(cancelling_withdraws_the_question),
 		scratch_test(a_modern_approval_fits_only_the_same_call_and_only_once),
 		scratch_test(arguments_that_a_question_could_not_show_do_not_run),
+		scratch_test(the_form_has_a_field_that_only_a_yes_fills_in),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

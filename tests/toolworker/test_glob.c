@@ -122,6 +122,13 @@ static void a_long_list_keeps_its_first_paths_and_counts_the_rest(void **state)
 	               host_shell(*state, "ls */* | sed -n 1,992p")));
 }
 
+static bool path_matches(const char *path, const char *pattern)
+{
+	g_autoptr(Wildcard) wildcard = wildcard_new(pattern, DIALECT_GLOB);
+
+	return wildcard_fits(wildcard, path);
+}
+
 static void no_pattern_takes_exponential_time(void **state)
 {
 	g_autoptr(Client) client = client_start(*state, NULL);

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 
 #include "tests/support/scratch.h"
-#include "toolworker/shared/walk/ignore.h"
+#include "tests/toolworker/ignored.h"
 
 /* A path that ends with a slash is a folder. */
 static bool ignored(Scratch *scratch, const char *path)

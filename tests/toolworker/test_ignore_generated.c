@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include "tests/support/mcp_client.h"
-#include "toolworker/shared/walk/ignore.h"
+#include "tests/toolworker/ignored.h"
 
 enum {
 	TREES = 12

@@ -147,6 +147,36 @@ static void the_jail_survives_a_secrets_folder_becoming_a_file(void **state)
 	assert_succeeds(bash(client, "cat /tmp/note"), "kept");
 }
 
+static void an_absolute_pattern_hides_dot_files_too(void **state)
+{
+	Scratch *scratch = *state;
+
+	need_namespaces();
+	put_file(scratch, "keys/.token", SECRET);
+	put_file(scratch, "../docs/.token", SECRET);
+
+	g_autoptr(Client) client = client_start(
+		scratch,
+		WORDS("-o",
+	              format("jail.hide=%s/keys/*;%s/docs/*", scratch->workspace, scratch->root),
+	              "-o", "jail.read=../docs"));
+
+	assert_hidden(client, "keys/.token");
+	assert_lacks(bash(client, "cat ../docs/.token")->text, "hunter2");
+	assert_succeeds(bash(client, "ls -A keys ../docs"), "../docs:\n.token\n\nkeys:\n.token");
+}
+
+static void a_closed_folder_cannot_be_opened_to_read_its_secrets(void **state)
+{
+	need_namespaces();
+	put_file(*state, "api/.env", SECRET);
+	host_shell(*state, "chmod 100 api");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_lacks(bash(client, "chmod 700 api; cat api/.env")->text, "hunter2");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -158,6 +188,8 @@ int main(void)
 		scratch_test(existing_git_hooks_are_read_only),
 		scratch_test(toolchains_are_visible_without_their_credentials),
 		scratch_test(the_jail_survives_a_secrets_folder_becoming_a_file),
+		scratch_test(an_absolute_pattern_hides_dot_files_too),
+		scratch_test(a_closed_folder_cannot_be_opened_to_read_its_secrets),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,7 +16,7 @@ static void kill_with_group(pid_t child)
 	kill(child, SIGKILL);
 }
 
-void tree_end(bool (*spare)(pid_t child, void *context), void *context)
+void descendants_end(bool (*spare)(pid_t child, void *context), void *context)
 {
 	g_autoptr(GArray) doomed = g_array_new(false, false, sizeof(pid_t));
 
@@ -43,7 +43,7 @@ void tree_end(bool (*spare)(pid_t child, void *context), void *context)
 	} while (doomed->len > 0);
 }
 
-bool tree_has_room_for(int processes)
+bool descendants_have_room_for(int processes)
 {
 	for (int made = 0, status; made < processes; made++) {
 		pid_t child = fork();

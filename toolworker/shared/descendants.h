@@ -5,7 +5,7 @@
 
 /* Kills and reaps every descendant of this process, which must be a subreaper, so that neither
  * setsid() nor a double fork gets away. Children that `spare` accepts stay, with theirs. */
-void tree_end(bool (*spare)(pid_t child, void *context), void *context);
+void descendants_end(bool (*spare)(pid_t child, void *context), void *context);
 
 /* Whether this many more processes could start now. It finds out by trying. */
-bool tree_has_room_for(int processes);
+bool descendants_have_room_for(int processes);

@@ -1,8 +1,7 @@
 /* A jail that stands, as the supervisor hands it to the worker. */
 #pragma once
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <time.h>
 
 #include "toolworker/shared/plan.h"
 
@@ -37,10 +36,4 @@ struct jail {
 };
 
 /* Whether the path exists, and nothing is mounted on it. */
-static inline bool path_lacks_mount(int folder, const char *path)
-{
-	struct statx status;
-
-	return statx(folder, path, AT_NO_AUTOMOUNT, 0, &status) == 0 &&
-	       !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
-}
+bool path_lacks_mount(int folder, const char *path);

@@ -6,6 +6,10 @@
 #include "common/config.h"
 #include "policy/secrets.h"
 
+enum {
+	PROXY_PORT = 3128 /* on the jail's loopback */
+};
+
 /* A file or folder of the host's that the jail sees. */
 struct exposure {
 	char *source; /* without links */

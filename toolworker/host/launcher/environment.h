@@ -3,10 +3,6 @@
 
 #include "toolworker/shared/plan.h"
 
-enum {
-	PROXY_PORT = 3128
-};
-
 /* Wipes the inherited environment from memory, so that no key reaches a forked process. What
  * toolworker itself reads stays, and so do the variables that `passed` names. */
 void environment_shed(const char *const *passed);

@@ -143,9 +143,9 @@ static const char no_idmap[] =
 static const struct {
 	enum when when;
 	const char *name;
-	build_step *apply;
+	build_phase *apply;
 	const char *remedy; /* for when the kernel says that it is not permitted or not supported */
-} steps[] = {
+} phases[] = {
 	{ ALWAYS, "limit memory", limit_memory },
 
 	/* Root copies mounts while it can reach them; a user can only from inside a namespace. */
@@ -191,11 +191,11 @@ static bool is_refusal(const GError *error)
 	return false;
 }
 
-static void tell_monitor(int monitor, const char *step, const GError *error, const char *remedy)
+static void tell_monitor(int monitor, const char *phase, const GError *error, const char *remedy)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	g_string_printf(text, "cannot build the jail: cannot %s: %s", step, error->message);
+	g_string_printf(text, "cannot build the jail: cannot %s: %s", phase, error->message);
 	if (remedy && is_refusal(error))
 		g_string_append_printf(text, ". %s", remedy);
 	order_fail(monitor, text->str);
@@ -224,9 +224,9 @@ void supervisor_main(const Settings *settings, int monitor, int proxy,
 	};
 	g_autoptr(GError) error = NULL;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
-		if (steps[i].when & now && !steps[i].apply(&build, &error)) {
-			tell_monitor(monitor, steps[i].name, error, steps[i].remedy);
+	for (size_t i = 0; i < G_N_ELEMENTS(phases); i++)
+		if (phases[i].when & now && !phases[i].apply(&build, &error)) {
+			tell_monitor(monitor, phases[i].name, error, phases[i].remedy);
 			remove_scratch(&build);
 			_exit(EXIT_FAILED);
 		}

@@ -21,20 +21,20 @@ struct build {
 	int underside; /* a second view of the workspace, which nothing in the jail can reach */
 };
 
-typedef bool build_step(struct build *build, GError **error);
+typedef bool build_phase(struct build *build, GError **error);
 
 /* identity.c */
-build_step map_roots_files, become_owner, enter_namespaces;
+build_phase map_roots_files, become_owner, enter_namespaces;
 /* loopback.c */
-build_step raise_loopback, listen_for_proxy;
+build_phase raise_loopback, listen_for_proxy;
 /* masks.c */
-build_step place_masks, restore_masks;
+build_phase place_masks, restore_masks;
 /* `request` is the worker's: see enum mask_request. */
 bool take_mask_request(struct build *build, const char *request, GError **error);
 /* root.c */
-build_step copy_mounts, change_root, furnish_root, mount_proc, seal_root;
+build_phase copy_mounts, change_root, furnish_root, mount_proc, seal_root;
 /* scratch.c */
-build_step make_scratch, furnish_home;
+build_phase make_scratch, furnish_home;
 void remove_scratch(const struct build *build);
 /* supervisor.c: returns only in the worker */
-build_step fork_worker;
+build_phase fork_worker;

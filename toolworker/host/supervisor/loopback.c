@@ -5,7 +5,6 @@
 
 #include "common/scope.h"
 #include "common/socket.h"
-#include "toolworker/host/launcher/environment.h"
 #include "toolworker/host/supervisor/build.h"
 
 bool raise_loopback(struct build *build G_GNUC_UNUSED, GError **error)

@@ -97,7 +97,7 @@ G_NORETURN static void supervise(struct build *build, pid_t worker, int errors,
 	kill(worker, SIGKILL);
 	waitpid(worker, NULL, 0);
 	if (!build->plan->namespaces)
-		tree_end(NULL, NULL);
+		descendants_end(NULL, NULL);
 	remove_scratch(build);
 	if (error)
 		order_fail(build->monitor, error->message);

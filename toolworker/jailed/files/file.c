@@ -54,11 +54,11 @@ bool file_open(struct file *file, const struct workspace *workspace, const char 
 GString *file_read_whole(const struct file *file, GError **error)
 {
 	g_autoptr(GString) bytes = g_string_new(NULL);
-	size_t step = MAX(file->status.st_size + 1, 4096);
+	size_t first_read = MAX(file->status.st_size + 1, 4096);
 	ssize_t got = 1;
 
-	while (step <= LARGEST_WHOLE_FILE + 1 && bytes->len <= LARGEST_WHOLE_FILE && got > 0)
-		got = read_some(file->fd, bytes, bytes->len ? 4096 : step);
+	while (first_read <= LARGEST_WHOLE_FILE + 1 && bytes->len <= LARGEST_WHOLE_FILE && got > 0)
+		got = read_some(file->fd, bytes, bytes->len ? 4096 : first_read);
 	if (got == 0)
 		return g_steal_pointer(&bytes);
 	if (got < 0)

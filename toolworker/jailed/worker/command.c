@@ -141,7 +141,7 @@ static void report_progress(Command *command, int64_t now)
 }
 
 /* Waits for one thing to happen, and deals with it. False once the deadline has passed. */
-static bool step(Command *command, int64_t deadline)
+static bool await_event(Command *command, int64_t deadline)
 {
 	struct pollfd watched[] = { { command->output, POLLIN }, { command->signals, POLLIN } };
 	int64_t now = g_get_monotonic_time();
@@ -165,9 +165,9 @@ static void end_tree(Command *command)
 	int64_t deadline = g_get_monotonic_time() + TERM_GRACE_US;
 
 	if (!command->leader_ended && kill(-command->leader, SIGTERM) == 0)
-		while (!command->tree_ended && step(command, deadline))
+		while (!command->tree_ended && await_event(command, deadline))
 			continue;
-	tree_end(NULL, NULL);
+	descendants_end(NULL, NULL);
 	command->tree_ended = true;
 }
 
@@ -176,14 +176,14 @@ static bool await_leader(Command *command, double seconds)
 {
 	int64_t deadline = g_get_monotonic_time() + seconds * G_USEC_PER_SEC;
 
-	while (!command->leader_ended && !command->told_to_stop && step(command, deadline))
+	while (!command->leader_ended && !command->told_to_stop && await_event(command, deadline))
 		continue;
 	if (!command->leader_ended || command->told_to_stop) {
 		end_tree(command);
 		return false;
 	}
 	deadline = g_get_monotonic_time() + STRAGGLER_US;
-	while (command->output >= 0 && !command->tree_ended && step(command, deadline))
+	while (command->output >= 0 && !command->tree_ended && await_event(command, deadline))
 		continue;
 	return true;
 }
@@ -203,7 +203,7 @@ bool command_run(struct call *call, const struct launch *launch, double seconds,
 	take_what_is_waiting(command);
 	capture_present(capture, call->output);
 	/* What it left running would make the next command fail too. */
-	if (!command->tree_ended && !tree_has_room_for(SHORT_PIPELINE)) {
+	if (!command->tree_ended && !descendants_have_room_for(SHORT_PIPELINE)) {
 		end_tree(command);
 		g_string_append(call->output, "\n[jail: What it left running had used up "
 		                              "jail.max_processes, so it was ended.]\n");
@@ -248,7 +248,7 @@ bool command_run_in_background(struct call *call, const struct launch *launch, G
 void command_linger(struct command *command)
 {
 	while (!command->tree_ended && !command->told_to_stop)
-		step(command, INT64_MAX);
+		await_event(command, INT64_MAX);
 	end_tree(command);
 	take_what_is_waiting(command);
 	if (command->job)

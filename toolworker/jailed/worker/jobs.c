@@ -15,7 +15,7 @@ enum {
 	LARGEST_FILE = 64 << 20,
 	OUTPUTS_KEPT = 8,
 	READ_SIZE = 64 << 10,
-	WAIT_STEP_US = 5000,
+	WAIT_INTERVAL_US = 5000,
 };
 
 struct jobs {
@@ -136,7 +136,7 @@ void job_wait(const struct job *job, double seconds)
 		g_get_monotonic_time() + CLAMP(seconds, 0, LONGEST_TIMEOUT) * G_USEC_PER_SEC;
 
 	while (job->runner && g_get_monotonic_time() < deadline)
-		g_usleep(WAIT_STEP_US);
+		g_usleep(WAIT_INTERVAL_US);
 }
 
 static void append_new_output(struct jobs *jobs, struct job *job, GString *out)

@@ -1,5 +1,7 @@
 #include "toolworker/jailed/worker/read_only.h"
 
+#include <sys/stat.h>
+
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"

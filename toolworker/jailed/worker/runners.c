@@ -99,7 +99,7 @@ static void bury(struct runner *runner, bool timed_out)
 	waitpid(runner->pid, &status, 0);
 	g_ptr_array_remove_fast(runners->all, runner);
 	g_queue_remove(&runners->idle, runner);
-	tree_end(is_runner, runners->all);
+	descendants_end(is_runner, runners->all);
 	jobs_runner_died(runners->extras->jobs, runner->pid);
 	if (runner->lingers && --runners->lingering == 0)
 		runners->listener->jobs(runners->owner, false);

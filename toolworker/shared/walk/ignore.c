@@ -216,11 +216,3 @@ enum ignored ignore_check(const Ignore *ignore, const char *path, bool is_folder
 	}
 	return NOT_IGNORED;
 }
-
-bool path_is_ignored(int top, const char *path, bool is_folder)
-{
-	g_autofree char *folder = g_strndup(path, (strrchr(path, '/') ?: path) - path);
-	g_autoptr(Ignore) ignore = ignore_load(top, folder);
-
-	return *path && ignore_check(ignore, path, is_folder);
-}

@@ -31,6 +31,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ignore, ignore_unref)
 
 /* `path` must lie directly in the folder that the rules are for. Null means no rules. */
 enum ignored ignore_check(const Ignore *ignore, const char *path, bool is_folder);
-
-/* Reads the rules afresh. The path need not exist. */
-bool path_is_ignored(int top, const char *path, bool is_folder);

@@ -277,10 +277,3 @@ void wildcard_free(Wildcard *wildcard)
 	g_strfreev(wildcard->names);
 	g_free(wildcard);
 }
-
-bool path_matches(const char *path, const char *pattern)
-{
-	g_autoptr(Wildcard) wildcard = wildcard_new(pattern, DIALECT_GLOB);
-
-	return wildcard_fits(wildcard, path);
-}

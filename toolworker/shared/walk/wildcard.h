@@ -31,6 +31,3 @@ struct ends {
 	char first, last;
 };
 struct ends wildcard_ends(const Wildcard *wildcard);
-
-/* For a pattern that is used once. */
-bool path_matches(const char *path, const char *pattern);
