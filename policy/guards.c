@@ -96,30 +96,70 @@ bool guard_looks_into(const Policy *policy, const char *folder)
 	return false;
 }
 
+/* git takes any unambiguous start of a long option. */
+static bool may_run_or_write(const char *command, const char *word)
+{
+	size_t length = strcspn(word, "=");
+
+	for (const char *const *option =
+	             WORDS("--exec", "--upload-pack", "--receive-pack", "--output");
+	     *option; option++)
+		if (length > strlen("--") && strncmp(word, *option, length) == 0)
+			return true;
+	return text_equal(command, "rebase") && word[0] == '-' && word[1] != '-' &&
+	       strchr(word, 'x');
+}
+
+/* Without its quotes, the text has every word that git would find in it, and perhaps more. */
+static bool is_harmless_alias(const struct section *guard, const char *key, const char *value)
+{
+	g_autoptr(GString) bare = g_string_new(NULL);
+	bool is_listed = false;
+
+	for (const char *c = value; *c; c++)
+		if (!strchr("'\"\\", *c))
+			g_string_append_c(bare, *c);
+
+	g_auto(GStrv) words = g_strsplit_set(bare->str, " \t\r\n", -1);
+
+	for_each_value (command, guard, FIELD_ALIASES)
+		is_listed |= text_equal(command->text, words[0]) &&
+		             g_str_has_prefix(value, words[0]) &&
+		             strchr(" \t", value[strlen(words[0])]);
+	for (char **word = words; *word; word++)
+		if (may_run_or_write(words[0], *word))
+			return false;
+	return is_listed && g_str_has_prefix(key, "alias.");
+}
+
 static bool guards_a_value(const struct section *guard, const char *key, const GPtrArray *values)
 {
 	for (size_t i = 0; i < values->len; i++)
 		if (lists_setting(guard, FIELD_SETTINGS, key, values->pdata[i]) &&
-		    !lists_setting(guard, FIELD_HARMLESS, key, values->pdata[i]))
+		    !lists_setting(guard, FIELD_HARMLESS, key, values->pdata[i]) &&
+		    !is_harmless_alias(guard, key, values->pdata[i]))
 			return true;
 	return false;
 }
 
 /* All of a key's values are compared, in order: to drop the last is to bring back the one before.
  */
-static const char *changed_setting(const struct section *guard, GTree *before, GTree *after)
+static bool has_same_values(GTree *settings, GTreeNode *node)
 {
-	for (GTreeNode *node = g_tree_node_first(after); node; node = g_tree_node_next(node)) {
-		const char *key = g_tree_node_key(node);
-		const GPtrArray *now = g_tree_node_value(node);
-		const GPtrArray *then = before ? g_tree_lookup(before, key) : NULL;
-		bool same = then && g_strv_equal((const char *const *)then->pdata,
-		                                 (const char *const *)now->pdata);
+	const GPtrArray *ours = g_tree_node_value(node);
+	const GPtrArray *theirs = settings ? g_tree_lookup(settings, g_tree_node_key(node)) : NULL;
 
-		if (!same && guards_a_value(guard, key, now))
-			return key;
-	}
-	return NULL;
+	return theirs &&
+	       g_strv_equal((const char *const *)theirs->pdata, (const char *const *)ours->pdata);
+}
+
+/* The next setting, from this one on, that the guard forbids. */
+static GTreeNode *next_forbidden(const struct section *guard, GTree *before, GTreeNode *node)
+{
+	while (node && (has_same_values(before, node) ||
+	                !guards_a_value(guard, g_tree_node_key(node), g_tree_node_value(node))))
+		node = g_tree_node_next(node);
+	return node;
 }
 
 static const struct section *guard_of_config(const Policy *policy, const char *path,
@@ -131,16 +171,52 @@ static const struct section *guard_of_config(const Policy *policy, const char *p
 	for (size_t index = 0; (guard = next_guard(policy, &index, FIELD_GIT_CONFIGS, path));) {
 		g_autoptr(GTree) old = before ? git_config_parse(before->str, before->len) : NULL;
 		g_autoptr(GTree) new = after ? git_config_parse(after->str, after->len) : NULL;
-		/* What we cannot read, some version of git might. */
-		const char *key =
-			new ? changed_setting(guard, old, new) : "text that cannot be read";
+		GTreeNode *forbidden =
+			new ? next_forbidden(guard, old, g_tree_node_first(new)) : NULL;
 
-		if (key && !(before && after && g_string_equal(before, after))) {
-			*setting = text_printable(key);
+		/* What we cannot read, some version of git might. */
+		if ((forbidden || !new) && !(before && after && g_string_equal(before, after))) {
+			*setting = text_printable(new ? g_tree_node_key(forbidden)
+			                              : "text that cannot be read");
 			break;
 		}
 	}
 	return guard;
+}
+
+static bool says_the_same(GTree *settings, const GString *text)
+{
+	g_autoptr(GTree) others = git_config_parse(text->str, text->len);
+	bool same = settings && others && g_tree_nnodes(others) == g_tree_nnodes(settings);
+
+	for (GTreeNode *node = same ? g_tree_node_first(others) : NULL; node;
+	     node = g_tree_node_next(node))
+		same &= has_same_values(settings, node);
+	return same;
+}
+
+GString *guard_repair_config(const Policy *policy, const char *path, const GString *before,
+                             const GString *after)
+{
+	g_autoptr(GTree) old = git_config_parse(before->str, before->len);
+	g_autoptr(GTree) new = git_config_parse(after->str, after->len);
+	g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autofree char *detail = NULL;
+	const struct section *guard;
+
+	for (size_t index = 0;
+	     new && (guard = next_guard(policy, &index, FIELD_GIT_CONFIGS, path));)
+		for (GTreeNode *node = g_tree_node_first(new);
+		     (node = next_forbidden(guard, old, node)); node = g_tree_node_next(node))
+			g_hash_table_add(keys, g_tree_node_key(node));
+
+	g_autoptr(GString) repaired =
+		g_hash_table_size(keys) > 0 ? git_config_revert(before, after, keys) : NULL;
+
+	if (!repaired || says_the_same(old, repaired) ||
+	    guard_of_change(policy, path, before, repaired, &detail).rule)
+		return NULL;
+	return g_steal_pointer(&repaired);
 }
 
 static bool points_harmlessly(const struct section *guard, const char *path, const GString *text)

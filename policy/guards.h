@@ -20,3 +20,7 @@ bool guard_looks_into(const Policy *policy, const char *folder);
  * what changed; free it. */
 struct guard guard_of_change(const Policy *policy, const char *path, const GString *before,
                              const GString *after, char **detail);
+/* For a git configuration: `after`, with only the forbidden settings as they were `before`. Null if
+ * nothing else has changed, or if it is no such file, so that `before` is what to put back. */
+GString *guard_repair_config(const Policy *policy, const char *path, const GString *before,
+                             const GString *after);

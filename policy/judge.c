@@ -120,8 +120,9 @@ struct ruling policy_judge(const Policy *policy, const char *tool, const char *c
 /* Each rule is tried alone, so that a user's other rules cannot spoil its examples. */
 static bool catches(const Policy *policy, const struct section *rule, const char *command)
 {
+	static const char *const untracked[] = { "data/huge.bin", NULL };
 	static const struct place place = { "/home/user/project", "/home/user/project",
-		                            "/home/user" };
+		                            "/home/user", untracked };
 	struct judgement judgement = { policy, &place, rule };
 
 	judge_command(&judgement, command);

@@ -6,6 +6,8 @@
 #include "common/files.h"
 #include "common/text.h"
 
+#define UNTRACKED "untracked"
+
 static bool is_special(char c)
 {
 	return c == '*' || c == '?' || c == '[' || c == '\\';
@@ -65,6 +67,18 @@ static bool entry_includes(const char *entry, const char *path, const struct pla
 	return entry[1] ? overlap(entry, path) : !*path;
 }
 
+static bool touches_untracked(const char *path, const struct place *place)
+{
+	for (const char *const *each = place->untracked; each && *each; each++) {
+		g_autofree char *untracked = g_build_filename(place->workspace, *each, NULL);
+
+		if (path_is_within(untracked, path) || path_is_within(path, untracked) ||
+		    fnmatch(path, untracked, FNM_PATHNAME | FNM_PERIOD | FNM_LEADING_DIR) == 0)
+			return true;
+	}
+	return false;
+}
+
 bool paths_include(const struct section *paths, const char *path, const struct place *place)
 {
 	if (strlen(path) >= PATH_MAX)
@@ -80,8 +94,9 @@ bool paths_include(const struct section *paths, const char *path, const struct p
 	for_each_value (entry, paths, FIELD_PATHS) {
 		const char *text = entry->text;
 
-		if (inside ? *text == '.' && overlap(text + 1, below(target, place->workspace))
-		           : entry_includes(text, target, place))
+		if (text_equal(text, UNTRACKED) ? inside && touches_untracked(path, place)
+		    : inside ? *text == '.' && overlap(text + 1, below(target, place->workspace))
+		             : entry_includes(text, target, place))
 			return true;
 	}
 	return false;
@@ -93,7 +108,8 @@ bool paths_check(const struct section *paths, GError **error)
 		const char *text = entry->text;
 		const char *rest = text + (*text == '~' || *text == '.');
 
-		if (text_equal(text, "..") || text_equal(text, "/") || !*rest)
+		if (text_equal(text, "..") || text_equal(text, "/") ||
+		    text_equal(text, UNTRACKED) || !*rest)
 			continue;
 		if (*rest != '/' || g_str_has_suffix(rest, "/"))
 			return failure_at(

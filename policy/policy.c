@@ -113,3 +113,24 @@ char *policy_how_to_allow(const Policy *policy, const char *rule)
 	return g_strdup_printf("[%s %s]\nverdict = allow", tool ? "tool" : "rule",
 	                       tool ? section->name : rule);
 }
+
+bool policy_is_rebuildable(const Policy *policy, const char *name)
+{
+	for (size_t i = 0; i < policy->sections.all->len; i++)
+		for_each_value (pattern, (const struct section *)policy->sections.all->pdata[i],
+		                FIELD_NAMES)
+			if (wildcard_matches(pattern->text, name, 0))
+				return true;
+	return false;
+}
+
+const char **policy_rebuildable_markers(const Policy *policy)
+{
+	GPtrArray *markers = g_ptr_array_new_null_terminated(1, NULL, true);
+
+	for (size_t i = 0; i < policy->sections.all->len; i++)
+		for_each_value (marker, (const struct section *)policy->sections.all->pdata[i],
+		                FIELD_MARKERS)
+			g_ptr_array_add(markers, (char *)marker->text);
+	return (const char **)g_ptr_array_free(markers, false);
+}

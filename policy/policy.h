@@ -17,6 +17,8 @@ struct place {
 	const char *workspace;
 	const char *cwd;
 	const char *home;
+	const char *const
+		*untracked; /* what undo cannot restore, relative to the workspace; or null */
 };
 
 struct ruling {
@@ -44,6 +46,11 @@ struct ruling policy_judge_tool(const Policy *policy, const char *tool);
 void ruling_clear(struct ruling *ruling);
 
 #define auto_ruling __attribute__((cleanup(ruling_clear)))
+
+/* Whether an ignored folder of this name can be rebuilt, and so needs no undo. */
+bool policy_is_rebuildable(const Policy *policy, const char *name);
+/* The names of the files that say so of the folder that holds them. Free only the array. */
+const char **policy_rebuildable_markers(const Policy *policy);
 
 /* The reason that a rule gives, written for the model; null if there is no such rule. */
 const char *policy_reason(const Policy *policy, const char *rule);

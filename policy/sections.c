@@ -7,13 +7,14 @@
 
 static const char *const verdicts[] = { "allow", "ask", "deny", NULL };
 static const char *const booleans[] = { "true", "false", NULL };
-static const char *const kinds[] = { "rule", "tool", "paths", "guard", NULL };
+static const char *const kinds[] = { "rule", "tool", "paths", "guard", "rebuildable", NULL };
 
 enum {
 	RULE = 1 << SECTION_RULE,
 	TOOL = 1 << SECTION_TOOL,
 	PATHS = 1 << SECTION_PATHS,
 	GUARD = 1 << SECTION_GUARD,
+	REBUILDABLE = 1 << SECTION_REBUILDABLE,
 };
 
 enum shape {
@@ -40,6 +41,9 @@ static const struct {
 	[FIELD_SETTINGS] = { "settings", EACH_WORD, GUARD },
 	[FIELD_EXCEPT] = { "except", EACH_WORD, GUARD },
 	[FIELD_HARMLESS] = { "harmless", EACH_WORD, GUARD },
+	[FIELD_ALIASES] = { "aliases", EACH_WORD, GUARD },
+	[FIELD_NAMES] = { "names", EACH_WORD, REBUILDABLE },
+	[FIELD_MARKERS] = { "markers", EACH_WORD, REBUILDABLE },
 };
 
 struct reader {

@@ -13,6 +13,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_autoptr(GTree) settings G_GNUC_UNUSED = git_config_parse(exact, size);
 
 	policy = policy ?: policy_load(NULL, NULL);
+
+	g_autoptr(GString) repaired G_GNUC_UNUSED =
+		guard_repair_config(policy, ".git/config", half, text);
+
 	for (const char *const *path = WORDS(".git/config", "sub/.git"); *path; path++) {
 		g_autofree char *detail = NULL;
 		struct guard guard = guard_of_change(policy, *path, half, text, &detail);

@@ -120,6 +120,47 @@ static void the_users_own_settings_may_stay_or_go_but_not_change(void **state)
 		"core.pager");
 }
 
+static void an_alias_is_harmless_unless_it_could_run_a_program(void **state)
+{
+	g_autoptr(Policy) policy = policy_with(*state, "");
+
+	for (const char *const *alias = WORDS("log", "log --oneline --graph --format='%h %s'",
+	                                      "commit --amend -e", "cherry-pick -x", "rebase -i");
+	     *alias; alias++)
+		assert_string_equal(objection(policy, "", format("[alias]\na = %s", *alias)), "");
+	for (const char *const *alias =
+	             WORDS("!log", "-c core.pager=x log", "config core.pager x", "bisect run x",
+	                   "rebase -ix x", "rebase --ex=x", "fetch --upl'oad-pack' x", "logs",
+	                   "log' x'", "log --output=.envrc", "push --exec=x", "");
+	     *alias; alias++)
+		assert_string_equal(objection(policy, "", format("[alias]\na = %s", *alias)),
+		                    "alias.a");
+	assert_string_equal(objection(policy, "", "[core]\npager = log"), "core.pager");
+}
+
+static void a_repair_reverts_only_the_forbidden_settings(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "", "[core]\n\tbare = false\n\tpager = x\n# kept\n",
+		  "[core]\n\tbare = false\n# kept\n" },
+		{ "", "[core] pager = x\\\ny\n[a]b=c", "[core]\n[a]b=c" },
+		{ "[diff \"a\\\"\"]\ntextconv = \"b\\n;\"", "[diff \"a\\\"\"]\ntextconv = x\nk = v",
+		  "[diff \"a\\\"\"]\nk = v\n[diff \"a\\\"\"]\n\ttextconv = \"b\\n;\"\n" },
+		{ "[a]\nb = c", "[a]\nb = c\n[core]\npager = x", "(whole)" },
+		{ "", "[a]\nb = c\n[core", "(whole)" },
+	};
+	g_autoptr(Policy) policy = policy_with(*state, "");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autoptr(GString) before = g_string_new(cases[i][0]),
+				   after = g_string_new(cases[i][1]);
+		g_autoptr(GString) repaired =
+			guard_repair_config(policy, ".git/config", before, after);
+
+		assert_string_equal(repaired ? repaired->str : "(whole)", cases[i][2]);
+	}
+}
+
 static void a_repository_may_point_only_to_a_guarded_one(void **state)
 {
 	static const char *const cases[][3] = {
@@ -229,6 +270,8 @@ int main(void)
 		scratch_test(every_repository_has_its_configuration_watched),
 		scratch_test(a_setting_that_runs_a_program_is_named_however_it_is_spelled),
 		scratch_test(the_users_own_settings_may_stay_or_go_but_not_change),
+		scratch_test(an_alias_is_harmless_unless_it_could_run_a_program),
+		scratch_test(a_repair_reverts_only_the_forbidden_settings),
 		scratch_test(a_repository_may_point_only_to_a_guarded_one),
 		scratch_test(text_after_a_nul_is_not_overlooked),
 		scratch_test(no_jumble_shows_git_a_setting_that_we_miss),
