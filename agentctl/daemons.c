@@ -21,8 +21,8 @@ struct daemon {
 static struct daemon agentd = { "agentd" };
 static struct daemon toolworker = {
 	"toolworker",
-	WORDS("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY",
-	      "CREDENTIALS_DIRECTORY"),
+	WORDS("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS",
+	      "OPENAI_API_KEY", "CREDENTIALS_DIRECTORY"),
 };
 static bool refused;
 

@@ -16,6 +16,11 @@
 #define BLOCK_UNPARSED "agentd/unparsed"
 /* In a tool_use: members that an OpenAI-compatible server put on the call, and wants back. */
 #define BLOCK_EXTRAS "agentd/extras"
+/* In a tool_use and its tool_result: the server's own id, where it needs that back, and others
+ * would refuse it. */
+#define BLOCK_SERVER_ID "agentd/server_id"
+/* In a block of a reply: the item of OpenAI's Responses API that it was made from. */
+#define BLOCK_ITEM "agentd/item"
 
 bool block_is(const json_t *block, const char *type);
 /* Whether it is a text of nothing but white space, which the APIs reject. */

@@ -48,7 +48,7 @@ bool confine_agentd(const Settings *settings, const struct options *options,
 	for (const char *const *path = system_files; *path; path++)
 		add(paths, *path);
 	add_libcurls_certificates(paths);
-	add(paths, settings->config->model.ca_file);
+	add(paths, settings->ca_file);
 	for (char **worker = settings->workers; *worker; worker++)
 		if (g_file_test(*worker, G_FILE_TEST_IS_DIR))
 			add(paths, *worker);

@@ -39,7 +39,6 @@ static bool check_limits(const Config *config, GError **error)
 		const char *name;
 		int64_t value;
 	} limits[] = {
-		NAMED(model.max_tokens),
 		NAMED(model.timeout),
 		NAMED(agent.max_steps),
 		NAMED(agent.max_turn_tokens),
@@ -55,7 +54,7 @@ static bool check_limits(const Config *config, GError **error)
 	int64_t reply = config->model.max_tokens;
 	int64_t window = config->model.context_tokens;
 
-	return reply < window ||
+	return !window || reply < window ||
 	       failure(error,
 	               "model.max_tokens must be less than model.context_tokens, but they are %" PRId64
 	               " and %" PRId64,
@@ -70,6 +69,8 @@ Settings *settings_load(const struct options *options, char **workers, GError **
 	if (!settings->config || !check_limits(settings->config, error))
 		return NULL;
 	settings->workers = all_workers(workers, settings->config);
+	settings->ca_file =
+		settings->config->model.ca_file ?: text_from_environment("SSL_CERT_FILE");
 	settings->provider = find_provider(settings->config->model.provider);
 	return settings->provider->prepare(settings, error) ? g_steal_pointer(&settings) : NULL;
 }
@@ -110,7 +111,8 @@ static void release(void *data)
 
 	g_clear_pointer(&settings->config, config_free);
 	g_strfreev(settings->workers);
-	g_free(settings->url);
+	g_clear_pointer(&settings->base_url, g_uri_unref);
+	g_strfreev(settings->headers);
 	g_free(settings->public_url);
 	g_free(settings->key);
 	g_free(settings->key_source);

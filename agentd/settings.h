@@ -7,12 +7,15 @@
 
 typedef struct Settings {
 	Config *config;
-	char **workers; /* the toolworkers' addresses, and folders of them */
+	char **workers;      /* the toolworkers' addresses, and folders of them */
+	const char *ca_file; /* null for the system's certificates */
 	const struct provider *provider;
 
 	/* The provider fills in what it needs of these. */
-	char *url;
-	char *public_url; /* the same without a password, for messages */
+	const struct dialect *dialect;
+	GUri *base_url;
+	char *public_url; /* where requests go, without a password, for messages */
+	char **headers;   /* the user's own, as whole lines */
 	char *key;
 	char *key_source;
 	char *key_problem; /* why there is no key, when one is needed */

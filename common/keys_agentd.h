@@ -1,13 +1,17 @@
 /* agentd's configuration keys: section, name, kind, default, and any choices. */
 #pragma once
 
+/* What the anthropic provider uses when model.name is not set. */
+#define DEFAULT_CLAUDE_MODEL "claude-sonnet-5-6"
+
 #define MODEL_KEYS(KEY) \
 	KEY(model, provider, CHOICE, "anthropic", "anthropic|openai|script") \
-	KEY(model, name, TEXT, "claude-sonnet-4-6") \
-	KEY(model, max_tokens, NUMBER, "8000") \
-	KEY(model, context_tokens, NUMBER, "200000") \
+	KEY(model, name, TEXT, NULL) \
+	KEY(model, max_tokens, NUMBER, "0") \
+	KEY(model, context_tokens, NUMBER, "0") \
 	KEY(model, effort, TEXT, NULL) \
 	KEY(model, base_url, TEXT, NULL) \
+	KEY(model, headers, LIST, NULL) \
 	KEY(model, key_file, PATH, NULL) \
 	KEY(model, ca_file, PATH, NULL) \
 	KEY(model, retries, NUMBER, "6") \
@@ -16,9 +20,10 @@
 
 #define ANTHROPIC_KEYS(KEY) \
 	KEY(anthropic, version, CHOICE, "2023-06-01", "2023-06-01|2026-10-21") \
-	KEY(anthropic, thinking, CHOICE, "default", "default|adaptive")
+	KEY(anthropic, thinking, CHOICE, "auto", "auto|default|adaptive")
 
 #define OPENAI_KEYS(KEY) \
+	KEY(openai, api, CHOICE, "auto", "auto|chat|responses") \
 	KEY(openai, max_tokens_field, CHOICE, "auto", "auto|max_tokens|max_completion_tokens")
 
 #define AGENT_KEYS(KEY) \

@@ -9,6 +9,13 @@ bool text_is_blank(const char *text)
 	return !*text;
 }
 
+const char *text_from_environment(const char *name)
+{
+	const char *value = g_getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
 static bool acts_on_a_terminal(gunichar c)
 {
 	bool joiner = c == 0x200c || c == 0x200d; /* emoji and many scripts need them */

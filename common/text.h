@@ -26,6 +26,8 @@ static inline bool text_equal(const char *a, const char *b)
 }
 
 bool text_is_blank(const char *text);
+/* The variable's value; null if it is not set, or empty. */
+const char *text_from_environment(const char *name);
 
 /* One line that is safe for a terminal or a log: controls, marks that reorder or hide text, and
  * bytes that are not UTF-8 are spelled out as escapes. */

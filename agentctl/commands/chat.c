@@ -140,7 +140,7 @@ static void greet(const struct chat *chat)
 	screen_say(stderr, BOLD "agentd " AGENTD_VERSION PLAIN DIM " · %s · %s · /help",
 	           chat->cli->socket
 	                   ?: scripted ? "a scripted model"
-	                               : config->model.name,
+	                               : config->model.name ?: DEFAULT_CLAUDE_MODEL,
 	           conversation_workspace(chat->conversation));
 }
 

@@ -47,7 +47,7 @@ static void add_own_checks(json_t *checks, const Config *config)
 {
 	const char *provider = config->model.provider;
 	const char *name =
-		text_equal(provider, "script") ? config->model.script : config->model.name;
+		text_equal(provider, "script") ? config->model.script : config->model.name ?: text_equal(provider, "anthropic") ? DEFAULT_CLAUDE_MODEL : "the server's only model";
 	g_autofree char *model = g_strjoin(": ", provider, name, NULL);
 
 	json_array_append_new(checks, new_check("model", "on", model, NULL));

@@ -10,6 +10,10 @@
 #include "agentctl/terminal/wording.h"
 #include "common/text.h"
 
+enum {
+	LONGEST_REMARK = 400
+};
+
 struct call {
 	char *id;
 	bool is_command;
@@ -140,6 +144,19 @@ static void on_thought(Transcript *transcript, const json_t *event)
 	progress_add(transcript->waiting, text_of(event));
 }
 
+/* Newer models make their remarks between calls as the last words of a thought. */
+static void print_remark(Transcript *transcript)
+{
+	g_autofree char *thought = g_strchomp(g_strdup(transcript->waiting->output->str));
+	g_autofree char *remark =
+		shortened(g_strchug(g_strrstr(thought, "\n\n") ?: thought), LONGEST_REMARK);
+
+	if (*remark)
+		screen_say(stderr, "%s" DIM ITALIC "%s", transcript->last == OF_NOTHING ? "" : "\n",
+		           remark);
+	g_string_truncate(transcript->waiting->output, 0);
+}
+
 static void on_call(Transcript *transcript, const json_t *event)
 {
 	struct call *call = g_new(struct call, 1);
@@ -150,6 +167,7 @@ static void on_call(Transcript *transcript, const json_t *event)
 		.progress = progress_new(json_get_text(event, "title") ?: "a tool"),
 	};
 	finish_words(transcript);
+	print_remark(transcript);
 	if (transcript->last == OF_WORDS)
 		screen_print(stdout, "\n");
 	transcript->last = isatty(STDERR_FILENO) ? OF_CALLS : OF_NOTHING;

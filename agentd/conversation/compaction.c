@@ -23,8 +23,9 @@ static const char instructions[] =
 /* How many tokens a request may have. */
 static int64_t room(const Conversation *conversation)
 {
-	return conversation->settings->config->model.context_tokens -
-	       conversation->settings->config->model.max_tokens;
+	const struct profile *profile = model_profile(conversation->model);
+
+	return profile->window - profile->reserve;
 }
 
 bool compaction_is_due(const Conversation *conversation)

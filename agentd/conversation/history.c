@@ -25,7 +25,7 @@ static size_t weigh(json_t *value)
 	json_array_foreach (value, i, inner)
 		bytes += weigh(inner);
 	json_object_foreach (value, name, inner)
-		bytes += weigh(inner);
+		bytes += text_equal(name, BLOCK_ITEM) ? 0 : weigh(inner);
 	return bytes;
 }
 
@@ -90,9 +90,9 @@ static void apply_summary(History *history, json_t *entry)
 	say(history, "user", entry);
 }
 
-static void apply_plain(History *history, json_t *entry G_GNUC_UNUSED)
+static void apply_plain(History *history, json_t *entry)
 {
-	replace_messages(history, tidy_plain(history->messages));
+	replace_messages(history, tidy_plain(history->messages, entry));
 }
 
 static const struct {
@@ -176,10 +176,13 @@ json_t *interrupted_result(const char *why)
 
 bool history_result(History *history, const char *id, const json_t *result, GError **error)
 {
-	g_assert(json_object_get(history->unanswered, id));
+	const json_t *use = json_object_get(history->unanswered, id);
+
+	g_assert(use);
 	return append(history,
 	              json_pack("{s:s, s:[o], s:O*}", "kind", "result", "content",
-	                        tidy_result(id, result), "_meta", json_object_get(result, "_meta")),
+	                        tidy_result(use, result), "_meta",
+	                        json_object_get(result, "_meta")),
 	              error);
 }
 
@@ -228,13 +231,6 @@ json_t *history_last_prompt(const History *history)
 {
 	return json_object_get(json_array_get(history->entries, last_prompt_index(history)),
 	                       "content");
-}
-
-bool history_has_images_or_thinking(const History *history)
-{
-	json_auto_t *plain = tidy_plain(history->messages);
-
-	return !json_equal(plain, history->messages);
 }
 
 History *history_open(Record *record, GError **error)

@@ -8,7 +8,8 @@
  *   reply       {content, tokens}  from the model, with the conversation's size by its count
  *   result      {content, _meta}   of one call
  *   summary     {content}          stands for all that went before
- *   plain       {}                 images and thinking so far are no longer sent
+ *   plain       {}                 images and thinking so far are no longer sent; `first_image`,
+ *                                  `images` (a count) and `thinking` (false) narrow that
  *   retraction  {}                 the last prompt, and all after it, no longer count */
 #pragma once
 
@@ -45,8 +46,6 @@ bool history_result(History *history, const char *id, const json_t *result, GErr
 bool entry_is(const json_t *entry, const char *kind);
 /* The content of the latest prompt, or null. */
 json_t *history_last_prompt(const History *history);
-/* Whether a `plain` entry would change anything. */
-bool history_has_images_or_thinking(const History *history);
 
 /* A result as MCP would give it, for a call that the toolworker did not answer. */
 json_t *failed_result(const char *outcome, const char *format, ...) G_GNUC_PRINTF(2, 3);

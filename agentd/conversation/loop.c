@@ -1,9 +1,11 @@
 #include "agentd/conversation/loop.h"
 
+#include "agentd/conversation/ask.h"
 #include "agentd/conversation/calls.h"
 #include "agentd/conversation/compaction.h"
 #include "agentd/conversation/prompt.h"
 #include "agentd/conversation/system_prompt.h"
+#include "common/text.h"
 
 static bool begin_turn(Conversation *conversation, json_t *prompt, GError **error)
 {
@@ -11,6 +13,7 @@ static bool begin_turn(Conversation *conversation, json_t *prompt, GError **erro
 	g_autofree char *title = prompt_title(prompt);
 
 	return toolbox_revive(conversation->toolbox, error) &&
+	       model_look_up(conversation->model, error) &&
 	       (history->system_prompt || system_prompt_add(conversation, error)) &&
 	       record_entitle(history->record, title, error) &&
 	       history_add(history, json_pack("{s:s, s:O}", "kind", "prompt", "content", prompt),
@@ -42,48 +45,6 @@ static bool within_budget(Conversation *conversation, int64_t steps)
 	return true;
 }
 
-static Reply *ask_once(Conversation *conversation, GError **error)
-{
-	const History *history = conversation->history;
-	const struct request request = {
-		.system = json_get_text(history->system_prompt, "system"),
-		.tools = json_object_get(history->system_prompt, "tools"),
-		.messages = history->messages,
-	};
-
-	return conversation_ask(conversation, &request, error);
-}
-
-static bool make_plain(Conversation *conversation, const GError *why, GError **error)
-{
-	caller_notice(conversation->caller, "Trying again without images and thinking: %s",
-	              why->message);
-	return history_add(conversation->history, json_pack("{s:s}", "kind", "plain"), error);
-}
-
-/* A history that the API rejects would be rejected for good, so it is mended where it can be. */
-static Reply *ask(Conversation *conversation, GError **error)
-{
-	for (int summaries = 0;;) {
-		g_autoptr(GError) why = NULL;
-		Reply *reply = ask_once(conversation, &why);
-		bool mended = false;
-
-		if (reply)
-			return reply;
-		if (g_error_matches(why, MODEL_ERROR, MODEL_TOO_LONG) && summaries < 2)
-			mended = compact(conversation, summaries++ ? LAST_RESORT : DURING_TURN,
-			                 error);
-		else if (g_error_matches(why, MODEL_ERROR, MODEL_WANTS_PLAIN) &&
-		         history_has_images_or_thinking(conversation->history))
-			mended = make_plain(conversation, why, error);
-		else
-			g_propagate_error(error, g_steal_pointer(&why));
-		if (!mended)
-			return NULL;
-	}
-}
-
 static bool keep(Conversation *conversation, const Reply *reply, GError **error)
 {
 	History *history = conversation->history;
@@ -94,12 +55,29 @@ static bool keep(Conversation *conversation, const Reply *reply, GError **error)
 		return false;
 	caller_update(conversation->caller, "usage_update",
 	              json_pack("{s:I, s:I}", "used", history->tokens, "size",
-	                        (json_int_t)conversation->settings->config->model.context_tokens));
+	                        (json_int_t)model_profile(conversation->model)->window));
+	return true;
+}
+
+/* After calls, a model may well have nothing to add. */
+static bool check_answer(Conversation *conversation, const Reply *reply, int64_t steps,
+                         GError **error)
+{
+	g_autofree char *words = blocks_text(reply->content, "text");
+
+	if (!text_is_blank(words))
+		return true;
+	if (steps == 0)
+		return failure(
+			error,
+			"the model's reply was empty; a local server does that when its context is too small");
+	caller_notice(conversation->caller, "The model ended its turn without an answer.");
 	return true;
 }
 
 /* After a reply that calls nothing. */
-static const char *end_turn(Conversation *conversation, const Reply *reply, GError **error)
+static const char *end_turn(Conversation *conversation, const Reply *reply, int64_t steps,
+                            GError **error)
 {
 	History *history = conversation->history;
 
@@ -123,7 +101,7 @@ static const char *end_turn(Conversation *conversation, const Reply *reply, GErr
 		        reply->stop_detail);
 		return NULL;
 	default:
-		return "end_turn";
+		return check_answer(conversation, reply, steps, error) ? "end_turn" : NULL;
 	}
 }
 
@@ -137,12 +115,12 @@ static const char *take_steps(Conversation *conversation, GError **error)
 		if (compaction_is_due(conversation) && !compact(conversation, DURING_TURN, error))
 			return NULL;
 
-		g_autoptr(Reply) reply = ask(conversation, error);
+		g_autoptr(Reply) reply = ask_for_reply(conversation, error);
 
 		if (!reply || !keep(conversation, reply, error))
 			return NULL;
 		if (json_object_size(history->unanswered) == 0 && reply->stop != STOP_PAUSED)
-			return end_turn(conversation, reply, error);
+			return end_turn(conversation, reply, steps, error);
 		if (!calls_run(conversation, error))
 			return NULL;
 	}

@@ -1,5 +1,7 @@
 #include "agentd/conversation/tidy.h"
 
+#include <stdint.h>
+
 #include "common/text.h"
 
 #define ALPHANUMERIC G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS
@@ -37,6 +39,9 @@ static void tidy_call(json_t *use, GHashTable *used_ids, const json_t *siblings)
 	json_object_set_new(
 		use, "name",
 		json_string(*name ? g_strcanon(name, NAME_CHARACTERS, '_') : "unnamed"));
+	/* Kimi reads the function's name out of its ids. */
+	if (g_str_has_prefix(json_get_text(use, "id") ?: "", "functions."))
+		json_object_set(use, BLOCK_SERVER_ID, json_object_get(use, "id"));
 	while (!is_usable_id(json_get_text(use, "id") ?: "", used_ids, siblings)) {
 		char id[INVENTED_ID_LENGTH];
 
@@ -64,7 +69,7 @@ json_t *tidy_reply(const json_t *content, bool with_calls, GHashTable *used_ids)
 	return kept;
 }
 
-json_t *tidy_result(const char *id, const json_t *result)
+json_t *tidy_result(const json_t *use, const json_t *result)
 {
 	json_t *content = json_array(), *item;
 	size_t i;
@@ -78,36 +83,69 @@ json_t *tidy_result(const char *id, const json_t *result)
 			                                json_object_get(item, "text")));
 	if (json_array_size(content) == 0)
 		json_array_append_new(content, block_text("(no output)"));
-	return json_pack("{s:s, s:s, s:o, s:b}", "type", "tool_result", "tool_use_id", id,
-	                 "content", content, "is_error",
+	return json_pack("{s:s, s:O, s:O*, s:o, s:b}", "type", "tool_result", "tool_use_id",
+	                 json_object_get(use, "id"), BLOCK_SERVER_ID,
+	                 json_object_get(use, BLOCK_SERVER_ID), "content", content, "is_error",
 	                 json_is_true(json_object_get(result, "isError")));
 }
 
-/* `holder` is a message or a tool_result. */
-static json_t *plain_copy(json_t *holder)
+size_t count_images(const json_t *holder)
 {
-	json_t *copy = json_copy(holder), *content = json_array(), *block;
-	size_t i;
+	size_t i, count = block_is(holder, "image");
+	json_t *block;
 
 	json_array_foreach (json_object_get(holder, "content"), i, block)
-		if (block_is(block, "image"))
-			json_array_append_new(
-				content,
-				block_text("[An image was left out: the API rejected it.]"));
-		else if (block_is(block, "tool_result"))
-			json_array_append_new(content, plain_copy(block));
-		else if (!is_thinking(block))
-			json_array_append(content, block);
-	json_object_set_new(copy, "content", content);
+		count += count_images(block);
+	return count;
+}
+
+struct omission {
+	json_int_t first_image, images;
+	bool thinking;
+	json_int_t seen; /* images, so far */
+};
+
+/* Null if it is left out. */
+static json_t *omit_from(json_t *block, struct omission *omission)
+{
+	json_t *inner;
+	size_t i;
+
+	if (block_is(block, "image")) {
+		json_int_t place = omission->seen++ - omission->first_image;
+
+		return place >= 0 && place < omission->images
+		               ? block_text("[An image was left out: the API rejected it.]")
+		               : json_incref(block);
+	}
+	if (is_thinking(block) && omission->thinking)
+		return NULL;
+
+	json_t *copy = json_copy(block);
+
+	if (omission->thinking) /* OpenAI refuses an item without the reasoning that led to it */
+		json_object_del(copy, BLOCK_ITEM);
+	if (block_is(block, "tool_result") || json_object_get(block, "role")) {
+		json_object_set_new(copy, "content", json_array());
+		json_array_foreach (json_object_get(block, "content"), i, inner)
+			json_array_append_new(json_object_get(copy, "content"),
+			                      omit_from(inner, omission));
+	}
 	return copy;
 }
 
-json_t *tidy_plain(const json_t *messages)
+json_t *tidy_plain(const json_t *messages, const json_t *entry)
 {
+	struct omission omission = {
+		.first_image = json_get_integer(entry, "first_image"),
+		.images = json_object_get(entry, "images") ? json_get_integer(entry, "images")
+		                                           : INT32_MAX,
+		.thinking = !json_is_false(json_object_get(entry, "thinking")),
+	};
 	json_t *plain = json_array(), *message;
 	size_t i;
 
 	json_array_foreach (messages, i, message)
-		json_array_append_new(plain, plain_copy(message));
+		json_array_append_new(plain, omit_from(message, &omission));
 	return plain;
 }

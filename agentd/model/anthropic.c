@@ -2,6 +2,14 @@
 #include "agentd/model/api.h"
 #include "common/text.h"
 
+static const struct maker maker = {
+	.domain = "api.anthropic.com",
+	.base_url = "https://api.anthropic.com/",
+	.url_variable = "ANTHROPIC_BASE_URL",
+	.headers_variable = "ANTHROPIC_CUSTOM_HEADERS",
+	.key_variables = WORDS("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+};
+
 static void add_headers(GStrvBuilder *headers, const Settings *settings)
 {
 	const char *version = settings->config->anthropic.version;
@@ -12,33 +20,37 @@ static void add_headers(GStrvBuilder *headers, const Settings *settings)
 	api_add_header(headers, bearer ? "Authorization: Bearer " : "x-api-key: ", settings->key);
 }
 
-static json_t *translate_tools(const json_t *tools)
+/* Unless it is `eager`, the API is silent for as long as a large argument takes to write. */
+static json_t *translate_tools(const json_t *tools, bool eager)
 {
 	json_t *out = json_array_size(tools) > 0 ? json_array() : NULL, *tool;
 	size_t i;
 
 	json_array_foreach (tools, i, tool)
 		json_array_append_new(
-			out, json_pack("{s:O, s:O*, s:O}", "name", json_object_get(tool, "name"),
-		                       "description", json_object_get(tool, "description"),
-		                       "input_schema", json_object_get(tool, "inputSchema")));
+			out,
+			json_pack("{s:O, s:O*, s:O, s:o*}", "name", json_object_get(tool, "name"),
+		                  "description", json_object_get(tool, "description"),
+		                  "input_schema", json_object_get(tool, "inputSchema"),
+		                  "eager_input_streaming", eager ? json_true() : NULL));
 	return out;
 }
 
 /* Two cache markers: the one on the system prompt is shared by a workspace's conversations, and
  * the one at the top level follows the end of this conversation. */
-static json_t *begin_body(const Settings *settings, const struct request *request)
+static json_t *begin_body(const Settings *settings, const struct profile *profile,
+                          const struct request *request)
 {
-	const Config *config = settings->config;
-	const char *effort = config->model.effort;
-	json_t *body = json_pack("{s:o, s:I, s:b, s:{s:s}, s:o*, s:[{s:s, s:s, s:{s:s}}]}", "model",
-	                         json_from_text(config->model.name), "max_tokens",
-	                         (json_int_t)config->model.max_tokens, "stream", true,
-	                         "cache_control", "type", "ephemeral", "tools",
-	                         translate_tools(request->tools), "system", "type", "text", "text",
-	                         request->system, "cache_control", "type", "ephemeral");
+	const char *effort = settings->config->model.effort;
+	json_t *body = json_pack(
+		"{s:o, s:I, s:b, s:{s:s}, s:o*, s:[{s:s, s:s, s:{s:s}}]}", "model",
+		json_from_text(profile->name), "max_tokens",
+		(json_int_t)(profile->max_tokens ?: profile->reserve), "stream", true,
+		"cache_control", "type", "ephemeral", "tools",
+		translate_tools(request->tools, endpoint_is_at(settings, maker.domain)), "system",
+		"type", "text", "text", request->system, "cache_control", "type", "ephemeral");
 
-	if (text_equal(config->anthropic.thinking, "adaptive"))
+	if (profile->adaptive_thinking)
 		json_object_set_new(
 			body, "thinking",
 			json_pack("{s:s, s:s}", "type", "adaptive", "display", "summarized"));
@@ -49,7 +61,7 @@ static json_t *begin_body(const Settings *settings, const struct request *reques
 }
 
 /* Our messages have this API's shape already, apart from what we or another provider added. */
-static void translate(json_t *out, const json_t *message)
+static void translate(json_t *out, const json_t *message, unsigned quirks G_GNUC_UNUSED)
 {
 	json_t *content = json_array(), *block;
 	size_t i;
@@ -57,8 +69,10 @@ static void translate(json_t *out, const json_t *message)
 	json_array_foreach (json_object_get(message, "content"), i, block) {
 		json_auto_t *copy = json_copy(block);
 
-		json_object_del(copy, BLOCK_UNPARSED);
-		json_object_del(copy, BLOCK_EXTRAS);
+		for (const char *const *ours =
+		             WORDS(BLOCK_UNPARSED, BLOCK_EXTRAS, BLOCK_SERVER_ID, BLOCK_ITEM);
+		     *ours; ours++)
+			json_object_del(copy, *ours);
 		if (!block_is(block, "reasoning"))
 			json_array_append(content, copy);
 	}
@@ -168,11 +182,11 @@ static bool conclude(Reply *reply)
 	return reply->ended && reply->stop != STOP_UNFINISHED;
 }
 
-static const struct dialect dialect = {
-	.usual_base_url = "https://api.anthropic.com/",
-	.url_variable = "ANTHROPIC_BASE_URL",
+const struct dialect anthropic_dialect = {
 	.path = "v1/messages",
-	.key_variables = WORDS("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+	.models_path = "v1/models",
+	.describes_one_model = true,
+	.list_name = "messages",
 	.add_headers = add_headers,
 	.begin_body = begin_body,
 	.translate = translate,
@@ -180,4 +194,11 @@ static const struct dialect dialect = {
 	.conclude = conclude,
 };
 
-const struct provider anthropic_provider = API_PROVIDER("anthropic", &dialect);
+static bool prepare(Settings *settings, GError **error)
+{
+	return endpoint_find_url(settings, &maker, error) &&
+	       api_prepare(settings, &maker, &anthropic_dialect, error);
+}
+
+const struct provider anthropic_provider = { "anthropic", DEFAULT_CLAUDE_MODEL, prepare,
+	                                     API_OPERATIONS };

@@ -2,21 +2,22 @@
  * one such API spells things. */
 #pragma once
 
+#include "agentd/model/endpoint.h"
 #include "agentd/model/events.h"
 #include "agentd/model/provider.h"
 
 struct dialect {
-	const char *usual_base_url;
-	const char *url_variable;
 	const char *path;
-	const char *const *key_variables; /* the first that is set counts */
-	bool key_optional;                /* away from the usual address */
+	const char *models_path;
+	bool describes_one_model; /* at models_path/NAME */
+	const char *list_name;    /* the member of the body that holds the conversation */
 
 	void (*add_headers)(GStrvBuilder *headers, const Settings *settings);
-	/* The request's body, without the conversation. `messages`, if present, go first. */
-	json_t *(*begin_body)(const Settings *settings, const struct request *request);
+	/* The request's body, without the conversation. What its list holds, if any, goes first. */
+	json_t *(*begin_body)(const Settings *settings, const struct profile *profile,
+	                      const struct request *request);
 	/* Appends what one message of ours becomes to the array `out`. */
-	void (*translate)(json_t *out, const json_t *message);
+	void (*translate)(json_t *out, const json_t *message, unsigned quirks);
 
 	/* Errors and the closing [DONE] do not come here. */
 	bool (*take_event)(Reply *reply, json_t *event, GError **error);
@@ -24,15 +25,19 @@ struct dialect {
 	bool (*conclude)(Reply *reply);
 };
 
-#define API_PROVIDER(name, dialect) \
-	{ \
-		name, api_prepare, api_open, api_close, api_ask, dialect \
-	}
+extern const struct dialect anthropic_dialect, chat_dialect, responses_dialect;
 
-bool api_prepare(Settings *settings, GError **error);
-void *api_open(const Settings *settings, struct caller *caller, GError **error);
+/* The members of a provider that follow `prepare`. */
+#define API_OPERATIONS api_open, api_close, api_list_models, api_ask
+
+/* For a provider's `prepare`, once it has found the URL. */
+bool api_prepare(Settings *settings, const struct maker *maker, const struct dialect *dialect,
+                 GError **error);
+void *api_open(const Settings *settings, const struct profile *profile, struct caller *caller,
+               GError **error);
 void api_close(void *state);
-bool api_ask(void *state, const struct request *request, Reply *reply, int64_t *retry_ms,
+json_t *api_list_models(void *state, const char *name, GError **error);
+bool api_ask(void *state, const struct request *request, Reply *reply, struct advice *advice,
              GError **error);
 
 /* One reply's stream. `api_take_event` is an event_handler, with this as its context. */
@@ -45,8 +50,10 @@ struct stream {
 bool api_take_event(void *stream, const char *name, const GString *data, GError **error);
 
 /* For dialects. */
-bool api_at_usual_address(const Settings *settings);
 void api_add_header(GStrvBuilder *headers, const char *start, const char *value);
+void api_add_bearer_key(GStrvBuilder *headers, const Settings *settings);
+/* From an image block. */
+json_t *api_data_url(const json_t *image);
 
 struct stop_name {
 	const char *name;

@@ -2,11 +2,14 @@
 
 #include <curl/curl.h>
 
+#include "agentd/model/endpoint.h"
 #include "agentd/model/reply.h"
 
 enum {
 	CONNECT_TIMEOUT_S = 30,
+	GET_TIMEOUT_S = 10,
 	EXCERPT_LIMIT = 16 << 10,
+	DOCUMENT_LIMIT = 8 << 20,
 	RESPONSE_LIMIT = 128 << 20,
 	LONGEST_POLL_MS = 60 * 1000,
 };
@@ -19,7 +22,7 @@ struct Http {
 	struct curl_slist *headers;
 
 	/* Of the request under way. */
-	Events *events;
+	Events *events; /* null for a GET */
 	GString *excerpt;
 	size_t received;
 	GError *refusal; /* why we broke it off */
@@ -28,11 +31,14 @@ struct Http {
 
 static bool take_bytes(Http *http, const char *bytes, size_t length, GError **error)
 {
-	g_string_append_len(http->excerpt, bytes, MIN(length, EXCERPT_LIMIT - http->excerpt->len));
+	size_t room = (http->events ? EXCERPT_LIMIT : DOCUMENT_LIMIT) - http->excerpt->len;
+
+	g_string_append_len(http->excerpt, bytes, MIN(length, room));
 	http->received += length;
 	if (http->received > RESPONSE_LIMIT)
 		return failure(error, "the model's response is over %d MiB", RESPONSE_LIMIT >> 20);
-	return http_status(http) != 200 || events_feed(http->events, bytes, length, error);
+	return http_status(http) != 200 || !http->events ||
+	       events_feed(http->events, bytes, length, error);
 }
 
 static size_t on_bytes(char *bytes, size_t size, size_t count, void *data)
@@ -46,15 +52,14 @@ static size_t on_bytes(char *bytes, size_t size, size_t count, void *data)
 static bool configure(Http *http)
 {
 	const Config *config = http->settings->config;
-	const char *ca_file = config->model.ca_file;
+	const char *ca_file = http->settings->ca_file;
 	long patience = MIN(config->model.timeout, INT32_MAX / 1000);
 	CURL *easy = http->easy;
 
 	/* Or the system's folder is trusted too. It fails only where libcurl reads no folders. */
-	if (ca_file)
+	if (config->model.ca_file)
 		curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-	return !(curl_easy_setopt(easy, CURLOPT_URL, http->settings->url) ||
-	         curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") ||
+	return !(curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") ||
 	         curl_easy_setopt(easy, CURLOPT_HTTPHEADER, http->headers) ||
 	         curl_easy_setopt(easy, CURLOPT_USERAGENT, "agentd/" AGENTD_VERSION) ||
 	         curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
@@ -66,6 +71,20 @@ static bool configure(Http *http)
 	         curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_bytes) ||
 	         curl_easy_setopt(easy, CURLOPT_WRITEDATA, http) ||
 	         (ca_file && curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file)));
+}
+
+/* Of two with the same name, the first counts. */
+static void add_headers(Http *http, char **lines)
+{
+	for (; *lines; lines++) {
+		const struct curl_slist *same = http->headers;
+
+		while (same &&
+		       g_ascii_strncasecmp(same->data, *lines, strcspn(*lines, ":") + 1) != 0)
+			same = same->next;
+		if (!same)
+			http->headers = curl_slist_append(http->headers, *lines);
+	}
 }
 
 Http *http_new(const Settings *settings, char **headers, struct caller *caller, GError **error)
@@ -80,8 +99,8 @@ Http *http_new(const Settings *settings, char **headers, struct caller *caller, 
 		.headers = curl_slist_append(NULL, "Expect:"), /* which would cost a round trip */
 		.excerpt = g_string_new(NULL),
 	};
-	for (; *headers; headers++)
-		http->headers = curl_slist_append(http->headers, *headers);
+	add_headers(http, settings->headers);
+	add_headers(http, headers);
 	if (http->multi && http->easy && configure(http))
 		return http;
 	http_free(http);
@@ -117,24 +136,29 @@ static CURLcode transfer(Http *http)
 
 static bool explain(const Http *http, CURLcode result, GError **error)
 {
-	bool lasting = result == CURLE_PEER_FAILED_VERIFICATION ||
-	               result == CURLE_SSL_CACERT_BADFILE || result == CURLE_UNSUPPORTED_PROTOCOL;
+	bool is_about_trust =
+		result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
+	bool lasting = is_about_trust || result == CURLE_UNSUPPORTED_PROTOCOL;
 
-	return model_failure(error, lasting ? MODEL_REJECTED : MODEL_TRANSIENT, "%s %s: %s",
-	                     http->received ? "lost the connection to"
-	                                    : "cannot reach the model at",
-	                     http->settings->public_url,
-	                     *http->problem ? http->problem : curl_easy_strerror(result));
+	return model_failure(
+		error, lasting ? MODEL_REJECTED : MODEL_TRANSIENT, "%s %s: %s%s",
+		http->received ? "lost the connection to" : "cannot reach the model at",
+		http->settings->public_url,
+		*http->problem ? http->problem : curl_easy_strerror(result),
+		is_about_trust ? "; model.ca_file or SSL_CERT_FILE names the certificates to trust"
+			       : "");
 }
 
-bool http_post(Http *http, const GString *body, Events *events, GError **error)
+static bool perform(Http *http, const char *path, Events *events, GError **error)
 {
+	g_autofree char *url = endpoint_url(http->settings, path, WITH_SECRETS);
+
 	http->events = events;
 	http->received = 0;
 	http->problem[0] = '\0';
 	g_string_truncate(http->excerpt, 0);
-	curl_easy_setopt(http->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->len);
-	curl_easy_setopt(http->easy, CURLOPT_POSTFIELDS, body->str);
+	curl_easy_setopt(http->easy, CURLOPT_URL, url);
+	curl_easy_setopt(http->easy, CURLOPT_TIMEOUT, events ? 0L : GET_TIMEOUT_S);
 	if (curl_multi_add_handle(http->multi, http->easy) != CURLM_OK)
 		return failure(error, "cannot start a request");
 
@@ -145,6 +169,19 @@ bool http_post(Http *http, const GString *body, Events *events, GError **error)
 		return result == CURLE_OK || explain(http, result, error);
 	g_propagate_error(error, g_steal_pointer(&http->refusal));
 	return false;
+}
+
+bool http_post(Http *http, const char *path, const GString *body, Events *events, GError **error)
+{
+	curl_easy_setopt(http->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->len);
+	curl_easy_setopt(http->easy, CURLOPT_POSTFIELDS, body->str);
+	return perform(http, path, events, error);
+}
+
+bool http_get(Http *http, const char *path, GError **error)
+{
+	curl_easy_setopt(http->easy, CURLOPT_HTTPGET, 1L);
+	return perform(http, path, NULL, error);
 }
 
 long http_status(const Http *http)

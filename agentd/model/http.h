@@ -1,4 +1,4 @@
-/* POST requests to one address, over a connection that is kept open between them. */
+/* Requests to one server, over a connection that is kept open between them. */
 #pragma once
 
 #include "agentd/caller.h"
@@ -12,7 +12,9 @@ Http *http_new(const Settings *settings, char **headers, struct caller *caller, 
 void http_free(Http *http);
 
 /* True if a whole response came. The body of a 200 is fed to `events` as it arrives. */
-bool http_post(Http *http, const GString *body, Events *events, GError **error);
+bool http_post(Http *http, const char *path, const GString *body, Events *events, GError **error);
+/* The same, for a document that comes at once. It is kept whole, as the excerpt. */
+bool http_get(Http *http, const char *path, GError **error);
 
 /* These describe the last response. */
 long http_status(const Http *http);

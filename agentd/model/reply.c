@@ -85,6 +85,13 @@ void reply_extend(Reply *reply, struct draft *draft, const json_t *piece)
 		caller_chunk(reply->audience, prose->update, piece);
 }
 
+void reply_notice_calls(Reply *reply)
+{
+	for (unsigned i = 0; i < reply->drafts->len && reply->stop == STOP_DONE; i++)
+		if (block_is(((struct draft *)reply->drafts->pdata[i])->block, "tool_use"))
+			reply->stop = STOP_CALLS;
+}
+
 void reply_count(Reply *reply, const json_t *counters)
 {
 	const char *name;

@@ -12,7 +12,8 @@
 enum model_code {
 	MODEL_TRANSIENT, /* the same request may work later */
 	MODEL_TOO_LONG,
-	MODEL_WANTS_PLAIN, /* it rejects an image or a thinking block */
+	MODEL_BAD_IMAGE,
+	MODEL_BAD_THINKING,
 	MODEL_REJECTED,
 };
 
@@ -44,6 +45,7 @@ typedef struct {
 	struct caller *audience; /* hears words and thoughts as they come; may be null */
 	GPtrArray *drafts;
 	json_t *counters; /* the provider's own usage object, so far */
+	bool spoke;       /* words have been shown that are not in a draft yet */
 	bool ended;       /* the stream said so */
 
 	json_t *content; /* set by reply_finish() */
@@ -62,6 +64,8 @@ struct draft *reply_begin(Reply *reply, json_t *block, json_int_t index, GError 
 struct draft *reply_find(const Reply *reply, json_int_t index);
 /* `piece` may be null, or not a string. */
 void reply_extend(Reply *reply, struct draft *draft, const json_t *piece);
+/* For a dialect with one reason for both: STOP_DONE becomes STOP_CALLS if there are calls. */
+void reply_notice_calls(Reply *reply);
 /* Adds to the totals so far. */
 void reply_count(Reply *reply, const json_t *counters);
 /* A counter from `object`, kept within reason. */

@@ -61,10 +61,16 @@ static bool prepare(Settings *settings, GError **error)
 	return true;
 }
 
-static void *open_player(const Settings *settings, struct caller *caller G_GNUC_UNUSED,
-                         GError **error G_GNUC_UNUSED)
+static void *open_player(const Settings *settings, const struct profile *profile G_GNUC_UNUSED,
+                         struct caller *caller G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
 	return g_memdup2(&(struct player){ settings->script }, sizeof(struct player));
+}
+
+static json_t *list_models(void *state G_GNUC_UNUSED, const char *name G_GNUC_UNUSED,
+                           GError **error G_GNUC_UNUSED)
+{
+	return json_array();
 }
 
 static bool play_call(Reply *reply, const json_t *call, GError **error)
@@ -80,7 +86,7 @@ static bool play_call(Reply *reply, const json_t *call, GError **error)
 }
 
 static bool ask(void *state, const struct request *request G_GNUC_UNUSED, Reply *reply,
-                int64_t *retry_ms G_GNUC_UNUSED, GError **error)
+                struct advice *advice G_GNUC_UNUSED, GError **error)
 {
 	struct player *player = state;
 	const json_t *line = json_array_get(player->script, player->next++);
@@ -98,4 +104,6 @@ static bool ask(void *state, const struct request *request G_GNUC_UNUSED, Reply 
 	return true;
 }
 
-const struct provider script_provider = { "script", prepare, open_player, g_free, ask };
+const struct provider script_provider = {
+	"script", "a scripted model", prepare, open_player, g_free, list_models, ask,
+};

@@ -214,7 +214,10 @@ static json_t *run_compact(Session *session, json_t *params G_GNUC_UNUSED, GErro
 		return turn_result(session, "end_turn", error);
 	}
 	return turn_result(session,
-	                   compact(session->conversation, BETWEEN_TURNS, error) ? "end_turn" : NULL,
+	                   model_look_up(session->conversation->model, error) &&
+	                                   compact(session->conversation, BETWEEN_TURNS, error)
+	                           ? "end_turn"
+	                           : NULL,
 	                   error);
 }
 

@@ -140,11 +140,12 @@ static void only_tool_use_runs_calls_and_every_stop_leaves_a_valid_history(void 
 	static const struct {
 		const char *reply, *outcome;
 	} cases[] = {
-		{ "{'stop': 'end_turn'}", "end_turn" },
-		{ "{'thinking': 'only this'}", "end_turn" },
+		{ "{'stop': 'end_turn'}", "reply was empty" },
+		{ "{'thinking': 'only this'}", "reply was empty" },
 		{ "{'text': 'a', 'stop': 'stop_sequence'}", "end_turn" },
 		{ "{'text': 'a', 'stop': 'tool_use'}", "end_turn" },
-		{ "{'stop': 'end_turn', 'calls': [" BASH("touch ran") "]}", "end_turn" },
+		{ "{'text': 'a', 'stop': 'end_turn', 'calls': [" BASH("touch ran") "]}",
+		  "end_turn" },
 		{ "{'stop': 'refusal', 'calls': [" BASH("touch ran") "]}", "refusal" },
 		{ "{'stop': 'schema_enforcement_failed', 'calls': [" BASH("touch ran") "]}",
 		  "its reply was dropped: schema_enforcement_failed" },

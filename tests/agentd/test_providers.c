@@ -180,7 +180,7 @@ static void an_image_reaches_the_model_until_the_api_rejects_it(void **state)
 	assert_string_equal(editor_prompt(editor, "Look"), "end_turn");
 	assert_contains(messages_sent(rig, -2), "'media_type':'image/png','data':'iVBOR");
 	assert_lacks(messages_sent(rig, -1), "iVBOR");
-	assert_contains(editor->notices->str, "without images and thinking");
+	assert_contains(editor->notices->str, "Going on without an image: ");
 }
 
 static void openai_needs_no_key_locally_and_gets_its_reasoning_and_images_back(void **state)
@@ -196,7 +196,7 @@ static void openai_needs_no_key_locally_and_gets_its_reasoning_and_images_back(v
 	assert_string_equal(editor_prompt(editor, "Look"), "end_turn");
 	assert_string_equal(editor->said->str, "A dot.");
 	assert_lacks(mock_request(rig->mock, 0), "Authorization");
-	assert_contains(mock_request(rig->mock, 0), "\"max_tokens\":8000");
+	assert_lacks(mock_request(rig->mock, 0), "max_tokens");
 	assert_contains(messages_sent(rig, -1), "'reasoning_content':'Let me see.'");
 	assert_contains(messages_sent(rig, -1), "'tool_call_id':'call_1_0','content':'first");
 	assert_contains(messages_sent(rig, -1), "'url':'data:image/png;base64,iVBOR");
@@ -207,13 +207,18 @@ static void a_conversation_can_change_provider(void **state)
 	Rig *rig = *state;
 	Editor *editor = editor_start(rig, NULL);
 
-	for (const char *const *next = WORDS("openai", "anthropic", "openai"); *next; next++) {
+	for (const char *const *next = WORDS("chat", "responses", "anthropic", "responses", "chat",
+	                                     "anthropic", "chat");
+	     *next; next++) {
 		mock_reply(rig->mock,
 		           "{'thinking': 'Hm.', 'calls': [{'name': 'bash', 'arguments': '{'}]}");
 		mock_reply(rig->mock, "{'thinking': 'So.', 'text': 'Done.'}");
 		assert_string_equal(editor_prompt(editor, "Go"), "end_turn");
 		assert_int_equal(rig_stop(&rig->agentd, SIGTERM), 0);
-		rig_start_agentd(rig, WORDS(format("model.provider=%s", *next)));
+		rig_start_agentd(rig, text_equal(*next, "anthropic")
+		                              ? NULL
+		                              : WORDS("model.provider=openai",
+		                                      format("openai.api=%s", *next)));
 		editor = editor_resume(rig, editor->session);
 	}
 }
@@ -246,7 +251,10 @@ static void check_names_what_is_wrong_with_the_configuration(void **state)
 		{ "model.provider=script", "model.script=nameless", "a call has \"name\"" },
 		{ "model.provider=script", "model.script=nul", "nul:1: \"text\" holds a NUL" },
 		{ "model.provider=openai", "model.base_url=localhost:1", "begins with http://" },
-		{ "model.name=m", "model.context_tokens=4096", "less than model.context_tokens" },
+		{ "model.name=m", "model.headers=a b: c", "header 1 must be NAME: VALUE" },
+		{ "model.name=m", "model.headers=a: b\r\nc: d", "header 1 must be NAME: VALUE" },
+		{ "model.max_tokens=8000", "model.context_tokens=4096",
+		  "less than model.context_tokens" },
 		{ "model.name=m", "agent.max_steps=0", "agent.max_steps must be 1 or more" },
 	};
 	Scratch *scratch = ((Rig *)*state)->scratch;

@@ -7,11 +7,10 @@ enum {
 };
 
 /* Feeds the stream in random pieces; seed 0 feeds it byte by byte. */
-static Reply *play(const struct provider *provider, const char *bytes, unsigned seed,
-                   GError **error)
+static Reply *play(const struct dialect *dialect, const char *bytes, unsigned seed, GError **error)
 {
 	g_autoptr(Reply) reply = reply_new(NULL);
-	struct stream stream = { provider->dialect, reply };
+	struct stream stream = { dialect, reply };
 	g_autoptr(Events) events = events_new(api_take_event, &stream);
 	g_autoptr(GRand) random = g_rand_new_with_seed(seed);
 
@@ -20,7 +19,7 @@ static Reply *play(const struct provider *provider, const char *bytes, unsigned 
 		if (!events_feed(events, bytes, size, error))
 			return NULL;
 	}
-	assert_true(provider->dialect->conclude(reply));
+	assert_true(dialect->conclude(reply));
 	reply_finish(reply);
 	return g_steal_pointer(&reply);
 }
@@ -91,10 +90,10 @@ static void compare_openai(const Reply *reply, json_t *expected)
 	}
 }
 
-static void play_recordings(const struct provider *provider,
+static void play_recordings(const char *maker, const struct dialect *dialect,
                             void (*compare)(const Reply *reply, json_t *expected))
 {
-	const char *folder = until_teardown(reference_path(format("streams/%s", provider->name)));
+	const char *folder = until_teardown(reference_path(format("streams/%s", maker)));
 	g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
 	int played = 0;
 
@@ -112,7 +111,7 @@ static void play_recordings(const struct provider *provider,
 		assert_true(g_file_get_contents(format("%s/%s", folder, name), &bytes, NULL, NULL));
 		for (unsigned seed = 0; seed < CUTTINGS; seed++, played++) {
 			g_autoptr(GError) error = NULL;
-			g_autoptr(Reply) reply = play(provider, bytes, seed, &error);
+			g_autoptr(Reply) reply = play(dialect, bytes, seed, &error);
 
 			if (reply && !api_error)
 				compare(reply, expected);
@@ -126,12 +125,12 @@ static void play_recordings(const struct provider *provider,
 
 static void recorded_anthropic_streams_give_the_expected_messages(void **state)
 {
-	play_recordings(&anthropic_provider, compare_anthropic);
+	play_recordings("anthropic", &anthropic_dialect, compare_anthropic);
 }
 
 static void recorded_openai_streams_give_the_expected_messages(void **state)
 {
-	play_recordings(&openai_provider, compare_openai);
+	play_recordings("openai", &chat_dialect, compare_openai);
 }
 
 #define CALLS(calls) "data: {'choices': [{'delta': {'tool_calls': [" calls "]}}]}\n\n"
@@ -168,7 +167,7 @@ static void the_ways_that_servers_number_calls_all_work(void **state)
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		g_autoptr(Reply) reply = play(&openai_provider, unquoted(cases[i].stream), 1, NULL);
+		g_autoptr(Reply) reply = play(&chat_dialect, unquoted(cases[i].stream), 1, NULL);
 		json_auto_t *expected = quoted_json("%s", cases[i].content);
 
 		assert_json_equal(reply->content, expected);
@@ -180,7 +179,7 @@ static void a_bare_error_line_fails_the_reply(void **state)
 {
 	g_autoptr(GError) error = NULL;
 
-	assert_null(play(&openai_provider,
+	assert_null(play(&chat_dialect,
 	                 unquoted("error: {'code': 400, 'message': 'exceeds the context size'}\n"),
 	                 1, &error));
 	assert_true(g_error_matches(error, MODEL_ERROR, MODEL_TOO_LONG));

@@ -24,7 +24,9 @@ static bool is_trusted(Rig *rig, int port, const char *ca_file)
 	const char *outcome = editor_prompt(editor, "Go");
 
 	assert_int_equal(rig_stop(&rig->agentd, SIGTERM), 0);
-	assert_contains(outcome, strstr(outcome, "HTTP/0.9") ?: "certificate");
+	assert_contains(outcome,
+	                strstr(outcome, "HTTP/0.9")
+	                        ?: "model.ca_file or SSL_CERT_FILE names the certificates");
 	return strstr(outcome, "HTTP/0.9");
 }
 
@@ -45,6 +47,11 @@ static void a_ca_file_takes_the_place_of_the_systems_certificates(void **state)
 	                    "server.key", "-accept", format("127.0.0.1:%d", port)),
 	              NULL);
 	assert_true(is_trusted(rig, port, "server.pem"));
+	assert_false(is_trusted(rig, port, "other.pem"));
+
+	host_shell(rig->scratch, "rm " SYSTEM_FOLDER "/*");
+	scratch_setenv(rig->scratch, "SSL_CERT_FILE", scratch_path(rig->scratch, "server.pem"));
+	assert_true(is_trusted(rig, port, ""));
 	assert_false(is_trusted(rig, port, "other.pem"));
 }
 

@@ -61,6 +61,12 @@ static void *serve(void *data)
 	double replied = 0;
 
 	setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+	/* It asks about the model, and then for the list of them. */
+	for (int lookups = 0; lookups < 2; lookups++) {
+		for (g_string_truncate(request, 0); !strstr(request->str, "\r\n\r\n");)
+			expect(read_some(socket, request, 1 << 20) > 0, "agentd sent no request");
+		dprintf(socket, "HTTP/1.1 404 -\r\ncontent-length: 0\r\n\r\n");
+	}
 	for (int step = 0; step <= STEPS; step++) {
 		read_request(socket, request);
 		model->took[step] = now_ms() - replied;

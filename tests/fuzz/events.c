@@ -1,10 +1,11 @@
-/* Reads any bytes as a model's stream, in both dialects, and sends what is kept of it back. The
+/* Reads any bytes as a model's stream, in each dialect, and sends what is kept of it back. The
  * first byte is the size of the pieces. */
 #include "agentd/conversation/tidy.h"
 #include "agentd/model/api.h"
 #include "tests/fuzz/support/fuzz.h"
 
-static const struct provider *const providers[] = { &anthropic_provider, &openai_provider };
+static const struct dialect *const dialects[] = { &anthropic_dialect, &chat_dialect,
+	                                          &responses_dialect };
 
 static void send_back(const Reply *reply)
 {
@@ -12,11 +13,11 @@ static void send_back(const Reply *reply)
 	json_auto_t *message = json_pack("{s:s, s:o}", "role", "assistant", "content",
 	                                 tidy_reply(reply->content, true, used_ids));
 
-	for (size_t i = 0; i < G_N_ELEMENTS(providers); i++) {
+	for (size_t i = 0; i < G_N_ELEMENTS(dialects); i++) {
 		json_auto_t *translated = json_array();
 
-		providers[i]->dialect->translate(translated, message);
-		assert(json_array_size(translated) == 1);
+		dialects[i]->translate(translated, message, 0);
+		assert(json_array_size(translated) == 1 || dialects[i] == &responses_dialect);
 	}
 }
 
@@ -36,7 +37,7 @@ static void play(const struct dialect *dialect, const char *bytes, size_t size, 
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	for (size_t i = 0; size > 0 && i < G_N_ELEMENTS(providers); i++)
-		play(providers[i]->dialect, (const char *)data + 1, size - 1, data[0] + 1);
+	for (size_t i = 0; size > 0 && i < G_N_ELEMENTS(dialects); i++)
+		play(dialects[i], (const char *)data + 1, size - 1, data[0] + 1);
 	return 0;
 }

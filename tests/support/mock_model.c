@@ -17,6 +17,9 @@ struct MockModel {
 	GPtrArray *requests;
 	json_t *queue;
 	json_t *summary;
+	json_t *models;
+	GPtrArray *lookups;
+	enum imitation imitation;
 	size_t size_limit;
 	GString *broken_rules;
 };
@@ -90,6 +93,8 @@ static json_t *choose_reply(MockModel *mock, const struct mock_dialect *dialect,
 		g_string_append_printf(mock->broken_rules, "%s\n", broken->message);
 		return refusal(400, broken->message);
 	}
+	if (!mock_check_imitation(mock->imitation, request, body, &broken))
+		return refusal(400, broken->message);
 	if (strlen(body_of(request)) > mock->size_limit)
 		return refusal(400, "prompt is too long");
 	if (mock->summary && !json_object_get(body, "tools"))
@@ -101,12 +106,37 @@ static json_t *choose_reply(MockModel *mock, const struct mock_dialect *dialect,
 	return next ?: refusal(400, "the mock has no reply left");
 }
 
+/* Takes `request`. */
+static json_t *describe_models(MockModel *mock, char *request, GString *content)
+{
+	LOCK(mock);
+	json_auto_t *all = json_pack("{s:O*}", "data", mock->models);
+	json_t *found = mock->models && g_str_has_prefix(request, "GET /v1/models ") ? all : NULL,
+	       *model;
+	size_t i;
+
+	json_array_foreach (mock->models, i, model) {
+		g_autofree char *line =
+			g_strdup_printf("GET /v1/models/%s ", json_get_text(model, "id"));
+
+		found = g_str_has_prefix(request, line) ? model : found;
+	}
+	g_ptr_array_add(mock->lookups, request);
+	json_append(content, found ?: json_null());
+	return json_pack("{s:i}", "status", found ? 200 : 404);
+}
+
+static const struct mock_dialect *dialect_of(const char *request)
+{
+	if (g_str_has_prefix(request, mock_responses.request_line))
+		return &mock_responses;
+	return g_str_has_prefix(request, mock_openai.request_line) ? &mock_openai : &mock_anthropic;
+}
+
 /* Takes `request`. Returns the reply that the response was made from. */
 static json_t *compose(MockModel *mock, char *request, GString *content)
 {
-	const struct mock_dialect *dialect = g_str_has_prefix(request, mock_openai.request_line)
-	                                             ? &mock_openai
-	                                             : &mock_anthropic;
+	const struct mock_dialect *dialect = dialect_of(request);
 	json_auto_t *body = json_loads(body_of(request), JSON_ALLOW_NUL, NULL);
 	LOCK(mock);
 	json_t *reply = choose_reply(mock, dialect, request, body);
@@ -129,7 +159,8 @@ static json_t *compose(MockModel *mock, char *request, GString *content)
 static bool respond(struct connection *connection, char *request)
 {
 	g_autoptr(GString) content = g_string_new(NULL);
-	json_auto_t *reply = compose(connection->mock, request, content);
+	json_auto_t *reply = (g_str_has_prefix(request, "GET ") ? describe_models : compose)(
+		connection->mock, request, content);
 	const char *header = json_get_text(reply, "header");
 	json_int_t status = json_get_integer(reply, "status"), cut = json_get_integer(reply, "cut");
 	g_autofree char *head = g_strdup_printf(
@@ -193,6 +224,8 @@ MockModel *mock_model_start(Scratch *scratch)
 		.connections = g_ptr_array_new_with_free_func(end_connection),
 		.requests = g_ptr_array_new_with_free_func(g_free),
 		.queue = json_array(),
+		.models = quoted_json("[{'id': 'mock'}]"),
+		.lookups = g_ptr_array_new_with_free_func(g_free),
 		.size_limit = SIZE_MAX,
 		.broken_rules = g_string_new(NULL),
 	};
@@ -220,6 +253,8 @@ void mock_model_free(MockModel *mock)
 
 	g_ptr_array_unref(mock->requests);
 	json_decref(mock->queue);
+	json_decref(mock->models);
+	g_ptr_array_unref(mock->lookups);
 	json_decref(mock->summary);
 	g_mutex_clear(&mock->mutex);
 	g_free(mock->url);
@@ -252,6 +287,31 @@ void mock_summarise_with(MockModel *mock, json_t *reply)
 
 	json_decref(mock->summary);
 	mock->summary = reply;
+}
+
+void mock_list_models(MockModel *mock, json_t *models)
+{
+	LOCK(mock);
+
+	json_decref(mock->models);
+	mock->models = models;
+}
+
+const char *mock_lookups(MockModel *mock)
+{
+	LOCK(mock);
+	GString *all = g_string_new(NULL);
+
+	for (unsigned i = 0; i < mock->lookups->len; i++)
+		g_string_append(all, mock->lookups->pdata[i]);
+	return until_teardown(g_string_free(all, false));
+}
+
+void mock_imitate(MockModel *mock, enum imitation imitation)
+{
+	LOCK(mock);
+
+	mock->imitation = imitation;
 }
 
 void mock_limit_size(MockModel *mock, size_t bytes)

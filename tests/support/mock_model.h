@@ -1,5 +1,5 @@
-/* A model's API on loopback, in Anthropic's dialect and in OpenAI's. It rejects what the real ones
- * do (see mock_rules.h), and plays the replies that a test has queued. A reply is an object:
+/* A model's API on loopback, in Anthropic's dialect and in OpenAI's two. It rejects what the real
+ * ones do (see mock_rules.h), and plays the replies that a test has queued. A reply is an object:
  *
  *   thinking, text   each optional
  *   calls            [{name, arguments, id}]; `arguments` may be a string, sent as it is
@@ -14,6 +14,7 @@
  * A request that finds the queue empty gets a 400. */
 #pragma once
 
+#include "tests/support/mock_rules.h"
 #include "tests/support/scratch.h"
 
 #define MOCK_KEY "sk-mock-0123456789"
@@ -39,6 +40,12 @@ void mock_queue(MockModel *mock, json_t *reply);
 void mock_forget(MockModel *mock);
 /* The reply to any request without tools, such as one for a summary. Takes `reply`. */
 void mock_summarise_with(MockModel *mock, json_t *reply);
+/* What /v1/models lists, in place of one model named "mock"; null for a 404. Takes `models`. */
+void mock_list_models(MockModel *mock, json_t *models);
+/* The heads of all GET requests, which are not among the requests below. */
+const char *mock_lookups(MockModel *mock);
+/* Adds one server's own refusals. To meet one is no failure, since only that shows the need. */
+void mock_imitate(MockModel *mock, enum imitation imitation);
 /* Requests of more bytes than this are "too long". */
 void mock_limit_size(MockModel *mock, size_t bytes);
 

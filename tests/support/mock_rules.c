@@ -33,7 +33,8 @@ static bool is_name(const char *name, GError **error)
 /* Calls by id: true while one awaits its result. */
 static bool open_call(json_t *calls, const char *id, const char *name, GError **error)
 {
-	if (!is_name(id, error) || !is_name(name, error))
+	if ((!g_str_has_prefix(id ?: "", "functions.") && !is_name(id, error)) ||
+	    !is_name(name, error))
 		return false;
 	if (json_object_get(calls, id))
 		return failure(error, "the id %s is not unique", id);
@@ -123,6 +124,7 @@ static bool check_assistant_block(const json_t *block, json_t *calls, const GChe
 	if (is(block, "type", "tool_use"))
 		return has_shape(block, error, "{ss ss ss s{*} s?o}", "type", "id", "name", "input",
 		                 "caller") &&
+		       is_name(json_get_text(block, "id"), error) &&
 		       open_call(calls, json_get_text(block, "id"), json_get_text(block, "name"),
 		                 error);
 	if (!is(block, "type", "thinking"))
@@ -314,8 +316,8 @@ static bool check_openai_message(const json_t *message, json_t *calls, GError **
 		return has_shape(message, error, "{ss ss ss}", "role", "tool_call_id", "content") &&
 		       answer_call(calls, json_get_text(message, "tool_call_id"), error);
 	if (!all_answered(calls, error) ||
-	    !has_shape(message, error, "{ss so s?[o*] s?s s?s}", "role", "content", "tool_calls",
-	               "reasoning", "reasoning_content"))
+	    !has_shape(message, error, "{ss so s?[o*] s?o s?s s?s}", "role", "content",
+	               "tool_calls", "reasoning_details", "reasoning", "reasoning_content"))
 		return false;
 	json_array_foreach (json_object_get(message, "tool_calls"), i, call)
 		if (!check_openai_call(call, calls, error))
@@ -333,6 +335,8 @@ static bool check_openai(const json_t *request, GError **error)
 	               "messages", "tools", "max_tokens", "max_completion_tokens", "stream_options",
 	               "reasoning_effort"))
 		return false;
+	if (g_str_has_prefix(json_get_text(request, "model"), "claude"))
+		return failure(error, "that model is another maker's");
 	json_array_foreach (json_object_get(request, "tools"), i, item)
 		if (!has_shape(item, error, "{ss s{ss s?s s{*}}}", "type", "function", "name",
 		               "description", "parameters"))
@@ -388,3 +392,175 @@ static void stream_openai(GString *out, const json_t *request, const json_t *rep
 
 const struct mock_dialect mock_openai = { "POST /v1/chat/completions ", false, check_openai,
 	                                  stream_openai };
+
+/* An item's id ends in a digest of the rest, so that any change shows. */
+static char *seal_of(const json_t *item)
+{
+	json_auto_t *rest = json_copy((json_t *)item);
+
+	json_object_del(rest, "id");
+
+	g_autofree char *text = json_dumps(rest, JSON_SORT_KEYS);
+
+	return g_compute_checksum_for_string(G_CHECKSUM_MD5, text, -1);
+}
+
+static bool check_parts(const json_t *parts, GError **error)
+{
+	json_t *part;
+	size_t i;
+
+	json_array_foreach (parts, i, part)
+		if (!(is(part, "type", "input_text")
+		              ? has_shape(part, error, "{ss ss}", "type", "text")
+		              : has_shape(part, error, "{ss ss ss}", "type", "detail",
+		                          "image_url")))
+			return false;
+	return true;
+}
+
+static bool check_item(const json_t *item, const json_t *before, json_t *calls, GError **error)
+{
+	const char *id = json_get_text(item, "id");
+	g_autofree char *seal = seal_of(item);
+	bool was_mended =
+		is(item, "arguments", "{}") || strlen(json_get_text(item, "call_id") ?: "") == 9;
+
+	if (id && !g_str_has_suffix(id, seal) && !was_mended)
+		return failure(error, "the item %s was altered", id);
+	if (id && g_str_has_prefix(id, "reasoned_") && !is(before, "type", "reasoning"))
+		return failure(error, "%s was provided without its required 'reasoning' item", id);
+	if (is(before, "type", "reasoning") && !id)
+		return failure(error,
+		               "'reasoning' was provided without its required following item");
+	if (is(item, "type", "reasoning"))
+		return has_shape(item, error, "{ss ss so ss}", "type", "id", "summary",
+		                 "encrypted_content");
+	if (is(item, "type", "function_call"))
+		return has_shape(item, error, "{ss ss ss ss s?s s?s}", "type", "call_id", "name",
+		                 "arguments", "id", "status") &&
+		       open_call(calls, json_get_text(item, "call_id"), json_get_text(item, "name"),
+		                 error);
+	if (is(item, "type", "function_call_output"))
+		return has_shape(item, error, "{ss ss so}", "type", "call_id", "output") &&
+		       check_parts(json_object_get(item, "output"), error) &&
+		       answer_call(calls, json_get_text(item, "call_id"), error);
+	return id || (has_shape(item, error, "{ss ss so}", "type", "role", "content") &&
+	              check_parts(json_object_get(item, "content"), error));
+}
+
+static bool check_responses(const json_t *request, GError **error)
+{
+	json_auto_t *calls = json_object();
+	json_t *item, *before = NULL;
+	size_t i;
+
+	if (!has_shape(request, error, "{ss sb sb ss so s?o s?i s?{s?s s?s}}", "model", "stream",
+	               "store", "instructions", "input", "tools", "max_output_tokens", "reasoning",
+	               "effort", "summary"))
+		return false;
+	if (!json_is_false(json_object_get(request, "store")))
+		return failure(error, "nothing may be stored");
+	json_array_foreach (json_object_get(request, "tools"), i, item)
+		if (!has_shape(item, error, "{ss ss s?s s{*} sb}", "type", "name", "description",
+		               "parameters", "strict") ||
+		    (json_is_true(json_object_get(item, "strict")) &&
+		     !failure(error, "the schema is not strict")))
+			return false;
+	json_array_foreach (json_object_get(request, "input"), i, item) {
+		if (!check_item(item, before, calls, error))
+			return failure_within(error, "input[%zu]", i);
+		before = item;
+	}
+	return all_answered(calls, error);
+}
+
+/* Takes `item`. The copy that comes first is incomplete, as OpenAI's is. */
+static void send_item(GString *out, json_t *item, bool *reasoned, const char *delta,
+                      const char *text)
+{
+	g_autofree char *seal = seal_of(item);
+
+	json_object_set_new(item, "id",
+	                    json_sprintf("%s_%s", *reasoned ? "reasoned" : "item", seal));
+	*reasoned = is(item, "type", "reasoning");
+	send_event(out, json_pack("{ss s{sO}}", "type", "response.output_item.added", "item",
+	                          "type", json_object_get(item, "type")));
+	for (json_t *piece; (piece = next_piece(&text));)
+		send_event(out, json_pack("{ss++ so}", "type", "response.", delta, ".delta",
+		                          "delta", piece));
+	send_event(out, json_pack("{ss so}", "type", "response.output_item.done", "item", item));
+}
+
+static void stream_responses(GString *out, const json_t *request, const json_t *reply,
+                             size_t serial)
+{
+	const char *thinking = json_get_text(reply, "thinking"),
+		   *text = json_get_text(reply, "text");
+	const char *stop = json_get_text(reply, "stop");
+	bool reasoned = false;
+	json_t *call;
+	size_t i;
+
+	send_event(out, json_pack("{ss s{sn}}", "type", "response.created", "response", "error"));
+	if (thinking)
+		send_item(out,
+		          json_pack("{ss s[{ss ss}] so}", "type", "reasoning", "summary", "type",
+		                    "summary_text", "text", thinking, "encrypted_content",
+		                    json_sprintf("secret%zu", serial)),
+		          &reasoned, "reasoning_summary_text", thinking);
+	if (text)
+		send_item(out,
+		          json_pack("{ss ss ss ss s[{ss ss s[]}]}", "type", "message", "role",
+		                    "assistant", "status", "completed", "phase",
+		                    json_object_get(reply, "calls") ? "commentary" : "final_answer",
+		                    "content", "type", "output_text", "text", text, "annotations"),
+		          &reasoned, "output_text", text);
+	json_array_foreach (json_object_get(reply, "calls"), i, call) {
+		g_autofree char *arguments = arguments_of(call);
+
+		send_item(out,
+		          json_pack("{ss ss so sO ss}", "type", "function_call", "status",
+		                    "completed", "call_id", id_of(call, serial, i), "name",
+		                    json_object_get(call, "name"), "arguments", arguments),
+		          &reasoned, "function_call_arguments", arguments);
+	}
+	send_event(out, json_pack("{ss s{sn s{ss*} s{sI si s{sI}}}}", "type",
+	                          stop ? "response.incomplete" : "response.completed", "response",
+	                          "error", "incomplete_details", "reason", stop, "usage",
+	                          "input_tokens", json_get_integer(reply, "input"), "output_tokens",
+	                          10, "input_tokens_details", "cached_tokens",
+	                          json_get_integer(reply, "cached")));
+}
+
+const struct mock_dialect mock_responses = { "POST /v1/responses ", false, check_responses,
+	                                     stream_responses };
+
+bool mock_check_imitation(enum imitation imitation, const char *request, const json_t *body,
+                          GError **error)
+{
+	json_t *message, *before = NULL;
+	size_t i;
+
+	if (imitation == IMITATE_UNVERIFIED &&
+	    json_object_get(json_object_get(body, "reasoning"), "summary"))
+		return failure(
+			error,
+			"Your organization must be verified to generate reasoning summaries.");
+	if (imitation == IMITATE_UNTIED_KEY && !strstr(request, "\r\nanthropic-workspace-id: "))
+		return failure(error, "This key requires the anthropic-workspace-id header.");
+	if (imitation == IMITATE_IMAGE_DECODER && strstr(request, MOCK_BAD_IMAGE))
+		return failure(error, "Could not process image");
+	json_array_foreach (json_object_get(body, "messages"), i, message) {
+		if (imitation == IMITATE_MISTRAL && is(message, "role", "user") &&
+		    is(before, "role", "tool"))
+			return failure(error, "Unexpected role 'user' after role 'tool'");
+		if (imitation == IMITATE_DEEPSEEK && is(message, "role", "assistant") &&
+		    json_string_length(json_object_get(message, "reasoning_content")) == 0)
+			return failure(
+				error,
+				"The `reasoning_content` in the thinking mode must be passed back to the API.");
+		before = message;
+	}
+	return true;
+}

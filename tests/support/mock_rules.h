@@ -18,3 +18,20 @@ struct mock_dialect {
 extern const struct mock_dialect mock_anthropic;
 /* Rejects: unpaired ids; arguments that are not JSON in a string; results that are not text. */
 extern const struct mock_dialect mock_openai;
+/* Rejects: unknown members; storing; strict tools; unpaired ids; items that were altered; a call
+ * without the reasoning that led to it; and reasoning that leads to nothing. */
+extern const struct mock_dialect mock_responses;
+
+enum imitation {
+	IMITATE_NOBODY,
+	IMITATE_MISTRAL,       /* the user may not follow a result */
+	IMITATE_DEEPSEEK,      /* every assistant message needs reasoning_content */
+	IMITATE_UNVERIFIED,    /* OpenAI, for an account that may see no reasoning */
+	IMITATE_UNTIED_KEY,    /* Anthropic, for a key that belongs to no workspace */
+	IMITATE_IMAGE_DECODER, /* refuses an image whose data is MOCK_BAD_IMAGE */
+};
+
+#define MOCK_BAD_IMAGE "QkFEIElNQUdF"
+
+bool mock_check_imitation(enum imitation imitation, const char *request, const json_t *body,
+                          GError **error);
