@@ -25,6 +25,30 @@ bool caller_sleep(struct caller *caller, int64_t ms)
 	return !caller->halt;
 }
 
+bool caller_wait_unless_halted(void *context, sd_event *loop G_GNUC_UNUSED,
+                               json_int_t request G_GNUC_UNUSED)
+{
+	struct caller *caller = context;
+
+	if (caller->halt)
+		return false;
+	caller_wait(caller);
+	return true;
+}
+
+json_t *caller_request(struct caller *caller, const char *method, json_t *params, GError **error)
+{
+	rpc_set_waiter(caller->rpc, caller_wait_unless_halted, caller);
+	return rpc_call(caller->rpc, method, params, error);
+}
+
+void caller_settle_steering(struct caller *caller, bool taken)
+{
+	rpc_reply(caller->rpc, json_object_get(json_array_get(caller->steering, 0), "id"),
+	          json_pack("{s:b}", "taken", taken));
+	json_array_remove(caller->steering, 0);
+}
+
 void caller_update(struct caller *caller, const char *kind, json_t *details)
 {
 	json_t *update = json_pack("{s:s}", "sessionUpdate", kind);

@@ -15,13 +15,22 @@ struct caller {
 	Rpc *rpc;
 	const char *session; /* the conversation's id */
 	uid_t uid;
-	enum halt halt; /* of the request being served */
+	char *worker;     /* the toolworker that it has named, or null */
+	enum halt halt;   /* of the request being served */
+	json_t *steering; /* what the user has said during the turn, as an array of {id, content} */
 };
 
 /* Handles one event. */
 void caller_wait(struct caller *caller);
 /* False if the work was halted meanwhile. */
 bool caller_sleep(struct caller *caller, int64_t ms);
+
+/* Calls the client, and waits. Takes `params`. Fails if the work is halted meanwhile. */
+json_t *caller_request(struct caller *caller, const char *method, json_t *params, GError **error);
+/* An rpc_waiter, with the caller as its context. */
+bool caller_wait_unless_halted(void *context, sd_event *loop, json_int_t request);
+/* Answers the oldest of `steering`, and removes it. */
+void caller_settle_steering(struct caller *caller, bool taken);
 
 /* Sends a session/update of this kind. Takes `details`. */
 void caller_update(struct caller *caller, const char *kind, json_t *details);

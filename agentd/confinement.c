@@ -9,13 +9,15 @@
 #include <sanitizer/lsan_interface.h>
 #endif
 
-/* Where the links in /etc lead, which a certificate's check follows. */
+/* Where the links in /etc lead, for certificates and for today's date. */
 static const char *const system_files[] = {
 	"/etc/ssl/cert.pem",
 	"/usr/local/share/ca-certificates",
 	"/usr/share/ca-certificates",
 	"/usr/share/crypto-policies",
 	"/var/lib/ca-certificates",
+	"/etc/localtime",
+	"/usr/share/zoneinfo",
 	"/dev/urandom",
 	NULL,
 };
@@ -53,8 +55,13 @@ bool confine_agentd(const Settings *settings, const struct options *options,
 		if (g_file_test(*worker, G_FILE_TEST_IS_DIR))
 			add(paths, *worker);
 	/* To reload. */
-	for (const char *const *folder = settings->config->folders; *folder; folder++)
+	for (const char *const *folder = settings->config->folders; *folder; folder++) {
+		/* It may be a link into the user's dotfiles. */
+		g_autofree char *instructions = g_build_filename(*folder, "AGENTS.md", NULL);
+
 		add(paths, *folder);
+		add(paths, instructions);
+	}
 	add(paths, options->config_file);
 	add(paths, settings->config->model.key_file);
 	add(paths, settings->config->model.script);

@@ -8,6 +8,8 @@
 /* In its result. */
 #define META_WORKSPACE "agentd/workspace"
 #define META_ISOLATION "agentd/isolation"
+/* There, whether the whole jail is read-only; in tools/call, that this call must be. */
+#define META_READ_ONLY "agentd/read_only"
 
 /* In a tool's definition: its ACP kind, and the argument that best names a call. */
 #define META_KIND "agentd/kind"
@@ -34,6 +36,8 @@
 #define METHOD_AUDIT_VERIFY "agentd/audit_verify"
 #define METHOD_POLICY_CHECK "agentd/policy_check"
 #define METHOD_DOCTOR "agentd/doctor"
+#define METHOD_PROJECT "agentd/project"
+#define METHOD_ACTIVITY "agentd/activity"
 #define METHOD_CHANGES "agentd/changes"
 #define METHOD_DIFF "agentd/diff"
 #define METHOD_UNDO "agentd/undo"

@@ -117,7 +117,7 @@ Reply *ask_for_reply(Conversation *conversation, GError **error)
 			g_propagate_error(error, g_steal_pointer(&why));
 			return NULL;
 		}
-		if (!compact(conversation, summaries ? LAST_RESORT : DURING_TURN, error))
+		if (!compact(conversation, summaries ? LAST_RESORT : DURING_TURN, NULL, error))
 			return NULL;
 	}
 }

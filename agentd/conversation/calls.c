@@ -1,6 +1,9 @@
 #include "agentd/conversation/calls.h"
 
+#include "agentd/conversation/planning.h"
+#include "agentd/conversation/system_prompt.h"
 #include "agentd/conversation/view.h"
+#include "common/text.h"
 
 enum {
 	AT_ONCE_LIMIT = 16,
@@ -93,6 +96,49 @@ static void finish(Conversation *conversation, struct call *call, GError **troub
 		toolbox_check(toolbox, trouble);
 }
 
+/* Once all have their results, since nothing may come between a call and its result. */
+static void follow_up(Conversation *conversation, const GArray *calls, GError **trouble)
+{
+	bool touched_tasks = false;
+
+	for (unsigned i = 0; i < calls->len && !*trouble && !conversation->caller->halt; i++) {
+		const json_t *view = g_array_index(calls, struct call, i).view;
+		const char *path = json_get_text(
+			json_array_get(json_object_get(view, "locations"), 0), "path");
+
+		touched_tasks |= text_equal(json_get_text(view, "kind"), "think");
+		if (path)
+			system_prompt_extend(conversation, path, trouble);
+	}
+	if (touched_tasks && !*trouble)
+		planning_show_tasks(conversation);
+}
+
+json_t *calls_run_for_user(Conversation *conversation, const char *name, json_t *arguments,
+                           GError **error)
+{
+	struct caller *caller = conversation->caller;
+	Toolbox *toolbox = conversation->toolbox;
+	g_autofree char *id = g_uuid_string_random();
+	json_auto_t *use = json_pack("{s:s, s:s, s:O}", "id", id, "name", name, "input", arguments);
+	/* A turn of its own for undo, which sorts after the last prompt's. */
+	g_autofree char *turn =
+		g_strdup_printf("%s/%u.%u", caller->session, conversation->history->turns,
+	                        ++conversation->own_calls);
+
+	if (!toolbox_revive(toolbox, error))
+		return NULL;
+
+	json_auto_t *view = view_of_call(toolbox, use);
+	struct call call = { name, arguments, view };
+
+	caller_update(caller, "tool_call", json_incref(view));
+	toolbox_start(toolbox, &call, turn);
+	toolbox_await(toolbox, &call);
+	caller_update(caller, "tool_call_update", view_of_result(toolbox, id, call.result));
+	return call.result;
+}
+
 bool calls_run(Conversation *conversation, GError **error)
 {
 	GError *trouble = NULL;
@@ -111,6 +157,7 @@ bool calls_run(Conversation *conversation, GError **error)
 		for (size_t i = 0; i < size; i++)
 			finish(conversation, &batch[i], &trouble);
 	}
+	follow_up(conversation, calls, &trouble);
 	if (trouble)
 		g_propagate_error(error, trouble);
 	return !trouble;

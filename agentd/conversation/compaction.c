@@ -79,14 +79,14 @@ static GString *transcribe(const json_t *messages)
 }
 
 /* Replaces `summary` with one that covers the part too. */
-static bool absorb(Conversation *conversation, GString *summary, const char *part, size_t length,
-                   GError **error)
+static bool absorb(Conversation *conversation, const char *focus, GString *summary,
+                   const char *part, size_t length, GError **error)
 {
 	g_autofree char *text = g_strdup_printf(
 		"<summary-so-far>\n%s\n</summary-so-far>\n\n<transcript>%.*s\n</transcript>\n\n"
-		"Write one summary that covers both.",
+		"Write one summary that covers both.%s%s",
 		summary->len > 0 ? summary->str : "The conversation begins here.", (int)length,
-		part);
+		part, focus ? " The user asks this of it: " : "", focus ?: "");
 	json_auto_t *messages =
 		json_pack("[{s:s, s:[o]}]", "role", "user", "content", block_text(text));
 	const struct request request = { instructions, .messages = messages, .quiet = true };
@@ -104,8 +104,8 @@ static bool absorb(Conversation *conversation, GString *summary, const char *par
 }
 
 /* Halves `part_size` for as long as the API finds a part too long. */
-static bool summarise(Conversation *conversation, GString *summary, size_t *part_size,
-                      GError **error)
+static bool summarise(Conversation *conversation, const char *focus, GString *summary,
+                      size_t *part_size, GError **error)
 {
 	g_autoptr(GString) transcript = transcribe(conversation->history->messages);
 
@@ -113,7 +113,7 @@ static bool summarise(Conversation *conversation, GString *summary, size_t *part
 		const char *part = transcript->str + done;
 		size_t length = text_cut(part, transcript->len - done, *part_size);
 
-		if (absorb(conversation, summary, part, length, error)) {
+		if (absorb(conversation, focus, summary, part, length, error)) {
 			done += length;
 		} else if (g_error_matches(*error, MODEL_ERROR, MODEL_TOO_LONG) &&
 		           length > SMALLEST_PART) {
@@ -138,14 +138,14 @@ static void add_task(json_t *content, json_t *prompt, size_t limit)
 	json_array_append_new(content, block_text("[Go on from where the summary ends.]"));
 }
 
-bool compact(Conversation *conversation, enum occasion occasion, GError **error)
+bool compact(Conversation *conversation, enum occasion occasion, const char *focus, GError **error)
 {
 	History *history = conversation->history;
 	size_t part_size = MAX(room(conversation) * PART_BYTES_PER_TOKEN, SMALLEST_PART);
 	g_autoptr(GString) summary = g_string_new(NULL);
 
 	caller_notice(conversation->caller, "Summarising the conversation to make room.");
-	if (!summarise(conversation, summary, &part_size, error))
+	if (!summarise(conversation, focus, summary, &part_size, error))
 		return failure_within(error, "cannot summarise the conversation");
 	g_string_prepend(summary, "[The conversation so far was replaced by this summary:]\n\n");
 

@@ -10,4 +10,5 @@ enum occasion {
 };
 
 bool compaction_is_due(const Conversation *conversation);
-bool compact(Conversation *conversation, enum occasion occasion, GError **error);
+/* `focus` is what the user wants of the summary, or null. */
+bool compact(Conversation *conversation, enum occasion occasion, const char *focus, GError **error);

@@ -8,9 +8,12 @@ static Conversation *connect_parts(const Settings *settings, struct caller *call
 	g_autoptr(Conversation) conversation = g_new(Conversation, 1);
 	g_auto(GStrv) workers = settings_workers(settings);
 
-	*conversation = (Conversation){ settings, caller, model_new(settings, caller, error) };
+	*conversation = (Conversation){ settings, caller, model_new(settings, caller, error),
+		                        .visited = json_object() };
 	if (conversation->model)
-		conversation->toolbox = toolbox_open(workers, cwd, caller, error);
+		conversation->toolbox =
+			toolbox_open(caller->worker ? (char **)WORDS(caller->worker) : workers, cwd,
+		                     caller, error);
 	return conversation->toolbox ? g_steal_pointer(&conversation) : NULL;
 }
 
@@ -44,7 +47,10 @@ Conversation *conversation_resume(const Settings *settings, Record *taken, struc
 		return NULL;
 	}
 	conversation->history = history_open(g_steal_pointer(&record), error);
-	return conversation->history ? g_steal_pointer(&conversation) : NULL;
+	if (!conversation->history)
+		return NULL;
+	conversation->toolbox->read_only = conversation->history->planning;
+	return g_steal_pointer(&conversation);
 }
 
 void conversation_free(Conversation *conversation)
@@ -52,7 +58,15 @@ void conversation_free(Conversation *conversation)
 	g_clear_pointer(&conversation->history, history_free);
 	g_clear_pointer(&conversation->toolbox, toolbox_free);
 	g_clear_pointer(&conversation->model, model_free);
+	json_decref(conversation->visited);
 	g_free(conversation);
+}
+
+static void add_usage(struct usage *sum, const struct usage *more)
+{
+	sum->input += more->input;
+	sum->cached += more->cached;
+	sum->output += more->output;
 }
 
 Reply *conversation_ask(Conversation *conversation, const struct request *request, GError **error)
@@ -61,9 +75,8 @@ Reply *conversation_ask(Conversation *conversation, const struct request *reques
 
 	if (!reply)
 		return NULL;
-	conversation->spent.input += reply->usage.input;
-	conversation->spent.cached += reply->usage.cached;
-	conversation->spent.output += reply->usage.output;
+	add_usage(&conversation->spent, &reply->usage);
+	add_usage(&conversation->total, &reply->usage);
 	if (reply->stop != STOP_CONTEXT_FULL)
 		return g_steal_pointer(&reply);
 	model_failure(error, MODEL_TOO_LONG, "the model's context window is full");

@@ -12,6 +12,9 @@ typedef struct {
 	Toolbox *toolbox;
 	History *history;
 	struct usage spent; /* on the request being served */
+	struct usage total; /* since it was opened */
+	json_t *visited;    /* folders whose instructions have been looked for, as keys */
+	unsigned own_calls; /* that the user has made */
 } Conversation;
 
 /* Its id and its owner are the caller's. */

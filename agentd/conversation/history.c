@@ -5,6 +5,7 @@
 #include "common/text.h"
 
 enum {
+	PROMPT_EXCERPT = 8 << 10,
 	BYTES_PER_TOKEN = 3,
 	BYTES_PER_IMAGE = 1600 * BYTES_PER_TOKEN,
 };
@@ -52,6 +53,8 @@ static void say(History *history, const char *role, json_t *entry)
 static void apply_system_prompt(History *history, json_t *entry)
 {
 	history->system_prompt = entry;
+	json_object_clear(history->folders);
+	json_object_update(history->folders, json_object_get(entry, "folders"));
 	history->tokens = (weigh(entry) + weigh(history->messages)) / BYTES_PER_TOKEN;
 	replace_messages(history, json_copy(history->messages));
 }
@@ -59,6 +62,9 @@ static void apply_system_prompt(History *history, json_t *entry)
 static void apply_words(History *history, json_t *entry)
 {
 	say(history, "user", entry);
+	json_object_update(history->folders, json_object_get(entry, "folders"));
+	if (json_object_get(entry, "planning"))
+		history->planning = json_is_true(json_object_get(entry, "planning"));
 }
 
 static void apply_reply(History *history, json_t *entry)
@@ -86,6 +92,7 @@ static void apply_result(History *history, json_t *entry)
 static void apply_summary(History *history, json_t *entry)
 {
 	replace_messages(history, json_array());
+	history->planning = false;
 	history->tokens = weigh(history->system_prompt) / BYTES_PER_TOKEN;
 	say(history, "user", entry);
 }
@@ -115,23 +122,27 @@ static void apply(History *history, json_t *entry)
 			kinds[i].apply(history, entry);
 }
 
-/* The number of entries, if there is no prompt. */
-static size_t last_prompt_index(const History *history)
+/* Of that turn, or the last if it is 0. The number of entries, if there is no such prompt. */
+static size_t prompt_index(const History *history, json_int_t turn)
 {
-	for (size_t i = json_array_size(history->entries); i-- > 0;)
-		if (entry_is(json_array_get(history->entries, i), "prompt"))
+	for (size_t i = json_array_size(history->entries); i-- > 0;) {
+		const json_t *entry = json_array_get(history->entries, i);
+
+		if (entry_is(entry, "prompt") && (!turn || json_get_integer(entry, "turn") == turn))
 			return i;
+	}
 	return json_array_size(history->entries);
 }
 
-static void retract(History *history)
+static void retract(History *history, json_int_t turn)
 {
-	size_t i, kept = last_prompt_index(history);
+	size_t i, kept = prompt_index(history, turn);
 	json_t *entry;
 
 	while (json_array_size(history->entries) > kept)
 		json_array_remove(history->entries, json_array_size(history->entries) - 1);
 	history->system_prompt = NULL;
+	history->planning = false;
 	history->tokens = 0;
 	replace_messages(history, json_array());
 	json_array_foreach (history->entries, i, entry)
@@ -141,9 +152,10 @@ static void retract(History *history)
 static void take(History *history, json_t *entry)
 {
 	if (entry_is(entry, "retraction"))
-		return retract(history);
+		return retract(history, json_get_integer(entry, "turn"));
 	history->bytes += json_footprint(entry);
-	history->turns += entry_is(entry, "prompt");
+	if (entry_is(entry, "prompt"))
+		json_object_set_new(entry, "turn", json_integer(++history->turns));
 	json_array_append(history->entries, entry);
 	apply(history, entry);
 }
@@ -227,9 +239,28 @@ bool history_reply(History *history, const json_t *content, bool with_calls, jso
 	                   error);
 }
 
+json_t *history_prompts(const History *history)
+{
+	json_t *prompts = json_array(), *entry;
+	size_t i;
+
+	json_array_foreach (history->entries, i, entry) {
+		const char *text =
+			json_get_text(json_array_get(json_object_get(entry, "content"), 0), "text")
+				?: "";
+
+		if (entry_is(entry, "prompt"))
+			json_array_append_new(
+				prompts, json_pack("{s:O, s:s%}", "turn",
+			                           json_object_get(entry, "turn"), "text", text,
+			                           text_cut(text, strlen(text), PROMPT_EXCERPT)));
+	}
+	return prompts;
+}
+
 json_t *history_last_prompt(const History *history)
 {
-	return json_object_get(json_array_get(history->entries, last_prompt_index(history)),
+	return json_object_get(json_array_get(history->entries, prompt_index(history, 0)),
 	                       "content");
 }
 
@@ -246,6 +277,7 @@ History *history_open(Record *record, GError **error)
 		.call_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.messages = json_array(),
 		.unanswered = json_object(),
+		.folders = json_object(),
 	};
 	json_array_foreach (stored, i, entry)
 		take(history, entry);
@@ -262,5 +294,6 @@ void history_free(History *history)
 	g_hash_table_unref(history->call_ids);
 	json_decref(history->messages);
 	json_decref(history->unanswered);
+	json_decref(history->folders);
 	g_free(history);
 }

@@ -4,13 +4,17 @@
  *
  *   briefing    {system, tools}    what the model is told before the messages
  *   prompt      {content}          from the user; it begins a turn
- *   note        {content}          to the model, from agentd or the client
+ *   note        {content}          to the model, from agentd or the client; with `steering`, in the
+ *                                  user's own words; with `planning`, about plan mode
  *   reply       {content, tokens}  from the model, with the conversation's size by its count
  *   result      {content, _meta}   of one call
  *   summary     {content}          stands for all that went before
  *   plain       {}                 images and thinking so far are no longer sent; `first_image`,
  *                                  `images` (a count) and `thinking` (false) narrow that
- *   retraction  {}                 the last prompt, and all after it, no longer count */
+ *   retraction  {}                 the last prompt, or that of `turn`, and all after it, no longer
+ * count
+ *
+ * The system prompt and a note may have `folders`: those whose instructions they hold. */
 #pragma once
 
 #include "agentd/blocks.h"
@@ -27,6 +31,8 @@ typedef struct {
 	json_t *system_prompt; /* null before the first prompt */
 	json_t *messages;      /* a new array whenever it changes other than at its end */
 	json_t *unanswered;    /* the calls that have no result yet, by id */
+	json_t *folders;       /* whose instructions are among the messages, as keys */
+	bool planning;         /* as far as the model has been told */
 	json_int_t tokens;     /* in the next request, roughly */
 } History;
 
@@ -44,6 +50,8 @@ bool history_reply(History *history, const json_t *content, bool with_calls, jso
 bool history_result(History *history, const char *id, const json_t *result, GError **error);
 
 bool entry_is(const json_t *entry, const char *kind);
+/* The prompts that count, as an array of {turn, text}, oldest first. */
+json_t *history_prompts(const History *history);
 /* The content of the latest prompt, or null. */
 json_t *history_last_prompt(const History *history);
 

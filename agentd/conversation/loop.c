@@ -3,6 +3,7 @@
 #include "agentd/conversation/ask.h"
 #include "agentd/conversation/calls.h"
 #include "agentd/conversation/compaction.h"
+#include "agentd/conversation/planning.h"
 #include "agentd/conversation/prompt.h"
 #include "agentd/conversation/system_prompt.h"
 #include "common/text.h"
@@ -43,6 +44,28 @@ static bool within_budget(Conversation *conversation, int64_t steps)
 		return false;
 	}
 	return true;
+}
+
+static bool take_steering(Conversation *conversation, GError **error)
+{
+	struct caller *caller = conversation->caller;
+
+	for (json_t *said; (said = json_array_get(caller->steering, 0));
+	     caller_settle_steering(caller, true))
+		if (!history_add(conversation->history,
+		                 json_pack("{s:s, s:O, s:b}", "kind", "note", "content",
+		                           json_object_get(said, "content"), "steering", true),
+		                 error))
+			return false;
+	return true;
+}
+
+/* All that the model should have before it is asked. */
+static bool prepare_step(Conversation *conversation, GError **error)
+{
+	return (!compaction_is_due(conversation) ||
+	        compact(conversation, DURING_TURN, NULL, error)) &&
+	       planning_inform(conversation, error) && take_steering(conversation, error);
 }
 
 static bool keep(Conversation *conversation, const Reply *reply, GError **error)
@@ -105,6 +128,15 @@ static const char *end_turn(Conversation *conversation, const Reply *reply, int6
 	}
 }
 
+/* After the model has answered: the user may have said more, or may accept its plan. */
+static bool user_wants_more(Conversation *conversation)
+{
+	const json_t *steering = conversation->caller->steering;
+	bool accepted = json_array_size(steering) == 0 && planning_seek_acceptance(conversation);
+
+	return accepted || json_array_size(steering) > 0; /* a refusal may come with a reason */
+}
+
 static const char *take_steps(Conversation *conversation, GError **error)
 {
 	const History *history = conversation->history;
@@ -112,17 +144,23 @@ static const char *take_steps(Conversation *conversation, GError **error)
 	for (int64_t steps = 0; !conversation->caller->halt; steps++) {
 		if (!within_budget(conversation, steps))
 			return "max_turn_requests";
-		if (compaction_is_due(conversation) && !compact(conversation, DURING_TURN, error))
-			return NULL;
 
-		g_autoptr(Reply) reply = ask_for_reply(conversation, error);
+		g_autoptr(Reply) reply = prepare_step(conversation, error)
+		                                 ? ask_for_reply(conversation, error)
+		                                 : NULL;
 
 		if (!reply || !keep(conversation, reply, error))
 			return NULL;
-		if (json_object_size(history->unanswered) == 0 && reply->stop != STOP_PAUSED)
-			return end_turn(conversation, reply, steps, error);
-		if (!calls_run(conversation, error))
-			return NULL;
+		if (json_object_size(history->unanswered) > 0 || reply->stop == STOP_PAUSED) {
+			if (!calls_run(conversation, error))
+				return NULL;
+			continue;
+		}
+
+		const char *reason = end_turn(conversation, reply, steps, error);
+
+		if (!text_equal(reason, "end_turn") || !user_wants_more(conversation))
+			return reason;
 	}
 	return NULL;
 }

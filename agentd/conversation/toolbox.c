@@ -68,15 +68,9 @@ bool toolbox_check(const Toolbox *toolbox, GError **error)
 	       failure(error, "lost the toolworker at %s: %s", toolbox->address, toolbox->lost);
 }
 
-static bool wait_unless_halted(void *context, sd_event *loop G_GNUC_UNUSED,
-                               json_int_t request G_GNUC_UNUSED)
+bool toolbox_is_current(const Toolbox *toolbox)
 {
-	struct caller *caller = context;
-
-	if (caller->halt)
-		return false;
-	caller_wait(caller);
-	return true;
+	return meta_get(toolbox->greeting, META_READ_ONLY);
 }
 
 json_t *toolbox_request(Toolbox *toolbox, const char *method, json_t *params, GError **error)
@@ -107,7 +101,7 @@ static bool dial(Toolbox *toolbox, GError **error)
 	toolbox->rpc = rpc_new(toolbox->caller->loop, taken, taken, &service, toolbox, error);
 	if (!toolbox->rpc)
 		return false;
-	rpc_set_waiter(toolbox->rpc, wait_unless_halted, toolbox->caller);
+	rpc_set_waiter(toolbox->rpc, caller_wait_unless_halted, toolbox->caller);
 	g_clear_pointer(&toolbox->lost, g_free);
 	return true;
 }
@@ -129,6 +123,8 @@ static bool greet(Toolbox *toolbox, GError **error)
 	if (!text_equal(workspace, toolbox->workspace))
 		return failure(error, "the toolworker at %s now serves %s, not %s",
 		               toolbox->address, workspace ?: "nothing", toolbox->workspace);
+	json_decref(toolbox->greeting);
+	toolbox->greeting = json_incref(greeting);
 	rpc_notify(toolbox->rpc, "notifications/initialized", NULL);
 	return true;
 }
@@ -173,7 +169,8 @@ static void explain_none(const GArray *all, const char *cwd, GError **error)
 
 Toolbox *toolbox_open(char **addresses, const char *cwd, struct caller *caller, GError **error)
 {
-	const struct asker asker = { caller->loop, wait_unless_halted, caller, &caller->uid };
+	const struct asker asker = { caller->loop, caller_wait_unless_halted, caller,
+		                     &caller->uid };
 	g_autofree char *resolved = path_resolve(cwd);
 	g_autoptr(GArray) all = workspaces_discover(&asker, addresses, resolved);
 	const struct served *nearest = workspaces_nearest(all, resolved);
@@ -201,6 +198,7 @@ void toolbox_free(Toolbox *toolbox)
 	g_free(toolbox->address);
 	g_free(toolbox->workspace);
 	g_free(toolbox->lost);
+	json_decref(toolbox->greeting);
 	json_decref(toolbox->tools);
 	g_ptr_array_unref(toolbox->running);
 	json_decref(toolbox->approved);
@@ -236,11 +234,17 @@ static void on_result(void *context, json_t *result, const GError *error)
 
 void toolbox_start(Toolbox *toolbox, struct call *call, const char *turn)
 {
+	if (toolbox->read_only && !toolbox_is_current(toolbox)) {
+		call->result = failed_result(
+			"error", "Error: Not run: this toolworker is too old for plan mode.");
+		return;
+	}
 	call->request =
 		rpc_request(toolbox->rpc, "tools/call",
-	                    json_pack("{s:s, s:O, s:{s:O*, s:s*}}", "name", call->name, "arguments",
-	                              call->arguments, "_meta", "progressToken",
-	                              json_object_get(call->view, "toolCallId"), META_TURN, turn),
+	                    json_pack("{s:s, s:O, s:{s:O*, s:s*, s:b}}", "name", call->name,
+	                              "arguments", call->arguments, "_meta", "progressToken",
+	                              json_object_get(call->view, "toolCallId"), META_TURN, turn,
+	                              META_READ_ONLY, toolbox->read_only),
 	                    on_result, call);
 	if (call->request)
 		g_ptr_array_add(toolbox->running, call);

@@ -20,6 +20,8 @@ typedef struct {
 	char *workspace;
 	Rpc *rpc;
 	char *lost;         /* why the connection ended; null while it is open */
+	json_t *greeting;   /* the result of initialize */
+	bool read_only;     /* the jail is to let no call change the workspace; others set this */
 	json_t *tools;      /* as MCP lists them */
 	GPtrArray *running; /* of struct call */
 	json_t *approved;   /* the calls that the user has allowed for the whole conversation */
@@ -34,6 +36,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Toolbox, toolbox_free)
 bool toolbox_check(const Toolbox *toolbox, GError **error);
 /* Connects again, if the connection was lost. */
 bool toolbox_revive(Toolbox *toolbox, GError **error);
+/* False for one that was built on version 0.1, which knows neither projects nor plan mode. */
+bool toolbox_is_current(const Toolbox *toolbox);
 /* Takes `params`. Fails if the caller halts it. */
 json_t *toolbox_request(Toolbox *toolbox, const char *method, json_t *params, GError **error);
 /* The tool's definition, or null. */

@@ -87,7 +87,7 @@ static void replay_block(Conversation *conversation, const json_t *entry, json_t
 	struct caller *caller = conversation->caller;
 	const json_t *text = json_object_get(block, "text") ?: json_object_get(block, "thinking");
 
-	if (entry_is(entry, "prompt"))
+	if (entry_is(entry, "prompt") || json_object_get(entry, "steering"))
 		caller_update(caller, "user_message_chunk",
 		              json_pack("{s:o}", "content", block_for_client(block)));
 	else if (entry_is(entry, "result"))

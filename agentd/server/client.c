@@ -8,12 +8,15 @@
 
 #define LINGER_US (G_USEC_PER_SEC / 20)
 
-static void on_initialize(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
+static void on_initialize(void *owner, json_t *id, json_t *params)
 {
 	Client *client = owner;
+	const json_t *wishes =
+		json_object_get(json_object_get(params, "clientCapabilities"), "session");
 	g_auto(GStrv) addresses = settings_workers(client->settings);
 	json_t *workers = json_array();
 
+	client->shows_notices = json_is_object(json_object_get(wishes, "notices"));
 	for (char **address = addresses; *address; address++)
 		json_array_append_new(workers, json_from_text(*address));
 
@@ -45,6 +48,12 @@ ROUTED(close, "session/close", TO_OPEN_SESSION, .is_last = true)
 ROUTED(prompt, "session/prompt", TO_OPEN_SESSION)
 ROUTED(compact, ACP_COMPACT, TO_OPEN_SESSION)
 ROUTED(note, ACP_NOTE, TO_OPEN_SESSION)
+ROUTED(set_mode, "session/set_mode", TO_OPEN_SESSION)
+ROUTED(steer, ACP_STEER, TO_OPEN_SESSION)
+ROUTED(call, ACP_CALL, TO_OPEN_SESSION)
+ROUTED(rewind, ACP_REWIND, TO_OPEN_SESSION)
+ROUTED(model, ACP_MODEL, TO_OPEN_SESSION)
+ROUTED(status, ACP_STATUS, TO_OPEN_SESSION)
 
 static void on_cancel(void *client, json_t *params)
 {
@@ -62,6 +71,12 @@ static const struct rpc_method methods[] = {
 	{ "session/prompt", on_prompt },
 	{ ACP_COMPACT, on_compact },
 	{ ACP_NOTE, on_note },
+	{ "session/set_mode", on_set_mode },
+	{ ACP_STEER, on_steer },
+	{ ACP_CALL, on_call },
+	{ ACP_REWIND, on_rewind },
+	{ ACP_MODEL, on_model },
+	{ ACP_STATUS, on_status },
 	{ "session/cancel", .notification = on_cancel },
 	{ 0 },
 };

@@ -9,6 +9,7 @@ typedef struct {
 	Settings *settings; /* as they were when it connected */
 	struct user *user;  /* counted, and shared by all their clients */
 	Rpc *rpc;
+	bool shows_notices;      /* as ACP has them */
 	sd_event_source *linger; /* set once it has no more to say */
 } Client;
 

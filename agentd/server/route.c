@@ -85,7 +85,15 @@ static void on_update(void *route, json_t *params)
 
 static void on_notice(void *route, json_t *params)
 {
-	rpc_notify(((Route *)route)->client->rpc, ACP_NOTICE, json_incref(params));
+	const Client *client = ((Route *)route)->client;
+
+	if (!client->shows_notices)
+		return rpc_notify(client->rpc, ACP_NOTICE, json_incref(params));
+	rpc_notify(client->rpc, "session/update",
+	           json_pack("{s:O, s:{s:s, s:s, s:O}}", "sessionId",
+	                     json_object_get(params, "sessionId"), "update", "sessionUpdate",
+	                     "notice", "severity", "warning", "title",
+	                     json_object_get(params, "text")));
 }
 
 static const struct rpc_method methods[] = {

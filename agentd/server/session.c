@@ -3,10 +3,13 @@
 #include <malloc.h>
 #include <sys/socket.h>
 
+#include "agentd/conversation/calls.h"
 #include "agentd/conversation/compaction.h"
 #include "agentd/conversation/loop.h"
+#include "agentd/conversation/planning.h"
 #include "agentd/conversation/prompt.h"
 #include "agentd/conversation/view.h"
+#include "common/meta.h"
 #include "common/meta_acp.h"
 #include "common/text.h"
 
@@ -87,18 +90,40 @@ static void decline_mcp_servers(Session *session, const json_t *params)
 	caller_chunk(&session->caller, "agent_message_chunk", text);
 }
 
+/* Nobody else may make agentd connect to a socket, or choose what its key pays for. */
+static bool is_owner(const Session *session, const char *wish, GError **error)
+{
+	if (session->caller.uid == getuid() || session->caller.uid == 0)
+		return true;
+	g_set_error(error, RPC_ERROR, RPC_REFUSED, "only the user who runs agentd may %s", wish);
+	return false;
+}
+
+static bool take_worker(Session *session, const json_t *params, GError **error)
+{
+	const char *worker = json_as_text(meta_get(params, ACP_META_WORKER));
+
+	if (worker && !is_owner(session, "name a toolworker", error))
+		return false;
+	g_free(session->caller.worker);
+	session->caller.worker = g_strdup(worker);
+	return true;
+}
+
 static json_t *run_new(Session *session, json_t *params, GError **error)
 {
 	const char *given = json_get_text(params, "cwd");
 
-	if (!check_cwd(given, error))
+	if (!check_cwd(given, error) || !take_worker(session, params, error))
 		return NULL;
 
 	g_autofree char *cwd = g_canonicalize_filename(given, NULL);
 
 	session->conversation = conversation_create(session->settings, session->store,
 	                                            &session->caller, cwd, error);
-	return session->conversation ? json_pack("{s:s}", "sessionId", session->id) : NULL;
+	return session->conversation ? json_pack("{s:s, s:o}", "sessionId", session->id, "modes",
+	                                         planning_modes(session->conversation))
+	                             : NULL;
 }
 
 static Record *open_record(Session *session, GError **error)
@@ -118,7 +143,8 @@ static json_t *run_resume(Session *session, json_t *params, GError **error)
 {
 	const char *cwd = json_get_text(params, "cwd");
 
-	if ((cwd && !check_cwd(cwd, error)) || !has_room(session, error))
+	if ((cwd && !check_cwd(cwd, error)) || !has_room(session, error) ||
+	    !take_worker(session, params, error))
 		return NULL;
 
 	Record *record = session->conversation ? NULL : open_record(session, error);
@@ -126,7 +152,9 @@ static json_t *run_resume(Session *session, json_t *params, GError **error)
 	if (record)
 		session->conversation = conversation_resume(session->settings, record,
 		                                            &session->caller, cwd, error);
-	return session->conversation ? json_object() : NULL;
+	return session->conversation
+	               ? json_pack("{s:o}", "modes", planning_modes(session->conversation))
+	               : NULL;
 }
 
 static json_t *run_load(Session *session, json_t *params, GError **error)
@@ -180,17 +208,20 @@ static bool need_conversation(Session *session, GError **error)
 	return has_room(session, error);
 }
 
+static json_t *describe_usage(const struct usage *usage)
+{
+	return json_pack("{s:I, s:I, s:I}", "input", usage->input, "cached", usage->cached,
+	                 "output", usage->output);
+}
+
 /* ACP wants a cancelled turn answered as such, whatever failed on the way out. */
 static json_t *turn_result(const Session *session, const char *reason, GError **error)
 {
-	const struct usage *spent = &session->conversation->spent;
-
 	if (!reason && !session->caller.halt)
 		return NULL;
 	g_clear_error(error);
-	return json_pack("{s:s, s:{s:{s:I, s:I, s:I}}}", "stopReason", reason ?: "cancelled",
-	                 "_meta", ACP_META_USAGE, "input", spent->input, "cached", spent->cached,
-	                 "output", spent->output);
+	return json_pack("{s:s, s:{s:o}}", "stopReason", reason ?: "cancelled", "_meta",
+	                 ACP_META_USAGE, describe_usage(&session->conversation->spent));
 }
 
 static json_t *run_prompt(Session *session, json_t *params, GError **error)
@@ -205,7 +236,7 @@ static json_t *run_prompt(Session *session, json_t *params, GError **error)
 	return turn_result(session, loop_run(session->conversation, prompt, error), error);
 }
 
-static json_t *run_compact(Session *session, json_t *params G_GNUC_UNUSED, GError **error)
+static json_t *run_compact(Session *session, json_t *params, GError **error)
 {
 	if (!need_conversation(session, error))
 		return NULL;
@@ -215,7 +246,8 @@ static json_t *run_compact(Session *session, json_t *params G_GNUC_UNUSED, GErro
 	}
 	return turn_result(session,
 	                   model_look_up(session->conversation->model, error) &&
-	                                   compact(session->conversation, BETWEEN_TURNS, error)
+	                                   compact(session->conversation, BETWEEN_TURNS,
+	                                           json_get_text(params, "focus"), error)
 	                           ? "end_turn"
 	                           : NULL,
 	                   error);
@@ -231,6 +263,85 @@ static json_t *run_note(Session *session, json_t *params, GError **error)
 	                       history_note(session->conversation->history, text, error)
 	               ? json_object()
 	               : NULL;
+}
+
+static json_t *run_call(Session *session, json_t *params, GError **error)
+{
+	const char *name = json_get_text(params, "name");
+	json_t *arguments = json_object_get(params, "arguments");
+
+	if (!name || !json_is_object(arguments))
+		return invalid(error, "a call needs a name, and arguments as an object");
+	return need_conversation(session, error)
+	               ? calls_run_for_user(session->conversation, name, arguments, error)
+	               : NULL;
+}
+
+static json_t *run_rewind(Session *session, json_t *params, GError **error)
+{
+	if (!need_conversation(session, error))
+		return NULL;
+
+	History *history = session->conversation->history;
+	json_auto_t *prompts = history_prompts(history);
+	json_t *turn = json_object_get(params, "turn"), *prompt;
+	size_t i;
+
+	json_object_clear(session->conversation->visited);
+	json_array_foreach (prompts, i, prompt)
+		if (json_equal(json_object_get(prompt, "turn"), turn))
+			return history_add(
+				       history,
+				       json_pack("{s:s, s:O}", "kind", "retraction", "turn", turn),
+				       error)
+			               ? json_object()
+			               : NULL;
+	return invalid(error, "turn must be that of a prompt which still counts");
+}
+
+static json_t *run_model(Session *session, json_t *params, GError **error)
+{
+	const char *name = json_get_text(params, "name");
+
+	if (!need_conversation(session, error))
+		return NULL;
+
+	Model *model = session->conversation->model;
+
+	if (!name) {
+		json_t *names = model_names(model, error);
+
+		return names ? json_pack("{s:o}", "models", names) : NULL;
+	}
+	if (text_is_blank(name))
+		return invalid(error, "a model's name cannot be blank");
+	return is_owner(session, "choose the model", error) && model_switch(model, name, error)
+	               ? json_object()
+	               : NULL;
+}
+
+static json_t *run_status(Session *session, json_t *params, GError **error)
+{
+	Conversation *conversation = session->conversation;
+
+	if (!conversation && !need_conversation(session, error))
+		return NULL;
+	if (json_is_true(json_object_get(params, "lookUp")))
+		model_look_up(conversation->model, NULL);
+
+	const struct profile *profile = model_profile(conversation->model);
+	const json_t *greeting = conversation->toolbox->greeting;
+	json_t *activity = toolbox_request(conversation->toolbox, METHOD_ACTIVITY, NULL, NULL);
+
+	return json_pack("{s:{s:o*, s:o*, s:I, s:b}, s:I, s:o, s:{s:O*, s:O*}, s:o*, s:o}", "model",
+	                 "name", json_from_text(profile->name), "url",
+	                 json_from_text(session->settings->public_url), "window",
+	                 (json_int_t)profile->window, "assumed", profile->window_is_assumed, "used",
+	                 conversation->history->tokens, "usage",
+	                 describe_usage(&conversation->total), "jail", "isolation",
+	                 meta_get(greeting, META_ISOLATION), "description",
+	                 json_object_get(greeting, "instructions"), "activity", activity, "prompts",
+	                 history_prompts(conversation->history));
 }
 
 static void halt_all(Session *session, enum halt halt)
@@ -267,6 +378,39 @@ QUEUED(delete)
 QUEUED(prompt)
 QUEUED(compact)
 QUEUED(note)
+QUEUED(call)
+QUEUED(rewind)
+QUEUED(model)
+QUEUED(status)
+
+/* These two do not wait for the turn to end. */
+static void on_set_mode(void *owner, json_t *id, json_t *params)
+{
+	Session *session = owner;
+	const char *mode = json_get_text(params, "modeId") ?: "";
+
+	if (!session->conversation)
+		return rpc_refuse(session->caller.rpc, id, ACP_NOT_FOUND,
+		                  "that conversation is not open");
+	if (!g_strv_contains(WORDS(MODE_DEFAULT, MODE_PLAN), mode))
+		return rpc_refuse(session->caller.rpc, id, RPC_INVALID_PARAMS,
+		                  "the modes are " MODE_DEFAULT " and " MODE_PLAN);
+	session->conversation->toolbox->read_only = text_equal(mode, MODE_PLAN);
+	rpc_reply(session->caller.rpc, id, json_object());
+}
+
+static void on_steer(void *owner, json_t *id, json_t *params)
+{
+	Session *session = owner;
+	g_autoptr(GError) why = NULL;
+	json_t *content = prompt_from_acp(json_object_get(params, "prompt"), &why);
+
+	if (content)
+		json_array_append_new(session->caller.steering,
+		                      json_pack("{s:O, s:o}", "id", id, "content", content));
+	else
+		rpc_refuse(session->caller.rpc, id, RPC_INVALID_PARAMS, "%s", why->message);
+}
 
 static void on_cancel(void *session, json_t *params G_GNUC_UNUSED)
 {
@@ -300,6 +444,12 @@ static const struct rpc_method methods[] = {
 	{ "session/prompt", on_prompt },
 	{ ACP_COMPACT, on_compact },
 	{ ACP_NOTE, on_note },
+	{ "session/set_mode", on_set_mode },
+	{ ACP_STEER, on_steer },
+	{ ACP_CALL, on_call },
+	{ ACP_REWIND, on_rewind },
+	{ ACP_MODEL, on_model },
+	{ ACP_STATUS, on_status },
 	{ "session/cancel", .notification = on_cancel },
 	{ SESSION_END, .notification = on_end },
 	{ SESSION_FINISH, .notification = on_finish },
@@ -313,6 +463,13 @@ static int code_of(const GError *error)
 	return g_error_matches(error, FAILURE, ENOENT) ? ACP_NOT_FOUND : RPC_INTERNAL_ERROR;
 }
 
+/* What no turn has taken goes back to the client, which may make a prompt of it. */
+static void return_steering(Session *session)
+{
+	while (json_array_size(session->caller.steering) > 0)
+		caller_settle_steering(&session->caller, false);
+}
+
 /* Returns the size of the request, which is now freed. */
 static size_t do_next_job(Session *session)
 {
@@ -324,6 +481,8 @@ static size_t do_next_job(Session *session)
 
 	json_t *result = job->handler(session, params, &error);
 
+	if (job->handler == run_prompt)
+		return_steering(session);
 	if (result) {
 		rpc_reply(session->caller.rpc, id, result);
 		decline_mcp_servers(session,
@@ -341,6 +500,8 @@ static void session_free(Session *session)
 	g_clear_pointer(&session->caller.rpc, rpc_free);
 	sd_event_unref(session->caller.loop);
 	settings_unref(session->settings);
+	json_decref(session->caller.steering);
+	g_free(session->caller.worker);
 	g_free(session->id);
 	g_free(session);
 }
@@ -354,8 +515,11 @@ static void *run(void *data)
 	while (session->jobs.length > 0 || !session->ending)
 		if (session->jobs.length > 0)
 			settle_account(session, do_next_job(session));
+		else if (json_array_size(session->caller.steering) > 0)
+			return_steering(session);
 		else
 			caller_wait(&session->caller);
+	return_steering(session);
 	rpc_flush(session->caller.rpc);
 	return NULL;
 }
@@ -368,7 +532,9 @@ GThread *session_start(Settings *settings, Store *store, const char *id, struct 
 	int pair[2];
 
 	*session = (Session){ settings_ref(settings), store, g_strdup(id), user };
-	session->caller = (struct caller){ .session = session->id, .uid = user->uid };
+	session->caller = (struct caller){ .session = session->id,
+		                           .uid = user->uid,
+		                           .steering = json_array() };
 	errno = -sd_event_new(&session->caller.loop);
 	if (errno || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0) {
 		failure_errno(error, "cannot start a session");

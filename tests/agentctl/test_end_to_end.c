@@ -80,7 +80,7 @@ static void assert_each_call_is_audited(Scratch *scratch)
 {
 	json_auto_t *records = audit_records(scratch);
 	json_auto_t *begins = select_by(records, "event", "begin");
-	size_t next = 1; /* after the read of AGENTS.md */
+	size_t next = 0;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
 		json_auto_t *calls = quoted_json("[%s]", steps[i].calls);

@@ -45,7 +45,7 @@ static void many_calls_run_over_one_connection_and_each_is_audited(void **state)
 
 	json_auto_t *records = audit_records(rig->scratch);
 
-	assert_int_equal(json_array_size(records), 2 * (1 + 20)); /* AGENTS.md comes first */
+	assert_int_equal(json_array_size(records), 2 * 20);
 	assert_contains(spelled(json_array_get(records, 2)), editor->session);
 }
 

@@ -247,6 +247,10 @@ static void a_conversation_is_private_to_its_user(void **state)
 	assert_string_equal(editor_call(owner, "session/list", NULL), "ok");
 	assert_contains(spelled(owner->result), owner->session);
 	assert_contains(editor_new_session(other, rig->scratch->workspace), "nobody");
+	assert_contains(editor_call(other, "session/new",
+	                            quoted_json("{'cwd': '/', '_meta': {'agentd/worker': '%s'}}",
+	                                        rig->worker_socket)),
+	                "only the user who runs agentd may name a toolworker");
 }
 
 /* Stands in for systemd. */
@@ -407,11 +411,9 @@ static void looking_for_a_workspace_builds_no_jail_and_starts_no_checkpoint_else
 			.status,
 		0);
 	assert_string_not_equal(
-		host_shell(rig->scratch, "find ~/.local/state -path '*/undo/*' -type f"),
-		"");
+		host_shell(rig->scratch, "find ~/.local/state -path '*/undo/*' -type f"), "");
 	assert_string_equal(
-		host_shell(rig->scratch, "find ../other-state -path '*/undo/*' -type f"),
-		"");
+		host_shell(rig->scratch, "find ../other-state -path '*/undo/*' -type f"), "");
 }
 
 int main(void)

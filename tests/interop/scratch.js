@@ -92,12 +92,12 @@ export class Scratch {
     });
   }
 
-  // "TOOL OUTCOME" for each call in the audit log, apart from agentd's own look for AGENTS.md.
+  // "TOOL OUTCOME" for each call in the audit log.
   async audited() {
     const { stdout } = await this.run(program("agentctl"), "audit", "--json");
 
     return jsonLines(stdout)
-      .filter(({ event, subject }) => event === "end" && subject !== "AGENTS.md")
+      .filter(({ event }) => event === "end")
       .map(({ tool, outcome }) => `${tool} ${outcome}`);
   }
 }

@@ -1,5 +1,4 @@
-"""Usage: to_gguf.py FOLDER FILE     Converts a dense Granite 4.0 model import numpy
-from safetensors to GGUF.
+"""Usage: to_gguf.py FOLDER FILE     Converts a dense Granite 4.0 model from safetensors to GGUF.
 
 llama.cpp's own converter is not in its conda package, and needs PyTorch.
 """
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import gguf
 import ml_dtypes  # noqa: F401 - teaches numpy bfloat16
+import numpy
 from safetensors.numpy import load_file
 
 folder = Path(sys.argv[1])

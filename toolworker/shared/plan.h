@@ -31,6 +31,7 @@ typedef struct {
 	char *user;
 	char *home; /* the host's name for it, so that toolchains find themselves */
 	char *tasks_dir;
+	GPtrArray *skill_folders; /* the user's own, which are exposed */
 	GPtrArray *exposures;
 	GPtrArray *private_paths; /* configuration, sockets, the log and the stores */
 	GPtrArray *credentials;   /* patterns for absolute paths to hide */

@@ -76,6 +76,17 @@ static bool expose_scripts(Plan *plan, const char *folder, GError **error)
 	return plan_expose(plan, "tools.dir", folder, false, error);
 }
 
+/* Not an error if it cannot be: the folder is optional, and may be the workspace's own. */
+static void expose_skills(Plan *plan, const char *parent)
+{
+	g_autofree char *folder = g_build_filename(parent, "skills", NULL);
+	g_autofree char *source = path_resolve(folder);
+
+	if (access(folder, R_OK | X_OK) == 0 && !path_is_within(source, plan->workspace) &&
+	    plan_expose(plan, "skills", folder, false, NULL))
+		g_ptr_array_add(plan->skill_folders, g_steal_pointer(&folder));
+}
+
 static void add_private(Plan *plan, const char *const *paths)
 {
 	for (; *paths; paths++)
@@ -156,6 +167,7 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 		.alias = g_canonicalize_filename(workspace, NULL),
 		.home = choose_home(),
 		.exposures = g_ptr_array_new_with_free_func(free_exposure),
+		.skill_folders = g_ptr_array_new_with_free_func(g_free),
 		.private_paths = g_ptr_array_new_with_free_func(g_free),
 		.credentials = g_ptr_array_new_with_free_func(g_free),
 		.search_path = g_ptr_array_new_null_terminated(16, g_free, true),
@@ -176,6 +188,8 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 	    (scripts && !expose_scripts(plan, scripts, error)) || !expose_system(plan, error))
 		return NULL;
 	expose_toolchains(plan);
+	for (const char *const *folder = config->folders; *folder; folder++)
+		expose_skills(plan, *folder);
 	plan->git_identity = git_identity(plan);
 	plan->environment = environment_for_jail(plan, config->jail.env, error);
 	return plan->environment ? g_steal_pointer(&plan) : NULL;
@@ -190,6 +204,7 @@ void plan_free(Plan *plan)
 	g_free(plan->home);
 	g_free(plan->tasks_dir);
 	g_ptr_array_unref(plan->exposures);
+	g_ptr_array_unref(plan->skill_folders);
 	g_ptr_array_unref(plan->private_paths);
 	g_ptr_array_unref(plan->credentials);
 	g_ptr_array_unref(plan->search_path);

@@ -169,9 +169,10 @@ static enum call_stage begin(struct pending_call *call)
 static enum call_stage send_to_worker(struct pending_call *call, const char *method)
 {
 	g_autoptr(GError) error = NULL;
-	json_t *params = json_pack("{s:s, s:O, s:b, s:b}", "name", call->name, "arguments",
+	json_t *params = json_pack("{s:s, s:O, s:b, s:b, s:b}", "name", call->name, "arguments",
 	                           call->arguments, "approved", call->approval != NULL, "progress",
-	                           progress_token(call) != NULL);
+	                           progress_token(call) != NULL, "read_only",
+	                           json_is_true(meta_of(call->request.params, META_READ_ONLY)));
 
 	return send_to(call, JAIL, method, params, &error) ? STAY : fail(call, error->message);
 }

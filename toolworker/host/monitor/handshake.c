@@ -24,10 +24,10 @@ static json_t *introduction(const Settings *settings)
 		plan->workspace, plan->read_only ? ", which is read-only" : "",
 		*hosts ? "The network reaches only " : "There is no network", hosts);
 
-	return json_pack("{s:{s:{}}, s:o, s:{s:o, s:s}}", "capabilities", "tools", "instructions",
-	                 json_from_text(text), "_meta", META_WORKSPACE,
+	return json_pack("{s:{s:{}}, s:o, s:{s:o, s:s, s:b}}", "capabilities", "tools",
+	                 "instructions", json_from_text(text), "_meta", META_WORKSPACE,
 	                 json_from_text(plan->workspace), META_ISOLATION,
-	                 settings->config->jail.isolation);
+	                 settings->config->jail.isolation, META_READ_ONLY, plan->read_only);
 }
 
 static void finish_initialize(struct session *session, const struct request *request,

@@ -47,6 +47,8 @@ static const struct rpc_method methods[] = {
 	{ "tools/call", calls_begin, .permission = MEMBER },
 	{ "notifications/cancelled", .notification = calls_cancel, .permission = MEMBER },
 	{ METHOD_DOCTOR, query_doctor, .permission = MEMBER },
+	{ METHOD_PROJECT, query_project, .permission = MEMBER },
+	{ METHOD_ACTIVITY, query_activity, .permission = MEMBER },
 	{ METHOD_CHANGES, query_changes, .permission = MEMBER },
 	{ METHOD_DIFF, query_diff, .permission = MEMBER },
 	{ METHOD_UNDO, request_undo, .permission = MEMBER },

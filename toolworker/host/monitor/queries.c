@@ -48,6 +48,35 @@ void query_policy(void *owner, json_t *id, json_t *params)
 	              &(struct request){ id }, pass_back);
 }
 
+static void finish_project(struct session *session, const struct request *request, json_t *result,
+                           const GError *error)
+{
+	g_autoptr(GError) unrecorded = NULL;
+	json_t *file;
+	size_t i;
+
+	json_array_foreach (json_object_get(result, "instructions"), i, file) {
+		json_t *record = session_record(session, "instructions");
+
+		record_set_label(record, "subject", json_get_text(file, "path"));
+		if (!session_log(session, record, &unrecorded))
+			return rpc_refuse(session->client.rpc, request->id, RPC_REFUSED, "%s",
+			                  unrecorded->message);
+	}
+	pass_back(session, request, result, error);
+}
+
+void query_project(void *owner, json_t *id, json_t *params)
+{
+	session_relay(owner, JAIL, METHOD_PROJECT, json_incref(params), &(struct request){ id },
+	              finish_project);
+}
+
+void query_activity(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
+{
+	session_relay(owner, JAIL, METHOD_ACTIVITY, NULL, &(struct request){ id }, pass_back);
+}
+
 static const struct {
 	const char *name;
 	enum {

@@ -12,3 +12,7 @@ void query_changes(void *owner, json_t *id, json_t *params);
 void query_diff(void *owner, json_t *id, json_t *params);
 void request_undo(void *owner, json_t *id, json_t *params);
 void request_redo(void *owner, json_t *id, json_t *params);
+
+/* The worker answers these two. What it read for the first is put on record. */
+void query_project(void *owner, json_t *id, json_t *params);
+void query_activity(void *owner, json_t *id, json_t *params);

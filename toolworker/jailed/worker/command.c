@@ -233,6 +233,8 @@ bool command_run_in_background(struct call *call, const struct launch *launch, G
 
 	if (!(command->job = jobs_add(command->jobs, &command->log, error)))
 		return false;
+	g_strlcpy(command->job->title, json_get_text(call->arguments, "command") ?: "",
+	          sizeof command->job->title);
 	if (!start(command, call, launch, error)) {
 		jobs_runner_died(command->jobs, getpid());
 		return false;

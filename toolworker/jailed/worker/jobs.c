@@ -96,6 +96,20 @@ struct job *jobs_add(struct jobs *jobs, int *log, GError **error)
 	return NULL;
 }
 
+json_t *jobs_running(const struct jobs *jobs)
+{
+	json_t *running = json_array();
+
+	for (const struct job *job = jobs->table; job < jobs->table + MOST_JOBS; job++)
+		if (job->runner)
+			json_array_append_new(
+				running,
+				json_pack("{s:I, s:o}", "id", (json_int_t)job->id, "title",
+			                  json_from_bytes(job->title,
+			                                  strnlen(job->title, sizeof job->title))));
+	return running;
+}
+
 struct job *jobs_find(struct jobs *jobs, int64_t id, GError **error)
 {
 	g_autoptr(GString) running = g_string_new(NULL);

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "common/error.h"
+#include "common/json.h"
 
 enum {
 	MOST_JOBS = 64
@@ -15,6 +16,7 @@ enum {
 struct job {
 	atomic_int runner; /* 0 once the job's last process has gone */
 	int64_t id;
+	char title[200];     /* the start of its command */
 	atomic_int status;   /* of its shell, as waitpid() gives it; -1 until then */
 	_Atomic off_t shown; /* how much of its log job_output has returned */
 };
@@ -29,6 +31,8 @@ char *jobs_open_output(struct jobs *jobs, int *fd);
 /* Registers the calling runner's job, and opens its log. */
 struct job *jobs_add(struct jobs *jobs, int *log, GError **error);
 struct job *jobs_find(struct jobs *jobs, int64_t id, GError **error);
+/* An array of {id, title}. */
+json_t *jobs_running(const struct jobs *jobs);
 void jobs_runner_died(struct jobs *jobs, pid_t runner);
 
 void job_log(const struct jobs *jobs, int log, const GString *piece);

@@ -56,10 +56,12 @@ void runner_main(int socket, const Catalogue *catalogue, struct workspace *works
 
 		const char *name = json_get_text(request, "name");
 		const struct tool *tool = catalogue_find(catalogue, name, NULL);
-		json_t *result = (tool->read_only ? read_only_dispatch : dispatcher_dispatch)(
+		bool read_only =
+			tool->read_only || json_is_true(json_object_get(request, "read_only"));
+		json_t *result = (read_only ? read_only_dispatch : dispatcher_dispatch)(
 			catalogue, name, json_object_get(request, "arguments"), workspace, &own);
 
-		idle = tool->runs == RUNS_COMMANDS && !tool->read_only && !own.lingering;
+		idle = tool->runs == RUNS_COMMANDS && !read_only && !own.lingering;
 		tell_worker(json_pack("{s:o, s:b, s:b}", "result", result, "idle", idle, "lingers",
 		                      own.lingering != NULL));
 		if (own.lingering)

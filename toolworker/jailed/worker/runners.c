@@ -199,7 +199,7 @@ static struct runner *fork_runner(Runners *runners, GError **error)
 }
 
 bool runners_start(Runners *runners, json_t *id, const struct tool *tool, json_t *arguments,
-                   bool with_progress, GError **error)
+                   bool with_progress, bool read_only, GError **error)
 {
 	/* An idle runner has run commands, and so has given up openat2. */
 	struct runner *runner =
@@ -217,8 +217,9 @@ bool runners_start(Runners *runners, json_t *id, const struct tool *tool, json_t
 	                        LONGEST_TIMEOUT);
 	set_timer(runner, runner->seconds + (keeps_time ? GRACE_SECONDS : 0));
 
-	json_auto_t *request = json_pack("{s:s, s:O, s:b}", "name", tool->name, "arguments",
-	                                 arguments, "progress", with_progress);
+	json_auto_t *request =
+		json_pack("{s:s, s:O, s:b, s:b}", "name", tool->name, "arguments", arguments,
+	                  "progress", with_progress, "read_only", read_only);
 
 	channel_send(runner->channel, request);
 	return true;
@@ -235,4 +236,9 @@ void runners_cancel(Runners *runners, json_t *id)
 			set_timer(runner, GRACE_SECONDS);
 		}
 	}
+}
+
+unsigned runners_lingering(const Runners *runners)
+{
+	return runners->lingering;
 }

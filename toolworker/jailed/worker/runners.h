@@ -19,5 +19,7 @@ Runners *runners_new(sd_event *loop, const Catalogue *catalogue, struct workspac
                      const struct call_extras *extras, const struct runners_listener *listener,
                      void *owner);
 bool runners_start(Runners *runners, json_t *id, const struct tool *tool, json_t *arguments,
-                   bool with_progress, GError **error);
+                   bool with_progress, bool read_only, GError **error);
 void runners_cancel(Runners *runners, json_t *id);
+/* How many calls have ended and left processes running, as jobs or otherwise. */
+unsigned runners_lingering(const Runners *runners);

@@ -6,8 +6,11 @@
 
 #include <fcntl.h>
 
+#include "common/meta.h"
 #include "common/rpc.h"
 #include "common/text.h"
+#include "toolworker/jailed/files/project.h"
+#include "toolworker/jailed/files/tasks.h"
 #include "toolworker/jailed/worker/hints.h"
 #include "toolworker/jailed/worker/jobs.h"
 #include "toolworker/jailed/worker/masks.h"
@@ -107,12 +110,17 @@ static bool is_builtin(const struct tool *tool)
 	return false;
 }
 
-static json_t *run_here(struct worker *worker, const struct tool *tool, json_t *arguments)
+/* `read_only` is the client's wish. It leaves the task list, which is not the workspace's, open. */
+static json_t *run_here(struct worker *worker, const struct tool *tool, json_t *arguments,
+                        bool read_only)
 {
 	struct call_extras extras = worker->extras;
 
-	return (tool->read_only && !is_builtin(tool) ? read_only_dispatch_apart
-	                                             : dispatcher_dispatch)(
+	if (read_only && text_equal(tool->kind, "edit"))
+		return result_new(OUTCOME_ERROR, TOOL_FAILED "the workspace is read-only for now",
+		                  tool->name);
+	return ((tool->read_only || read_only) && !is_builtin(tool) ? read_only_dispatch_apart
+	                                                            : dispatcher_dispatch)(
 		worker->catalogue, tool->name, arguments, &worker->workspace, &extras);
 }
 
@@ -121,6 +129,7 @@ static void on_call(void *owner, json_t *id, json_t *params)
 	struct worker *worker = owner;
 	json_auto_t *arguments = NULL;
 	const struct tool *tool;
+	bool read_only = json_is_true(json_object_get(params, "read_only"));
 	json_t *refusal = check(worker, params, &tool, &arguments);
 	g_autoptr(GError) error = NULL;
 
@@ -129,11 +138,36 @@ static void on_call(void *owner, json_t *id, json_t *params)
 	if (tool->read_only)
 		reopen_saved_output(worker);
 	if (masks_ensure(worker->jail, &error) && tool->runs == RUNS_IN_WORKER)
-		on_result(worker, id, tool, run_here(worker, tool, arguments));
+		on_result(worker, id, tool, run_here(worker, tool, arguments, read_only));
 	else if (error || !runners_start(worker->runners, id, tool, arguments,
-	                                 json_is_true(json_object_get(params, "progress")), &error))
+	                                 json_is_true(json_object_get(params, "progress")),
+	                                 read_only, &error))
 		on_result(worker, id, tool,
 		          result_new(OUTCOME_ERROR, TOOL_FAILED "%s", tool->name, error->message));
+}
+
+static void on_project(void *owner, json_t *id, json_t *params)
+{
+	const struct worker *worker = owner;
+	g_autoptr(GError) error = NULL;
+
+	if (masks_ensure(worker->jail, &error))
+		rpc_reply(worker->monitor, id,
+		          project_describe(worker->jail->plan, &worker->workspace, params));
+	else
+		rpc_reply(worker->monitor, id,
+		          json_pack("{s:[o]}", "problems", json_from_text(error->message)));
+}
+
+static void on_activity(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
+{
+	struct worker *worker = owner;
+	g_autoptr(Tasks) tasks = tasks_open(&(struct call){ .extras = &worker->extras }, NULL);
+
+	rpc_reply(worker->monitor, id,
+	          json_pack("{s:o, s:I, s:O*}", "jobs", jobs_running(worker->extras.jobs),
+	                    "lingering", (json_int_t)runners_lingering(worker->runners), "tasks",
+	                    tasks ? tasks->list : NULL));
 }
 
 static void on_cancel(void *owner, json_t *params)
@@ -157,6 +191,8 @@ static const struct rpc_service service = {
 			{ "ping", .request = on_ping },
 			{ "check", .request = on_check },
 			{ "call", .request = on_call },
+			{ METHOD_PROJECT, .request = on_project },
+			{ METHOD_ACTIVITY, .request = on_activity },
 			{ "cancel", .notification = on_cancel },
 			{ 0 },
 		},
