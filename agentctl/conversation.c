@@ -11,12 +11,19 @@
 #include "common/meta_acp.h"
 #include "common/text.h"
 
+enum {
+	LONG_TURN_US = 20 * G_USEC_PER_SEC /* by when the user may be looking elsewhere */
+};
+
 struct Conversation {
 	Link *link;
 	json_t *session; /* its id */
 	char *workspace;
 	Transcript *transcript; /* null for a script */
+	Steering *steering;
+	bool is_chat, reads_keys;
 	bool yes;
+	bool planning;
 	bool cancelling;
 	bool lost;
 };
@@ -40,9 +47,19 @@ static void emit(Conversation *conversation, json_t *event)
 	json_decref(event);
 }
 
-static void on_update(void *conversation, json_t *params)
+static void on_update(void *owner, json_t *params)
 {
-	emit(conversation, event_from_update(json_object_get(params, "update")));
+	Conversation *conversation = owner;
+	const json_t *update = json_object_get(params, "update");
+
+	if (json_get_text(update, "currentModeId"))
+		conversation->planning = text_equal(json_get_text(update, "currentModeId"), "plan");
+	emit(conversation, event_from_update(update));
+}
+
+static void on_steering_taken(void *conversation, const char *text)
+{
+	emit(conversation, json_pack("{s:s, s:s}", "type", "prompt", "text", text));
 }
 
 static void on_notice(void *conversation, json_t *params)
@@ -71,12 +88,21 @@ static char *describe_call(json_t *call)
 	return g_string_free(text, false);
 }
 
-static enum answer decide(Conversation *conversation, json_t *params)
+static enum answer decide(Conversation *conversation, json_t *params, char **why_not)
 {
-	g_autofree char *call = describe_call(json_object_get(params, "toolCall"));
+	json_t *subject = json_object_get(params, "toolCall");
+	g_autofree char *call = describe_call(subject);
+	json_auto_t *pause = json_pack("{s:s}", "type", "question");
 
+	if (conversation->reads_keys) /* or the question would throw them away */
+		steering_read_keys(conversation->steering);
+	if (conversation->transcript)
+		transcript_add(conversation->transcript, pause);
 	if (conversation->cancelling)
 		return ANSWER_NONE;
+	if (text_equal(json_get_text(subject, "kind"),
+	               "switch_mode")) /* which --yes does not answer */
+		return approval_ask_about_plan(why_not);
 	if (conversation->yes)
 		return ANSWER_ONCE;
 	if (!approval_possible())
@@ -85,7 +111,7 @@ static enum answer decide(Conversation *conversation, json_t *params)
 			     "{s:s, s:s}", "type", "notice", "text",
 			     "A call needs approval, and there is no terminal to ask at; --yes would give it."));
 	return approval_ask(call, json_as_text(meta_get(params, META_RULE)),
-	                    json_as_text(meta_get(params, META_REASON)), true);
+	                    json_as_text(meta_get(params, META_REASON)), why_not);
 }
 
 static bool cancel(void *context, json_int_t request G_GNUC_UNUSED)
@@ -107,11 +133,13 @@ static void on_permission(void *owner, json_t *id, json_t *params)
 		[ANSWER_ALWAYS] = "allow_always",
 	};
 	Conversation *conversation = owner;
-	const char *option = options[decide(conversation, params)];
+	g_autofree char *why_not = NULL;
+	const char *option = options[decide(conversation, params, &why_not)];
 
 	/* Before the answer, or the turn would go on until it heard of the Ctrl-C. */
 	if (interrupt_count() > 0)
 		cancel(conversation, 0);
+	steering_say(conversation->steering, why_not ?: "");
 	rpc_reply(conversation->link->rpc, id,
 	          json_pack("{s:{s:s, s:s*}, s:{s:s*}}", "outcome", "outcome",
 	                    option ? "selected" : "cancelled", "optionId", option, "_meta",
@@ -138,6 +166,8 @@ static bool enter(Conversation *conversation, const char *method, json_t *id, GE
 
 	if (!result)
 		return false;
+	conversation->planning = text_equal(
+		json_get_text(json_object_get(result, "modes"), "currentModeId"), "plan");
 	conversation->session = json_incref(id ?: json_object_get(result, "sessionId"));
 	return conversation->session || failure(error, "agentd gave the conversation no id");
 }
@@ -170,6 +200,8 @@ Conversation *conversation_open(const struct cli *cli, enum audience audience, G
 	g_autoptr(Conversation) conversation = g_new0(Conversation, 1);
 
 	conversation->yes = cli->yes;
+	conversation->is_chat = audience == FOR_A_CHAT;
+	conversation->steering = steering_new(on_steering_taken, conversation);
 	conversation->transcript = audience == FOR_A_SCRIPT ? NULL : transcript_new();
 	if (!(conversation->link = connect_agent_link(cli, &service, conversation, error)) ||
 	    !(conversation->workspace = choose_workspace(cli, conversation->link, error)))
@@ -186,6 +218,7 @@ void conversation_free(Conversation *conversation)
 {
 	g_clear_pointer(&conversation->link, link_free);
 	g_clear_pointer(&conversation->transcript, transcript_free);
+	steering_free(conversation->steering);
 	json_decref(conversation->session);
 	g_free(conversation->workspace);
 	g_free(conversation);
@@ -201,12 +234,54 @@ const char *conversation_id(const Conversation *conversation)
 	return json_as_text(conversation->session);
 }
 
+Steering *conversation_steering(const Conversation *conversation)
+{
+	return conversation->steering;
+}
+
+static json_t *request(Conversation *conversation, const char *method, json_t *params,
+                       const struct waiting *waiting, GError **error)
+{
+	g_autoptr(GError) why = NULL;
+
+	params = params ?: json_object();
+	json_object_set(params, "sessionId", conversation->session);
+
+	json_t *result = link_call(conversation->link, method, params, waiting, &why);
+
+	if (result)
+		return result;
+	conversation->lost |=
+		why->domain == RPC_ERROR ? why->code == RPC_DISCONNECTED : waiting != NULL;
+	failure(error, "%s", why->message);
+	return NULL;
+}
+
+json_t *conversation_request(Conversation *conversation, const char *method, json_t *params,
+                             GError **error)
+{
+	return request(conversation, method, params, NULL, error);
+}
+
+bool conversation_is_planning(const Conversation *conversation)
+{
+	return conversation->planning;
+}
+
+bool conversation_set_planning(Conversation *conversation, bool on, GError **error)
+{
+	json_auto_t *result =
+		conversation_request(conversation, "session/set_mode",
+	                             json_pack("{s:s}", "modeId", on ? "plan" : "default"), error);
+
+	conversation->planning = result ? on : conversation->planning;
+	return result;
+}
+
 bool conversation_note(Conversation *conversation, const char *text, GError **error)
 {
-	json_auto_t *result = link_call(conversation->link, ACP_NOTE,
-	                                json_pack("{s:O, s:o}", "sessionId", conversation->session,
-	                                          "text", json_from_text(text)),
-	                                NULL, error);
+	json_auto_t *result = conversation_request(
+		conversation, ACP_NOTE, json_pack("{s:o}", "text", json_from_text(text)), error);
 
 	return result;
 }
@@ -219,9 +294,15 @@ bool conversation_can_go_on(const Conversation *conversation)
 static void tick(void *context)
 {
 	Conversation *conversation = context;
+	g_autoptr(GString) footer = g_string_new(NULL);
 
+	/* In the background, a read would stop us. */
+	conversation->reads_keys = conversation->reads_keys && screen_is_live() &&
+	                           steering_read_keys(conversation->steering);
+	if (conversation->reads_keys)
+		steering_draw(conversation->steering, footer);
 	if (conversation->transcript)
-		transcript_draw(conversation->transcript);
+		transcript_draw(conversation->transcript, footer->str);
 }
 
 static bool check_stop_reason(const char *reason, GError **error)
@@ -232,40 +313,69 @@ static bool check_stop_reason(const char *reason, GError **error)
 	return text_equal(reason, "end_turn") || failure(error, "the turn ended early: %s", reason);
 }
 
-/* Takes `prompt`, which may be null. */
-static bool run_turn(Conversation *conversation, const char *method, json_t *prompt, GError **error)
+/* A request whose work the user watches, and can stop. Takes `params`. */
+static json_t *watch(Conversation *conversation, const char *method, json_t *params, GError **error)
 {
-	g_autoptr(GError) why = NULL;
-	json_t *params =
-		json_pack("{s:O, s:o*}", "sessionId", conversation->session, "prompt", prompt);
+	const struct waiting waiting = { conversation, tick, cancel, &conversation->reads_keys };
+	bool is_call = text_equal(method, ACP_CALL);
+	int64_t began = g_get_monotonic_time();
 
 	conversation->cancelling = false;
+	conversation->reads_keys = conversation->is_chat;
+	screen_want_keys(conversation->is_chat);
 	emit(conversation,
-	     json_pack("{s:s, s:O, s:o}", "type", "begin", "conversation", conversation->session,
-	               "workspace", json_from_text(conversation->workspace)));
+	     json_pack("{s:s, s:O, s:o, s:o*}", "type", "begin", "conversation",
+	               conversation->session, "workspace", json_from_text(conversation->workspace),
+	               "own", is_call ? json_true() : NULL));
 
-	json_auto_t *result = link_call(conversation->link, method, params,
-	                                &(struct waiting){ conversation, tick, cancel }, &why);
-	const char *reason = json_get_text(result, "stopReason") ?: "error";
+	json_t *result = request(conversation, method, params, &waiting, error);
 
-	emit(conversation, json_pack("{s:s, s:s, s:O*}", "type", "end", "stop_reason", reason,
-	                             "usage", meta_get(result, ACP_META_USAGE)));
-	if (result)
-		return check_stop_reason(reason, error);
-	conversation->lost = why->domain != RPC_ERROR || why->code == RPC_DISCONNECTED;
-	return failure(error, "%s", why->message);
+	emit(conversation, json_pack("{s:s, s:s, s:O*}", "type", "end", "stop_reason",
+	                             json_get_text(result, "stopReason") ?: "error", "usage",
+	                             meta_get(result, ACP_META_USAGE)));
+	screen_want_keys(conversation->reads_keys = false);
+	if (conversation->is_chat && !conversation->cancelling &&
+	    g_get_monotonic_time() - began > LONG_TURN_US)
+		screen_ring();
+	return result;
+}
+
+static bool run_turn(Conversation *conversation, const char *method, json_t *params, GError **error)
+{
+	json_auto_t *result = watch(conversation, method, params, error);
+
+	return result && check_stop_reason(json_get_text(result, "stopReason") ?: "error", error);
+}
+
+bool conversation_send(Conversation *conversation, json_t *blocks, GError **error)
+{
+	steering_begin(conversation->steering, conversation->link->rpc, conversation->session);
+
+	bool finished = run_turn(conversation, "session/prompt",
+	                         json_pack("{s:o}", "prompt", blocks), error);
+
+	steering_end(conversation->steering);
+	return finished;
 }
 
 bool conversation_prompt(Conversation *conversation, const char *prompt, size_t length,
                          GError **error)
 {
-	return run_turn(
-		conversation, "session/prompt",
+	return conversation_send(
+		conversation,
 		json_pack("[{s:s, s:o}]", "type", "text", "text", json_from_bytes(prompt, length)),
 		error);
 }
 
-bool conversation_compact(Conversation *conversation, GError **error)
+bool conversation_compact(Conversation *conversation, const char *focus, GError **error)
 {
-	return run_turn(conversation, ACP_COMPACT, NULL, error);
+	return run_turn(conversation, ACP_COMPACT,
+	                json_pack("{s:o*}", "focus", json_from_text(focus)), error);
+}
+
+json_t *conversation_call(Conversation *conversation, const char *tool, json_t *arguments,
+                          GError **error)
+{
+	return watch(conversation, ACP_CALL,
+	             json_pack("{s:s, s:o}", "name", tool, "arguments", arguments), error);
 }

@@ -24,12 +24,13 @@ static struct daemon toolworker = {
 	WORDS("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS",
 	      "OPENAI_API_KEY", "CREDENTIALS_DIRECTORY"),
 };
+static GHashTable *more_toolworkers; /* of struct daemon, by workspace */
 static bool refused;
 
 /* Never through PATH, which may lead into the workspace. */
 static char *find_program(const struct daemon *daemon, const Config *config, GError **error)
 {
-	if (daemon == &toolworker && config->tools.program)
+	if (text_equal(daemon->name, toolworker.name) && config->tools.program)
 		return g_strdup(config->tools.program);
 
 	g_autofree char *self = g_file_read_link("/proc/self/exe", error);
@@ -162,6 +163,45 @@ bool daemons_connect_tools(const struct cli *cli, int *fd, GError **error)
 	             theirs, error);
 }
 
+/* So that the reason can go to the client, which may never see our stderr. */
+static bool check_workspace(const struct cli *cli, const char *workspace, GError **error)
+{
+	g_autofree char *program = find_program(&toolworker, cli->config, error), *said = NULL;
+
+	if (!program)
+		return false;
+
+	g_auto(GStrv) argv =
+		command_line(program, WORDS("--check", "--workspace", workspace), &cli->options);
+	g_auto(GStrv) environment = g_get_environ();
+	int status;
+
+	for (const char *const *name = toolworker.withheld; *name; name++)
+		environment = g_environ_unsetenv(environment, *name);
+	return g_spawn_sync(NULL, argv, environment, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL,
+	                    &said, &status, error) &&
+	       (status == 0 || failure(error, "%s", g_strchomp(said)));
+}
+
+const char *daemons_serve_workspace(const struct cli *cli, const char *workspace, GError **error)
+{
+	if (!more_toolworkers)
+		more_toolworkers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+
+	struct daemon *daemon = g_hash_table_lookup(more_toolworkers, workspace);
+
+	if (daemon && daemon->pid)
+		return daemon->address;
+	if (!check_workspace(cli, workspace, error))
+		return NULL;
+	daemon =
+		g_memdup2(&(struct daemon){ toolworker.name, toolworker.withheld }, sizeof *daemon);
+	g_hash_table_insert(more_toolworkers, g_strdup(workspace), daemon);
+	return start_listening(daemon, cli, WORDS("--workspace", workspace), NULL, error)
+	               ? daemon->address
+	               : NULL;
+}
+
 static void stop(struct daemon *daemon)
 {
 	int status = 0;
@@ -176,10 +216,17 @@ static void stop(struct daemon *daemon)
 	g_clear_pointer(&daemon->address, g_free);
 }
 
+static void stop_another(void *workspace G_GNUC_UNUSED, void *daemon, void *context G_GNUC_UNUSED)
+{
+	stop(daemon);
+}
+
 void daemons_stop(void)
 {
 	stop(&agentd); /* first, or it would see its toolworker die */
 	stop(&toolworker);
+	if (more_toolworkers)
+		g_hash_table_foreach(more_toolworkers, stop_another, NULL);
 }
 
 bool daemons_refused_to_start(void)

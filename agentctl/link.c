@@ -43,7 +43,8 @@ static bool wait_once(void *context, sd_event *loop, json_int_t request)
 {
 	struct wait *wait = context;
 	const struct waiting *waiting = wait->waiting;
-	struct pollfd events = { sd_event_get_fd(loop), POLLIN };
+	bool reads_keys = waiting->reads_keys && *waiting->reads_keys;
+	struct pollfd sources[] = { { sd_event_get_fd(loop), POLLIN }, { STDIN_FILENO, POLLIN } };
 
 	if (interrupt_count() > wait->tolerated && (wait->tolerated++ > 0 || !waiting->cancel ||
 	                                            !waiting->cancel(waiting->context, request)))
@@ -53,7 +54,10 @@ static bool wait_once(void *context, sd_event *loop, json_int_t request)
 		wait->next_tick = g_get_monotonic_time() + TICK_MS * G_TIME_SPAN_MILLISECOND;
 	}
 	if (sd_event_run(loop, 0) <= 0)
-		interrupt_poll(&events, 1, waiting->tick ? TICK_MS : FOREVER, wait->tolerated);
+		interrupt_poll(sources, 1 + reads_keys, waiting->tick ? TICK_MS : FOREVER,
+		               wait->tolerated);
+	if (sources[1].revents)
+		wait->next_tick = 0;
 	return true;
 }
 

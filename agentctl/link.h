@@ -17,6 +17,8 @@ struct waiting {
 	void (*tick)(void *context);
 	/* Called at the first Ctrl-C. If it returns true, the wait goes on until a second. */
 	bool (*cancel)(void *context, json_int_t request);
+	/* While this is true, input on stdin brings the next tick forward. */
+	const bool *reads_keys;
 };
 
 /* Takes `fd`. `service` may be null. */

@@ -24,7 +24,7 @@ static void on_elicitation(void *owner, json_t *id, json_t *params)
 {
 	Toolbox *toolbox = owner;
 	const char *call = json_get_text(params, "message") ?: "";
-	enum answer answer = toolbox->yes ? ANSWER_ONCE : approval_ask(call, NULL, NULL, false);
+	enum answer answer = toolbox->yes ? ANSWER_ONCE : approval_ask(call, NULL, NULL, NULL);
 	json_t *result;
 
 	if (answer == ANSWER_ONCE)

@@ -4,7 +4,7 @@
 
 static bool run(struct cli *cli, GError **error)
 {
-	return relay(cli, connect_tools, error);
+	return relay(cli, connect_tools, NULL, error);
 }
 
 const struct command mcp_command = {

@@ -58,21 +58,28 @@ static void show(const char *call, const char *rule, const char *reason)
 		screen_say(stderr, DIM "Rule %s: %s", rule, reason ?: "no reason given");
 }
 
-enum answer approval_ask(const char *call, const char *rule, const char *reason, bool offer_always)
+/* As in "no, use the other branch". */
+static char *words_after_no(const char *typed)
 {
-	auto_fd int keyboard = open_keyboard();
+	g_auto(GStrv) parts =
+		g_regex_split_simple("^no?[ ,:.]+", typed, G_REGEX_CASELESS | G_REGEX_RAW, 0);
 
-	if (keyboard < 0 || interrupt_count() > 0)
-		return ANSWER_NONE;
-	screen_release();
-	show(call, rule, reason);
+	return g_strv_length(parts) == 2 ? g_strdup(parts[1]) : NULL;
+}
+
+static enum answer await_answer(int keyboard, const char *question, bool offer_always,
+                                char **why_not)
+{
+	screen_ring();
 	for (;;) {
 		g_autoptr(GString) typed = g_string_new(NULL);
 
 		tcflush(keyboard, TCIFLUSH); /* what was typed ahead answers nothing */
-		screen_print(stderr, BOLD "Run it?" PLAIN " [y]es, %s[N]o: ",
+		if (why_not)
+			screen_say(stderr, DIM "To tell the model why not, answer: no, REASON");
+		screen_print(stderr, BOLD "%s" PLAIN " [y]es, %s[N]o: ", question,
 		             offer_always ? "[a]lways in this conversation, " : "");
-		if (!wait_readable(keyboard, FOREVER) || read_some(keyboard, typed, 256) <= 0) {
+		if (!wait_readable(keyboard, FOREVER) || read_some(keyboard, typed, 4096) <= 0) {
 			screen_print(stderr, "\n");
 			return interrupt_count() > 0 ? ANSWER_NONE : ANSWER_NO;
 		}
@@ -81,5 +88,29 @@ enum answer approval_ask(const char *call, const char *rule, const char *reason,
 			if (g_ascii_strcasecmp(typed->str, answers[i].word) == 0 &&
 			    (offer_always || answers[i].answer != ANSWER_ALWAYS))
 				return answers[i].answer;
+		if (why_not && (*why_not = words_after_no(typed->str)))
+			return ANSWER_NO;
 	}
+}
+
+enum answer approval_ask(const char *call, const char *rule, const char *reason, char **why_not)
+{
+	auto_fd int keyboard = open_keyboard();
+
+	if (keyboard < 0 || interrupt_count() > 0)
+		return ANSWER_NONE;
+	screen_release();
+	show(call, rule, reason);
+	return await_answer(keyboard, "Run it?", why_not != NULL, why_not);
+}
+
+enum answer approval_ask_about_plan(char **why_not)
+{
+	auto_fd int keyboard = open_keyboard();
+
+	if (keyboard < 0 || interrupt_count() > 0)
+		return ANSWER_NONE;
+	screen_release();
+	screen_print(stderr, "\n");
+	return await_answer(keyboard, "Carry out this plan?", false, why_not);
 }

@@ -1,4 +1,4 @@
-/* Asks the person at the terminal whether a call may run. */
+/* Asks the person at the terminal whether a call may run, or a plan be carried out. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,5 +11,7 @@ enum answer {
 };
 
 bool approval_possible(void);
-/* Shows all of `call`, however long. `rule` and `reason` may be null. */
-enum answer approval_ask(const char *call, const char *rule, const char *reason, bool offer_always);
+/* Shows all of `call`, however long. `rule` and `reason` may be null. If `why_not` is not null,
+ * there is a conversation: "always" is offered, and it gets any words that follow a "no". */
+enum answer approval_ask(const char *call, const char *rule, const char *reason, char **why_not);
+enum answer approval_ask_about_plan(char **why_not);

@@ -10,28 +10,34 @@
 #include "common/scope.h"
 #include "common/text.h"
 
-/* Once asked to, a terminal brackets pasted text, so that its line feeds do not send it. */
-#define PASTE_MARKS_ON "\033[?2004h"
-#define PASTE_MARKS_OFF "\033[?2004l"
-#define PASTE_BEGINS L"\\e[200~"
-#define PASTE_ENDS "\033[201~"
-
 enum {
-	HISTORY_SIZE = 1000
+	HISTORY_SIZE = 1000,
+	CHOICES_SHOWN = 60,
 };
 
 struct Editor {
 	EditLine *line; /* null unless at a terminal */
 	History *history;
 	char *history_file;
+	completer *complete;
+	void *context;
+	const char *prompt, *draft; /* of the message being read */
 };
+
+static Editor *editor_of(EditLine *line)
+{
+	void *editor = NULL;
+
+	el_get(line, EL_CLIENTDATA, &editor);
+	return editor;
+}
 
 /* libedit has set its handlers by now. They pass a signal on with kill(0), so a SIGTERM for us
  * would also end the script that runs us. */
-static char *prompt(EditLine *line G_GNUC_UNUSED)
+static char *give_prompt(EditLine *line)
 {
 	sigaction(SIGTERM, &(struct sigaction){ .sa_handler = interrupt_note }, NULL);
-	return "> ";
+	return (char *)editor_of(line)->prompt;
 }
 
 static unsigned char insert_paste(EditLine *line, wint_t key G_GNUC_UNUSED)
@@ -57,11 +63,61 @@ static unsigned char insert_line_feed(EditLine *line, wint_t key G_GNUC_UNUSED)
 	return CC_REFRESH;
 }
 
+static unsigned char insert_draft(EditLine *line, wint_t key G_GNUC_UNUSED)
+{
+	el_insertstr(line, g_steal_pointer(&editor_of(line)->draft) ?: "");
+	return CC_REFRESH;
+}
+
+static void show_choices(char **choices)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	size_t count = g_strv_length(choices);
+
+	for (size_t i = 0; i < MIN(count, CHOICES_SHOWN); i++)
+		g_string_append_printf(text, "%s  ", choices[i]);
+	if (count > CHOICES_SHOWN)
+		g_string_append_printf(text, "and %zu more", count - CHOICES_SHOWN);
+	screen_say(stdout, "\n" DIM "%s", text->str);
+}
+
+static unsigned char complete_word(EditLine *line, wint_t key G_GNUC_UNUSED)
+{
+	const Editor *editor = editor_of(line);
+	const LineInfo *typed = el_line(line);
+	g_autofree char *text = g_strndup(typed->buffer, typed->cursor - typed->buffer);
+	size_t start = 0;
+	g_auto(GStrv) choices = editor->complete(editor->context, text, &start);
+
+	if (!choices)
+		return el_insertstr(line, "\t") == 0 ? CC_REFRESH : CC_ERROR;
+	if (!*choices)
+		return CC_ERROR;
+
+	size_t common = strlen(*choices), have = strlen(text + start);
+
+	for (char **choice = choices + 1; *choice; choice++)
+		while (strncmp(*choice, *choices, common) != 0)
+			common--;
+
+	g_autofree char *whole = g_strndup(*choices, text_cut(*choices, strlen(*choices), common));
+
+	if (strlen(whole) <= have && choices[1]) {
+		show_choices(choices);
+		return CC_REDISPLAY;
+	}
+	el_insertstr(line, whole + MIN(have, strlen(whole)));
+	if (!choices[1] && !g_str_has_suffix(whole, "/"))
+		el_insertstr(line, " ");
+	return CC_REFRESH;
+}
+
 /* libedit lets an action start another only by way of its key. */
 #define LINE_ABOVE_KEY L"\033[901~"
 #define LINE_BELOW_KEY L"\033[902~"
 #define EARLIER_MESSAGE_KEY L"\033[903~"
 #define LATER_MESSAGE_KEY L"\033[904~"
+#define DRAFT_KEY L"\033[905~"
 
 static unsigned char go_up(EditLine *line, wint_t key G_GNUC_UNUSED)
 {
@@ -86,6 +142,8 @@ static const struct {
 	unsigned char (*run)(EditLine *line, wint_t key);
 } actions[] = {
 	{ L"paste", L"Insert pasted text", insert_paste },
+	{ L"draft", L"Insert what was typed earlier", insert_draft },
+	{ L"complete", L"Complete a command or a path", complete_word },
 	{ L"line-feed", L"Begin another line", insert_line_feed },
 	{ L"go-up", L"Go to the line above, or else the message before", go_up },
 	{ L"go-down", L"Go to the line below, or else the message after", go_down },
@@ -94,7 +152,9 @@ static const struct {
 static const struct {
 	const wchar_t *keys, *action;
 } bindings[] = {
-	{ PASTE_BEGINS, L"paste" },
+	{ L"\\e[200~", L"paste" },
+	{ L"^I", L"complete" },
+	{ DRAFT_KEY, L"draft" },
 	{ L"\\e\\r", L"line-feed" },
 	{ L"\\e\\n", L"line-feed" },
 	{ L"\\e[A", L"go-up" },
@@ -114,13 +174,15 @@ static const struct {
 	{ L"\\e[1;5D", L"ed-prev-word" },
 };
 
-Editor *editor_new(const char *state_dir)
+Editor *editor_new(const char *state_dir, completer *complete, void *context)
 {
 	Editor *editor = g_new0(Editor, 1);
 	HistEvent event;
 
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return editor;
+	editor->complete = complete;
+	editor->context = context;
 	make_private_folder(state_dir, NULL);
 	editor->history_file = g_build_filename(state_dir, "history", NULL);
 	editor->history = history_init();
@@ -130,7 +192,8 @@ Editor *editor_new(const char *state_dir)
 
 	editor->line = el_init("agentctl", stdin, stdout, stderr);
 	el_set(editor->line, EL_EDITOR, "emacs");
-	el_set(editor->line, EL_PROMPT, prompt);
+	el_set(editor->line, EL_PROMPT, give_prompt);
+	el_set(editor->line, EL_CLIENTDATA, editor);
 	el_set(editor->line, EL_SIGNAL, 1);
 	el_set(editor->line, EL_HIST, history, editor->history);
 	for (size_t i = 0; i < G_N_ELEMENTS(actions); i++)
@@ -149,12 +212,6 @@ void editor_free(Editor *editor)
 	g_free(editor);
 }
 
-static void set_mode(const char *sequence)
-{
-	if (screen_is_live())
-		write_all(STDOUT_FILENO, sequence, strlen(sequence));
-}
-
 static char *read_plainly(void)
 {
 	g_autofree char *line = NULL;
@@ -165,33 +222,46 @@ static char *read_plainly(void)
 
 static char *read_with_editing(Editor *editor)
 {
-	HistEvent event;
 	int count;
 
 	el_resize(editor->line);
 	el_set(editor->line, EL_PREP_TERM, 1); /* before the prompt invites typing */
-	set_mode(PASTE_MARKS_ON);
+	screen_mark_pastes(true);
+	if (editor->draft)
+		el_wpush(editor->line, DRAFT_KEY);
 
 	char *message = g_strdup(el_gets(editor->line, &count));
 
-	set_mode(PASTE_MARKS_OFF);
-	if (!message) {
-		screen_print(stdout, "\n");
-		return interrupt_count() > 0 && interrupt_forgive() ? g_strdup("") : NULL;
-	}
-	if (*g_strchomp(message)) {
-		history(editor->history, &event, H_ENTER, message);
-		history(editor->history, &event, H_SAVE, editor->history_file);
-	}
-	return message;
+	screen_mark_pastes(false);
+	if (message)
+		return g_strchomp(message);
+	screen_print(stdout, "\n");
+	return interrupt_count() > 0 && interrupt_forgive() ? g_strdup("") : NULL;
 }
 
-char *editor_read(Editor *editor)
+char *editor_ask(Editor *editor, const char *question)
 {
+	editor->prompt = question;
 	interrupt_insist(true);
 
 	char *message = editor->line ? read_with_editing(editor) : read_plainly();
 
 	interrupt_insist(false);
+	editor->draft = NULL;
+	return message;
+}
+
+char *editor_read(Editor *editor, const char *prompt, const char *draft)
+{
+	HistEvent event;
+
+	editor->draft = draft && *draft ? draft : NULL;
+
+	char *message = editor_ask(editor, prompt);
+
+	if (editor->line && message && *message) {
+		history(editor->history, &event, H_ENTER, message);
+		history(editor->history, &event, H_SAVE, editor->history_file);
+	}
 	return message;
 }

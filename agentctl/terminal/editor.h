@@ -5,10 +5,17 @@
 
 typedef struct Editor Editor;
 
+/* Given the text before the cursor, returns all that its last word could become, and where that
+ * word begins. Null if it is not a word to complete. */
+typedef char **completer(void *context, const char *text, size_t *start);
+
 /* The history is kept in `state_dir`, if that can be written. */
-Editor *editor_new(const char *state_dir);
+Editor *editor_new(const char *state_dir, completer *complete, void *context);
 void editor_free(Editor *editor);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Editor, editor_free)
 
-/* Null at the end of the input; empty if Ctrl-C dropped what had been typed. */
-char *editor_read(Editor *editor);
+/* Null at the end of the input; empty if Ctrl-C dropped what had been typed. `draft`, unless null,
+ * is there already. */
+char *editor_read(Editor *editor, const char *prompt, const char *draft);
+/* The same for the answer to a question, which is not kept in the history. */
+char *editor_ask(Editor *editor, const char *question);

@@ -60,7 +60,7 @@ static void append_gist(GString *rows, const struct ended_call *call, const char
 	if (!text_equal(outcome, "ok"))
 		text = append_line(rows, past_error_label(text), columns);
 	if (call->is_command && !text_equal(outcome, "denied"))
-		for (text = last_lines(text, OUTPUT_LINES); *text;)
+		for (text = call->in_full ? text : last_lines(text, OUTPUT_LINES); *text;)
 			text = append_line(rows, text, columns);
 }
 

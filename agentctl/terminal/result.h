@@ -7,6 +7,7 @@
 struct ended_call {
 	const char *title;    /* the tool's name, then the call's subject */
 	bool is_command;      /* so its output is of interest even if it went well */
+	bool in_full;         /* the user ran it, to see all its output */
 	bool declined;        /* by the user, who has just read why it was asked about */
 	const char *took;     /* null if unknown */
 	const json_t *result; /* the event */

@@ -11,7 +11,7 @@
 
 static GPtrArray *shown; /* the live area's rows; the cursor is at the start of the row below */
 static struct termios usual_modes;
-static bool echo_is_off;
+static bool echo_is_off, wants_keys;
 static int lost_output; /* an errno */
 
 static bool is_capable(FILE *stream)
@@ -122,6 +122,35 @@ void screen_print_json(const json_t *value)
 	screen_print(stdout, "%s\n", line->str);
 }
 
+static void control(const char *sequence)
+{
+	g_autoptr(GString) out = g_string_new(sequence);
+
+	if (screen_is_live())
+		put(live_stream(), out);
+}
+
+void screen_mark_pastes(bool on)
+{
+	control(on ? "\033[?2004h" : "\033[?2004l");
+}
+
+void screen_ring(void)
+{
+	control("\a");
+}
+
+void screen_clear(void)
+{
+	control("\033[H\033[2J");
+}
+
+void screen_want_keys(bool on)
+{
+	screen_release();
+	wants_keys = on;
+}
+
 /* An echoed line feed would move the cursor, and the wrong rows would be erased. */
 static void stop_echo(int terminal)
 {
@@ -131,6 +160,12 @@ static void stop_echo(int terminal)
 	struct termios quiet = usual_modes;
 
 	quiet.c_lflag &= ~ECHO;
+	if (wants_keys) {
+		quiet.c_lflag &= ~ICANON;
+		quiet.c_cc[VMIN] = 1;
+		quiet.c_cc[VTIME] = 0;
+		screen_mark_pastes(true);
+	}
 	echo_is_off = tcsetattr(terminal, TCSANOW, &quiet) == 0;
 }
 
@@ -168,5 +203,7 @@ void screen_release(void)
 	clear_live_area();
 	if (echo_is_off)
 		tcsetattr(fileno(live_stream()), TCSANOW, &usual_modes);
+	if (echo_is_off && wants_keys)
+		screen_mark_pastes(false);
 	echo_is_off = false;
 }

@@ -25,3 +25,12 @@ bool screen_is_live(void);
 /* Replaces the live area, if there is one. Typing is not echoed until screen_release(). */
 void screen_show(const char *rows);
 void screen_release(void);
+/* While this is on and a live area shows, each key can be read as it is typed. */
+void screen_want_keys(bool on);
+/* Once asked to, a terminal brackets pasted text, so that its line feeds do not send it. */
+void screen_mark_pastes(bool on);
+#define PASTE_BEGINS "\033[200~"
+#define PASTE_ENDS "\033[201~"
+
+void screen_ring(void);
+void screen_clear(void);

@@ -33,6 +33,7 @@ struct Transcript {
 	enum passage last;   /* what was printed last */
 	bool line_open;      /* the model's words did not end their line */
 	bool in_turn;        /* otherwise the events are history, and took no time */
+	bool is_users_call;  /* and not the model's turn */
 	int context_percent; /* how full the model's context is; -1 if unknown */
 	Progress *waiting;   /* for the model */
 	GPtrArray *calls;    /* under way */
@@ -104,8 +105,9 @@ static void wait_afresh(Transcript *transcript, const char *title)
 	transcript->waiting = progress_new(title);
 }
 
-static void on_begin(Transcript *transcript, const json_t *event G_GNUC_UNUSED)
+static void on_begin(Transcript *transcript, const json_t *event)
 {
+	transcript->is_users_call = json_is_true(json_object_get(event, "own"));
 	transcript->in_turn = true;
 	transcript->context_percent = -1;
 	wait_afresh(transcript, "waiting for the model");
@@ -113,11 +115,13 @@ static void on_begin(Transcript *transcript, const json_t *event G_GNUC_UNUSED)
 
 static void on_prompt(Transcript *transcript, const json_t *event)
 {
+	const char *text = text_of(event);
+	g_autofree char *first_line = g_strndup(text, strcspn(text, "\n"));
 	g_autoptr(GString) rows = g_string_new(NULL);
 
 	finish_words(transcript);
 	transcript->last = OF_NOTHING;
-	styled_wrap(rows, text_of(event),
+	styled_wrap(rows, g_str_has_prefix(text, "<attachment ") ? first_line : text,
 	            (struct margin){ BOLD "> ", BOLD "  ", screen_columns(stderr) }, BETWEEN_WORDS);
 	screen_print(stderr, "\n%s", rows->str);
 }
@@ -223,8 +227,9 @@ static void on_result(Transcript *transcript, const json_t *event)
 	g_autoptr(GString) rows = g_string_new(NULL);
 
 	result_render(rows,
-	              &(struct ended_call){ call->progress->title, call->is_command, call->declined,
-	                                    took, event },
+	              &(struct ended_call){ call->progress->title, call->is_command,
+	                                    transcript->is_users_call, call->declined, took,
+	                                    event },
 	              screen_columns(stderr));
 	screen_print(stderr, "%s", rows->str);
 	g_ptr_array_remove(transcript->calls, call);
@@ -235,6 +240,11 @@ static void on_notice(Transcript *transcript, const json_t *event)
 {
 	finish_words(transcript);
 	screen_say(stderr, YELLOW "! %s", text_of(event));
+}
+
+static void on_question(Transcript *transcript, const json_t *event G_GNUC_UNUSED)
+{
+	finish_words(transcript);
 }
 
 static void on_context(Transcript *transcript, const json_t *event)
@@ -278,6 +288,7 @@ static const struct {
 	{ "thought", on_thought },   { "call", on_call },       { "start", on_start },
 	{ "approval", on_approval }, { "output", on_output },   { "result", on_result },
 	{ "notice", on_notice },     { "context", on_context }, { "end", on_end },
+	{ "question", on_question },
 };
 
 void transcript_add(Transcript *transcript, const json_t *event)
@@ -287,7 +298,7 @@ void transcript_add(Transcript *transcript, const json_t *event)
 			handlers[i].handle(transcript, event);
 }
 
-void transcript_draw(Transcript *transcript)
+void transcript_draw(Transcript *transcript, const char *footer)
 {
 	g_autoptr(GString) rows = g_string_new(NULL);
 
@@ -301,5 +312,7 @@ void transcript_draw(Transcript *transcript)
 		progress_draw(transcript->waiting, rows);
 	if (interrupt_count() > 0)
 		g_string_append(rows, YELLOW "Stopping; Ctrl-C again leaves at once.\n");
+	else
+		g_string_append(rows, footer);
 	screen_show(rows->str);
 }

@@ -10,5 +10,5 @@ void transcript_free(Transcript *transcript);
 
 /* Takes one of a conversation's events. */
 void transcript_add(Transcript *transcript, const json_t *event);
-/* Brings the live area up to date. */
-void transcript_draw(Transcript *transcript);
+/* Brings the live area up to date, with the rows of `footer` last. */
+void transcript_draw(Transcript *transcript, const char *footer);

@@ -29,6 +29,7 @@ typedef struct {
 	struct caller caller;
 	Conversation *conversation; /* null until one is opened */
 	GQueue jobs;
+	unsigned prompts; /* among the jobs, or under way */
 	bool ending;
 } Session;
 
@@ -360,6 +361,7 @@ static void enqueue(Session *session, job_handler *handler, json_t *id, json_t *
 
 	if (handler == run_close || handler == run_delete)
 		halt_all(session, HALT_NOW);
+	session->prompts += handler == run_prompt;
 	g_queue_push_tail(&session->jobs, g_memdup2(&job, sizeof job));
 }
 
@@ -405,11 +407,12 @@ static void on_steer(void *owner, json_t *id, json_t *params)
 	g_autoptr(GError) why = NULL;
 	json_t *content = prompt_from_acp(json_object_get(params, "prompt"), &why);
 
-	if (content)
-		json_array_append_new(session->caller.steering,
-		                      json_pack("{s:O, s:o}", "id", id, "content", content));
-	else
-		rpc_refuse(session->caller.rpc, id, RPC_INVALID_PARAMS, "%s", why->message);
+	if (!content)
+		return rpc_refuse(session->caller.rpc, id, RPC_INVALID_PARAMS, "%s", why->message);
+	json_array_append_new(session->caller.steering,
+	                      json_pack("{s:O, s:o}", "id", id, "content", content));
+	if (session->prompts == 0)
+		caller_settle_steering(&session->caller, false);
 }
 
 static void on_cancel(void *session, json_t *params G_GNUC_UNUSED)
@@ -464,8 +467,9 @@ static int code_of(const GError *error)
 }
 
 /* What no turn has taken goes back to the client, which may make a prompt of it. */
-static void return_steering(Session *session)
+static void end_prompt(Session *session)
 {
+	session->prompts--;
 	while (json_array_size(session->caller.steering) > 0)
 		caller_settle_steering(&session->caller, false);
 }
@@ -482,7 +486,7 @@ static size_t do_next_job(Session *session)
 	json_t *result = job->handler(session, params, &error);
 
 	if (job->handler == run_prompt)
-		return_steering(session);
+		end_prompt(session);
 	if (result) {
 		rpc_reply(session->caller.rpc, id, result);
 		decline_mcp_servers(session,
@@ -515,11 +519,8 @@ static void *run(void *data)
 	while (session->jobs.length > 0 || !session->ending)
 		if (session->jobs.length > 0)
 			settle_account(session, do_next_job(session));
-		else if (json_array_size(session->caller.steering) > 0)
-			return_steering(session);
 		else
 			caller_wait(&session->caller);
-	return_steering(session);
 	rpc_flush(session->caller.rpc);
 	return NULL;
 }

@@ -311,6 +311,198 @@ static void a_signal_at_the_prompt_spares_the_script_that_runs_the_chat(void **s
 	assert_ends(terminal, 7);
 }
 
+static void what_is_typed_during_a_turn_shows_and_reaches_the_next_step(void **state)
+{
+	g_autoptr(MockModel) mock = mock_model_start(*state);
+	g_autoptr(Terminal) terminal = start_chat(*state, 80);
+
+	mock_reply(mock, "%s", RUNS("echo $((6 * 7))x; " WAITS));
+	mock_reply(mock, "{'text': 'Done.'}");
+	terminal_type(terminal, "hello\r");
+	terminal_expect(terminal, "42x");
+	terminal_type(terminal, "use spaces\027tabé\177s" UP);
+	terminal_expect(terminal, "› use tabs▏");
+	terminal_type(terminal, PASTED("\rplease") "\r/tasks\runfinished");
+	terminal_expect(
+		terminal,
+		"At the next step: use tabs\\nplease\nAfter this turn: /tasks\n› unfinished");
+	put_file(*state, "go", "");
+	terminal_expect_last(terminal, "There are no tasks.\n\n> unfinished");
+	assert_contains(terminal_screen(terminal), "> use tabs\n  please\nDone.");
+	assert_contains(mock_request(mock, 1), "\"use tabs\\nplease\"");
+	assert_int_equal(mock_request_count(mock), 2);
+}
+
+static void esc_stops_the_turn_and_gives_back_what_was_not_sent(void **state)
+{
+	script_model(*state, RUNS("echo $((6 * 7))x; " WAITS), SAYS("Never."));
+
+	g_autoptr(Terminal) terminal = start_chat(*state, 80);
+
+	terminal_type(terminal, "hello\r");
+	terminal_expect(terminal, "42x");
+	terminal_type(terminal, "second thoughts\r");
+	terminal_expect(terminal, "At the next step");
+	terminal_type(terminal, "\033\033");
+	terminal_expect_last(terminal, "Stopped.\n\n> second thoughts");
+	terminal_type(terminal, "\025");
+	leave(terminal);
+}
+
+static void a_question_rings_and_a_refusal_can_carry_a_reason(void **state)
+{
+	g_autoptr(MockModel) mock = mock_model_start(*state);
+	g_autoptr(Terminal) terminal = start_chat(*state, 80);
+
+	mock_reply(mock, "{'thinking': 'Long ago.\\n\\nI will reset.', %s", &ASKED[1]);
+	mock_reply(mock, "{'text': 'Done.'}");
+	terminal_type(terminal, "hello\r");
+	terminal_expect_last(terminal, "[N]o:");
+	assert_contains(terminal_screen(terminal), "> hello\nI will reset.\n");
+	assert_contains(terminal->raw->str, "\a");
+	converse(terminal, "No, stash it instead\r", "% full");
+	assert_contains(mock_request(mock, 1), "\"text\":\"stash it instead\"");
+	assert_false(file_exists(*state, "ran"));
+}
+
+static void rewind_takes_back_the_files_the_conversation_or_both(void **state)
+{
+	g_autoptr(MockModel) mock = mock_model_start(*state);
+	g_autoptr(Terminal) terminal = start_chat(*state, 80);
+
+	for (const char *const *name = WORDS("one", "two", "three", "four"); *name; name++) {
+		mock_reply(mock, RUNS("touch %s"), *name);
+		mock_reply(mock, "{'text': 'Made %s.'}", *name);
+		terminal_type(terminal, format("make %s\r", *name));
+		terminal_expect(terminal, format("Made %s.\ntokens", *name));
+		terminal_expect_last(terminal, "\n>");
+	}
+	converse(terminal, "!touch mine\r", "A mine]");
+	converse(terminal, "/rewind 9\r", "is not a number from 1 to 4");
+	converse(terminal, "/rewind 4 files\r", "  D four\n  D mine");
+	terminal_type(terminal, "/rewind\r");
+	terminal_expect_last(
+		terminal,
+		"3  1 change since   make three\n4  0 changes since  make four\nGo back to before which?");
+	terminal_type(terminal, "3\r");
+	terminal_expect_last(terminal, "[c]onversation?");
+	terminal_type(terminal, "b\r");
+	terminal_expect_last(terminal, "\n> make three");
+	terminal_type(terminal, "\025/rewind 2 conversation\r");
+	terminal_expect_last(terminal, "\n> make two");
+	mock_reply(mock, "{'text': 'Done.'}");
+	converse(terminal, " more\r", "% full");
+	assert_string_equal(host_shell(*state, "ls"), "one\ntwo\n");
+	assert_true(g_pattern_match_simple("*Made one.*kept the changes*make two more*",
+	                                   mock_request(mock, -1)));
+	assert_false(g_regex_match_simple("Made two|make three|make four|mine",
+	                                  strstr(mock_request(mock, -1), "\"messages\""), 0, 0));
+}
+
+static void commands_take_arguments(void **state)
+{
+	script_model(*state, RUNS("echo one >a"), SAYS("One."));
+
+	g_autoptr(Terminal) terminal = start_chat(*state, 200);
+
+	converse(terminal, "/tmp is full\r", "One.");
+	put_file(*state, "a", "mine");
+	converse(terminal, "/undo\r", "--force goes on");
+	converse(terminal, "/undo --force\r", "  D a");
+	converse(terminal, "/quit now\r", "/quit takes nothing after it");
+	converse(terminal, "/compcat focus\r", "there is no /compcat; /help lists the commands");
+}
+
+static void plan_mode_asks_a_person_even_with_yes(void **state)
+{
+	script_model(*state, RUNS("touch early"), SAYS("The plan."), SAYS("A better one."),
+	             RUNS("touch late"), SAYS("Done."));
+
+	g_autoptr(Terminal) terminal = terminal_start(*state, 80, AGENTCTL("--yes"));
+
+	terminal_expect_last(terminal, "\n>");
+	terminal_type(terminal, "/plan\r");
+	terminal_expect_last(terminal, "\nplan>");
+	terminal_type(terminal, "think\r");
+	terminal_expect_last(terminal, "Carry out this plan? [y]es, [N]o:");
+	terminal_type(terminal, "no, try again\r");
+	terminal_expect(terminal, "A better one.");
+	terminal_expect_last(terminal, "[N]o:");
+	converse(terminal, "y\r", "Done.");
+	assert_string_equal(host_shell(*state, "ls"), "late\n");
+}
+
+static void tab_completes_and_files_and_commands_reach_the_model_through_the_jail(void **state)
+{
+	g_autoptr(MockModel) mock = mock_model_start(*state);
+
+	put_file(*state, "docs/my notes.txt", "The secret word is plum.");
+	put_file(*state, "docs/other", "");
+	put_file(*state, "../outside", "hunter2");
+	host_shell(*state, "base64 -d >dot.gif <<<R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs=");
+
+	g_autoptr(Terminal) terminal = start_chat(*state, 80);
+
+	terminal_type(terminal, "/re\t");
+	terminal_expect_last(terminal, "/redo  /rewind  /resume\n> /re");
+	terminal_type(terminal, "w\t1");
+	terminal_expect_last(terminal, "> /rewind 1");
+	converse(terminal, "\025!seq -f n%g 5\r", "  n1\n  n2\n  n3\n  n4\n  n5");
+	terminal_type(terminal, "see @../outside\r");
+	terminal_expect_last(terminal, "so nothing was sent\n\n> see @../outside");
+	mock_reply(mock, "{'text': 'Seen.'}");
+	converse(terminal, "\025ask @bob about @doc\tm\tand @dot.gif.\r", "% full");
+	assert_int_equal(mock_request_count(mock), 1);
+	assert_true(g_pattern_match_simple(
+		"*seq -f n%g 5*n5*ask @bob about @docs/my*is plum*R0lGOD*", mock_request(mock, 0)));
+	assert_lacks(mock_request(mock, 0), "hunter2");
+}
+
+static void status_model_and_resume_work_and_the_model_stays_chosen(void **state)
+{
+	g_autoptr(MockModel) mock = mock_model_start(*state);
+	g_autoptr(Terminal) terminal = start_chat(*state, 120);
+
+	mock_list_models(
+		mock,
+		quoted_json("[{'id': 'small'}, {'id': 'large', 'max_input_tokens': 500000}]"));
+	mock_reply(mock, "{'text': 'Remembered.', 'input': 700}");
+	mock_reply(mock, "{'text': 'Two.'}");
+	converse(terminal, "the first\r", "% full");
+	terminal_type(terminal, "/model\r");
+	terminal_expect_last(terminal, " 2  large\nUse which?");
+	converse(terminal, "2\r", "The model is now large.");
+	terminal_type(terminal, "/status\r");
+	terminal_expect(terminal,
+	                "710 of 500000 tokens\ntokens        700 in (0 cached), 10 out\njail");
+	terminal_expect_last(terminal, "\n>");
+	converse(terminal, "/clear\r", "This is a new conversation.");
+	terminal_type(terminal, "/resume\r");
+	terminal_expect_last(terminal, "the first\nResume which?");
+	converse(terminal, "1\r", "> the first\nRemembered.");
+	converse(terminal, "more\r", "% full");
+	assert_true(
+		g_pattern_match_simple("*\"model\":\"large\"*Remembered.*", mock_request(mock, 1)));
+}
+
+static void leaving_with_a_job_running_takes_two_tries(void **state)
+{
+	script_model(*state, CALLS("bash", "'command':'sleep 600','background':true"),
+	             CALLS("bash", "'command':'sleep 601','background':true"), SAYS("Started."));
+
+	g_autoptr(Terminal) terminal = start_chat(*state, 100);
+
+	converse(terminal, "/jobs\r", "No job is running.");
+	converse(terminal, "go\r", "Started.");
+	converse(terminal, "/jobs\r", "1  sleep 600\n2  sleep 601");
+	terminal_type(terminal, "/jobs stop 1\r");
+	terminal_expect(terminal, "✓ job_stop");
+	terminal_expect_last(terminal, "\n>");
+	converse(terminal, CTRL_D, "Do that again to go on.");
+	assert_contains(terminal_screen(terminal), "D\n2  sleep 601\nLeaving");
+	leave(terminal);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -333,6 +525,15 @@ int main(void)
 		scratch_test(slash_commands_work_and_a_path_is_not_one),
 		scratch_test(continuing_shows_the_conversation_so_far),
 		scratch_test(a_signal_at_the_prompt_spares_the_script_that_runs_the_chat),
+		scratch_test(what_is_typed_during_a_turn_shows_and_reaches_the_next_step),
+		scratch_test(esc_stops_the_turn_and_gives_back_what_was_not_sent),
+		scratch_test(a_question_rings_and_a_refusal_can_carry_a_reason),
+		scratch_test(rewind_takes_back_the_files_the_conversation_or_both),
+		scratch_test(commands_take_arguments),
+		scratch_test(plan_mode_asks_a_person_even_with_yes),
+		scratch_test(tab_completes_and_files_and_commands_reach_the_model_through_the_jail),
+		scratch_test(status_model_and_resume_work_and_the_model_stays_chosen),
+		scratch_test(leaving_with_a_job_running_takes_two_tries),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

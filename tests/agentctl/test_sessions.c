@@ -80,6 +80,34 @@ static void a_conversation_that_an_editor_began_through_a_link_can_be_continued(
 	assert_exits(agentctl(*state, "ask", "--continue", "And then?"), 0);
 }
 
+static void an_editor_gets_each_folder_that_it_names_but_never_the_home(void **state)
+{
+#define NEW_SESSION "{'id':1,'method':'session/new','params':{'cwd':'%s'}}"
+	Scratch *scratch = *state;
+	auto_fd int editor = -1, bound = -1;
+
+	script_model(scratch, RUNS("touch here ../work/there"), SAYS("Yes."));
+	put_file(scratch, "../other/file", "");
+	start_program(scratch, WORDS("sh", "-c", "cd && exec " PROGRAM("agentctl") " acp"),
+	              &editor);
+	assert_contains(wire_ask(editor, format(NEW_SESSION, scratch->home)),
+	                "is or contains the home folder");
+	assert_contains(wire_ask(editor, format(NEW_SESSION, scratch->workspace)), "'sessionId'");
+
+	const char *other = format(NEW_SESSION, scratch_path(scratch, "../other"));
+	const char *opened = wire_ask(editor, other);
+
+	wire_send(
+		editor,
+		format("{'id':2,'method':'session/prompt','params':{'prompt':[{'type':'text','text':'%*s'}],%s",
+	               1 << 17, "Go", strstr(opened, "'sessionId'")));
+	assert_eventually(file_exists(scratch, "../other/here"));
+	assert_false(file_exists(scratch, "there"));
+
+	start_program(scratch, AGENTCTL("acp", "--workspace", "."), &bound);
+	assert_contains(wire_ask(bound, other), "is outside the workspace");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -87,6 +115,7 @@ int main(void)
 		scratch_test(the_start_of_an_id_is_enough_to_resume_or_delete),
 		scratch_test(a_conversation_does_not_resume_in_another_workspace),
 		scratch_test(a_conversation_that_an_editor_began_through_a_link_can_be_continued),
+		scratch_test(an_editor_gets_each_folder_that_it_names_but_never_the_home),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -30,13 +30,16 @@ out.add_residual_scale(config["residual_multiplier"])
 out.add_logit_scale(config["logits_scaling"])
 out.add_chat_template((folder / "chat_template.jinja").read_text())
 
-vocabulary = tokenizer["model"]["vocab"] | {t["content"]: t["id"] for t in tokenizer["added_tokens"]}
+vocabulary = tokenizer["model"]["vocab"]
 tokens = sorted(vocabulary, key=vocabulary.get)
-special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+added = {
+    token["content"]: gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
+    for token in tokenizer["added_tokens"]
+}
 out.add_tokenizer_model("gpt2")
 out.add_tokenizer_pre("dbrx")
 out.add_token_list(tokens)
-out.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
+out.add_token_types([added.get(token, gguf.TokenType.NORMAL) for token in tokens])
 out.add_token_merges([" ".join(pair) for pair in tokenizer["model"]["merges"]])
 out.add_bos_token_id(config["bos_token_id"])
 out.add_eos_token_id(config["eos_token_id"])
