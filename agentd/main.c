@@ -11,6 +11,8 @@
 #include "agentd/confinement.h"
 #include "agentd/server/server.h"
 #include "common/files.h"
+#include "common/log.h"
+#include "common/service.h"
 #include "common/socket.h"
 
 struct arguments {
@@ -61,7 +63,7 @@ static bool serve(Server *server, const char *address, int inherited, GError **e
 {
 	g_autofree char *folder =
 		g_build_filename(server->settings->config->state_dir, "conversations", NULL);
-	auto_fd int listener = inherited;
+	auto_fd int listener = inherited < 0 ? -1 : dup(inherited);
 
 	server_hold_signals();
 	allow_many_descriptors();
@@ -78,18 +80,20 @@ static bool serve(Server *server, const char *address, int inherited, GError **e
 	return store && server_run(server, listener, error);
 }
 
-static enum exit_status run(const struct arguments *arguments, Server *server, GError **error)
+static enum exit_status run(const struct arguments *arguments, Server *server, int inherited,
+                            GError **error)
 {
-	int inherited = socket_inherited();
-
 	server->settings = settings_load(server->options, server->workers, error);
 	if (!server->settings)
 		return EXIT_USAGE;
 	if (arguments->check) {
 		if (server->settings->key_problem)
-			report("warning: %s", server->settings->key_problem);
+			log_event(EVENT_DOUBTFUL_SETTING, "warning: %s",
+			          server->settings->key_problem);
 		return EXIT_DONE;
 	}
+	if (inherited >= 0 && !server->settings->config->agent.shared)
+		log_set_private();
 	if (inherited < 0 && !arguments->address)
 		failure(error, "--listen SOCKET is needed; see --help");
 	else if (!*server->settings->workers)
@@ -105,14 +109,16 @@ int main(int argc, char **argv)
 	__attribute__((cleanup(clear_arguments))) struct arguments arguments = { 0 };
 	g_autoptr(GError) error = NULL;
 	enum exit_status status = EXIT_USAGE;
+	auto_fd int inherited = socket_inherited();
 
+	log_open();
 	if (parse(&arguments, argc, argv, &error)) {
 		Server server = { &arguments.options, arguments.workers };
 
-		status = run(&arguments, &server, &error);
+		status = run(&arguments, &server, inherited, &error);
 		g_clear_pointer(&server.settings, settings_unref);
 	}
 	if (error)
-		report("%s", error->message);
+		service_fail(inherited, &arguments.options, error);
 	return status;
 }

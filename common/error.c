@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <systemd/sd-daemon.h>
 
+#include "common/log.h"
 #include "common/text.h"
 
 void set_failure(GError **error, int code, const char *format, ...)
@@ -32,5 +34,6 @@ void report(const char *format, ...)
 	g_autofree char *message = FORMAT_ARGUMENTS(format);
 	g_autofree char *line = text_printable(message);
 
-	fprintf(stderr, "%s: %s\n", program_invocation_short_name, line);
+	fprintf(stderr, "%s%s: %s\n", stderr_is_journal() ? SD_ERR : "",
+	        program_invocation_short_name, line);
 }

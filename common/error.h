@@ -31,5 +31,6 @@ void set_failure(GError **error, int code, const char *format, ...) G_GNUC_PRINT
 void set_failure_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void prefix_failure(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Writes "program: sentence" to stderr as one line, with control characters spelled out. */
+/* Writes "program: sentence" to stderr as one line, with control characters spelled out. A daemon's
+ * journal takes it as an error. */
 void report(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -8,6 +8,8 @@
 #include "agentd/server/client.h"
 #include "agentd/server/route.h"
 #include "agentd/server/session.h"
+#include "common/log.h"
+#include "common/service.h"
 
 #define GRACE_US (10 * G_USEC_PER_SEC)   /* for running calls to end, when stopping */
 #define BREATHER_US (G_USEC_PER_SEC / 2) /* when there is no descriptor to accept with */
@@ -63,9 +65,9 @@ static int on_reload(sd_event_source *source G_GNUC_UNUSED,
 		return 0;
 	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, g_get_monotonic_time());
 	if (reload(server, &error))
-		report("reloaded the configuration");
+		log_event(EVENT_RELOADED, "reloaded the configuration");
 	else
-		report("keeping the old configuration: %s", error->message);
+		log_event(EVENT_RELOAD_FAILED, "keeping the old configuration: %s", error->message);
 	sd_notify(false, "READY=1");
 	return 0;
 }
@@ -99,16 +101,43 @@ static int on_stop(sd_event_source *source G_GNUC_UNUSED,
 	                                         after_grace, server) >= 0;
 
 	sd_notify(false, "STOPPING=1");
+	if (server->acceptor)
+		service_turn_away(
+			server->loop, sd_event_source_get_io_fd(server->acceptor),
+			"agentd is stopping or restarting, and gives its running calls up "
+			"to 10 seconds; try again then");
 	server->acceptor = sd_event_source_disable_unref(server->acceptor);
 	end_all(server, gently ? SESSION_FINISH : SESSION_END);
 	server_exit_if_done(server);
 	return 0;
 }
 
+static int stop_if_unused(sd_event_source *source, void *data)
+{
+	Server *server = data;
+
+	return server->acceptor && server->clients->len == 0 ? on_stop(source, NULL, server) : 0;
+}
+
+static int on_retire(sd_event_source *source, const struct signalfd_siginfo *signal G_GNUC_UNUSED,
+                     void *data)
+{
+	Server *server = data;
+
+	log_event(EVENT_RETIRING, "will exit once it has no connection; it has %u",
+	          server->clients->len);
+	sd_notify(false, "STATUS=Upgraded: the old program runs until it has no connection");
+	sd_event_add_post(server->loop, NULL, stop_if_unused, server);
+	return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+}
+
 static const struct {
 	int number;
 	sd_event_signal_handler_t handle;
-} signals[] = { { SIGHUP, on_reload }, { SIGINT, on_stop }, { SIGTERM, on_stop } };
+} signals[] = { { SIGHUP, on_reload },
+	        { SIGINT, on_stop },
+	        { SIGTERM, on_stop },
+	        { SIGNAL_RETIRE, on_retire } };
 
 void server_hold_signals(void)
 {

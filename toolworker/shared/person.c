@@ -27,6 +27,30 @@ static bool is_in_any(const char *user, gid_t own_group, const char *const *name
 	return false;
 }
 
+bool access_check_names(const Config *config, GError **error)
+{
+	const struct {
+		const char *key;
+		const char *const *names;
+		bool are_groups;
+	} lists[] = {
+		{ "access.users", config->access.users },
+		{ "access.agentd_user", WORDS(config->access.agentd_user) },
+		{ "access.groups", config->access.groups, true },
+		{ "access.auditors", WORDS(config->access.auditors), true },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+		for (const char *const *name = lists[i].names; *name; name++)
+			/* A user who has no account is named by uid. */
+			if (lists[i].are_groups
+			            ? !getgrnam(*name)
+			            : !getpwnam(*name) && (*name)[strspn(*name, G_CSET_DIGITS)])
+				return failure(error, "%s: there is no %s named %s", lists[i].key,
+				               lists[i].are_groups ? "group" : "user", *name);
+	return true;
+}
+
 struct person person_look_up(const Config *config, uid_t uid)
 {
 	const struct passwd *entry = getpwuid(uid);

@@ -13,6 +13,9 @@ struct person {
 	bool is_agentd;
 };
 
+/* Fails if access.* names a user or a group that does not exist. */
+bool access_check_names(const Config *config, GError **error);
+
 /* Reads the user database, so it is not for a confined process... */
 struct person person_look_up(const Config *config, uid_t uid);
 /* ...which asks the launcher instead, whose child answers. */

@@ -6,8 +6,10 @@
 #include <sys/stat.h>
 
 #include "common/files.h"
+#include "common/log.h"
 #include "common/rpc.h"
 #include "common/socket.h"
+#include "common/text.h"
 #include "toolworker/host/keeper/keeper.h"
 #include "toolworker/host/log_reader/log_reader.h"
 #include "toolworker/host/lookup/lookup.h"
@@ -17,6 +19,8 @@
 #include "toolworker/host/supervisor/supervisor.h"
 #include "toolworker/jailed/worker/worker.h"
 #include "toolworker/shared/orders.h"
+
+#define MONITOR "agentd-monitor"
 
 /* The child keeps only stderr and the descriptors given, and a terminal's signals pass it by. */
 #define fork_keeping(name, ...) \
@@ -30,6 +34,8 @@ static pid_t fork_with(const char *name, const int *kept, size_t count)
 		close_all_except(kept, count);
 		setsid();
 		prctl(PR_SET_NAME, name); /* for ps and top */
+		if (!text_equal(name, MONITOR))
+			log_detach();
 	}
 	return pid;
 }
@@ -105,6 +111,15 @@ static bool join_keeper(struct connection *connection, int socket)
 	return start_keeper(connections, connection->settings, socket);
 }
 
+static bool start_lookup(struct connection *connection, int socket)
+{
+	pid_t pid = fork_keeping("agentd-lookup", socket);
+
+	if (pid == 0)
+		lookup_main(connection->connections->latest, socket);
+	return pid > 0;
+}
+
 static const struct {
 	enum order order;
 	bool needs_workspace;
@@ -119,7 +134,7 @@ static const struct {
 	{ ORDER_KEEPER, true, join_keeper },
 	{ ORDER_POLICY_CHECKER, true, .name = "agentd-policy", policy_checker_main },
 	{ ORDER_LOG_READER, false, .name = "agentd-log", log_reader_main },
-	{ ORDER_PERSON, false, .name = "agentd-lookup", lookup_main },
+	{ ORDER_PERSON, false, start_lookup },
 };
 
 static bool obey(struct connection *connection, size_t row, int socket)
@@ -185,7 +200,7 @@ bool connection_start(struct connections *connections, sd_event *loop, Settings 
 
 	auto_fd int ours = pair[0];
 	auto_fd int theirs = pair[1];
-	pid_t monitor = fork_keeping("agentd-monitor", in, out, theirs, budget);
+	pid_t monitor = fork_keeping(MONITOR, in, out, theirs, budget);
 
 	if (monitor < 0)
 		return failure_errno(error, "cannot start a process");

@@ -7,7 +7,8 @@
 #include "toolworker/host/launcher/loading.h"
 
 struct connections {
-	GPtrArray *all; /* each leaves it when its monitor has gone */
+	GPtrArray *all;         /* each leaves it when its monitor has gone */
+	const Settings *latest; /* which says who has access, even to older connections */
 	/* The keeper that new connections share. Once its socket is closed, it ends with its last.
 	 */
 	int keeper;

@@ -11,10 +11,13 @@
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 
+#include "common/log.h"
 #include "common/rpc.h"
+#include "common/service.h"
 #include "common/socket.h"
 #include "toolworker/host/launcher/connection.h"
 #include "toolworker/shared/cgroup.h"
+#include "toolworker/shared/person.h"
 
 struct launcher {
 	const struct arguments *arguments;
@@ -24,6 +27,7 @@ struct launcher {
 	struct connections connections;
 	int spare; /* given up to turn a client away when descriptors have run out */
 	bool monitor_failed;
+	bool retiring;
 };
 
 static bool has_room_for(const struct launcher *launcher, uid_t uid, GError **error)
@@ -42,7 +46,7 @@ static int on_client(sd_event_source *source G_GNUC_UNUSED, int listener,
 {
 	struct launcher *launcher = data;
 	g_autoptr(GError) error = NULL;
-	struct ucred peer;
+	struct ucred peer = { .uid = -1 };
 
 	release_fd(&launcher->spare);
 
@@ -51,8 +55,10 @@ static int on_client(sd_event_source *source G_GNUC_UNUSED, int listener,
 	if (client >= 0 &&
 	    !(socket_peer(client, &peer, &error) && has_room_for(launcher, peer.uid, &error) &&
 	      connection_start(&launcher->connections, launcher->loop, launcher->settings, &peer,
-	                       client, client, &error)))
+	                       client, client, &error))) {
+		log_user_event(EVENT_USER_REFUSED, peer.uid, NULL, "refused: %s", error->message);
 		rpc_turn_away(client, error->message);
+	}
 	release_fd(&client);
 	launcher->spare = dup(STDIN_FILENO);
 	return 0;
@@ -65,12 +71,19 @@ static void reap(struct launcher *launcher)
 
 	while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
 		if (WIFSIGNALED(status))
-			report("process %d was killed by signal %d", child, WTERMSIG(status));
+			log_event(EVENT_PROCESS_KILLED, "process %d was killed by signal %d", child,
+			          WTERMSIG(status));
 		launcher->monitor_failed |= WIFEXITED(status) && WEXITSTATUS(status) == EXIT_USAGE;
 	}
 	cgroup_sweep();
 	if (child < 0 && !launcher->listener)
 		sd_event_exit(launcher->loop, 0);
+}
+
+static void signal_monitors(const struct launcher *launcher, int signal)
+{
+	for (size_t i = 0; i < launcher->connections.all->len; i++)
+		kill(((struct connection *)launcher->connections.all->pdata[i])->monitor, signal);
 }
 
 static void stop(struct launcher *launcher)
@@ -83,12 +96,35 @@ static void stop(struct launcher *launcher)
 	sd_notify(false, "STOPPING=1");
 	if (launcher->listener && socket && socket[0] != '@')
 		unlink(socket);
+	else if (launcher->listener)
+		service_turn_away(launcher->loop, sd_event_source_get_io_fd(launcher->listener),
+		                  "the toolworker is stopping or restarting, and gives its running "
+		                  "calls up to 30 seconds; try again then");
 	launcher->listener = sd_event_source_disable_unref(launcher->listener);
 	launcher->connections.keeper_may_stay = false;
 	connections_dismiss_keeper(&launcher->connections);
-	for (size_t i = 0; i < launcher->connections.all->len; i++)
-		kill(((struct connection *)launcher->connections.all->pdata[i])->monitor, signal);
+	signal_monitors(launcher, signal);
 	reap(launcher);
+}
+
+static int stop_if_unused(sd_event_source *source G_GNUC_UNUSED, void *data)
+{
+	struct launcher *launcher = data;
+
+	if (launcher->listener && launcher->connections.all->len == 0)
+		stop(launcher);
+	return 0;
+}
+
+static void retire(struct launcher *launcher)
+{
+	if (launcher->retiring)
+		return;
+	launcher->retiring = true;
+	log_event(EVENT_RETIRING, "will exit once it has no connection; it has %u",
+	          launcher->connections.all->len);
+	sd_notify(false, "STATUS=Upgraded: the old program runs until it has no connection");
+	sd_event_add_post(launcher->loop, NULL, stop_if_unused, launcher);
 }
 
 static void reload(struct launcher *launcher)
@@ -97,13 +133,15 @@ static void reload(struct launcher *launcher)
 		return stop(launcher); /* the terminal has gone */
 
 	g_autoptr(GError) error = NULL;
-	Settings *settings = settings_load(launcher->arguments, &error);
+	g_autoptr(Settings) settings = settings_load(launcher->arguments, &error);
 
-	if (!settings)
-		return report("keeping the old configuration: %s", error->message);
+	if (!settings || !access_check_names(settings->config, &error))
+		return log_event(EVENT_RELOAD_FAILED, "keeping the old configuration: %s",
+		                 error->message);
 	settings_unref(launcher->settings);
-	launcher->settings = settings;
-	report("reloaded the configuration, for new connections");
+	launcher->connections.latest = launcher->settings = g_steal_pointer(&settings);
+	signal_monitors(launcher, SIGHUP); /* each asks anew whether its user has access */
+	log_event(EVENT_RELOADED, "reloaded the configuration, for new connections");
 }
 
 static int on_signal(sd_event_source *source G_GNUC_UNUSED, const struct signalfd_siginfo *signal,
@@ -113,6 +151,8 @@ static int on_signal(sd_event_source *source G_GNUC_UNUSED, const struct signalf
 		reap(launcher);
 	else if (signal->ssi_signo == SIGHUP)
 		reload(launcher);
+	else if (signal->ssi_signo == SIGNAL_RETIRE)
+		retire(launcher);
 	else
 		stop(launcher);
 	return 0;
@@ -120,7 +160,7 @@ static int on_signal(sd_event_source *source G_GNUC_UNUSED, const struct signalf
 
 static bool watch(struct launcher *launcher, int listener, GError **error)
 {
-	static const int signals[] = { SIGCHLD, SIGHUP, SIGINT, SIGTERM };
+	static const int signals[] = { SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGNAL_RETIRE };
 	int r = sd_event_new(&launcher->loop);
 	sigset_t blocked;
 
@@ -169,7 +209,8 @@ bool launcher_run(const struct arguments *arguments, Settings *settings, int lis
 	struct launcher launcher = {
 		arguments,
 		settings_ref(settings),
-		.connections = { g_ptr_array_new_with_free_func(connection_free), .keeper = -1,
+		.connections = { g_ptr_array_new_with_free_func(connection_free),
+		                 .latest = settings, .keeper = -1,
 		                 .keeper_may_stay = listener >= 0 },
 		.spare = -1,
 	};

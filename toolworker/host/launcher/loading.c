@@ -1,5 +1,7 @@
 #include "toolworker/host/launcher/loading.h"
 
+#include <sys/statvfs.h>
+
 #include "common/files.h"
 #include "common/text.h"
 #include "toolworker/host/launcher/planning.h"
@@ -23,6 +25,20 @@ static Policy *load_policy(const Config *config, GError **error)
 	return policy_load((const char *const *)files, error);
 }
 
+static bool check_writable(const Config *config, GError **error)
+{
+	struct statvfs status;
+
+	for (const char *const *path = config->jail.write; *path; path++)
+		if (statvfs(*path, &status) == 0 && status.f_flag & ST_RDONLY)
+			return failure(
+				error,
+				"jail.write: %s is read-only to the toolworker itself. Under "
+				"systemd, add it to the unit's ReadWritePaths= and restart",
+				*path);
+	return true;
+}
+
 static Plan *load_plan(const struct arguments *arguments, const Config *config, GError **error)
 {
 	const char *private_paths[3] = { 0 }, **next = private_paths;
@@ -30,7 +46,9 @@ static Plan *load_plan(const struct arguments *arguments, const Config *config, 
 	if (arguments->socket && arguments->socket[0] != '@')
 		*next++ = arguments->socket;
 	*next = arguments->options.config_file;
-	return plan_new(config, arguments->workspace, private_paths, error);
+	return check_writable(config, error)
+	               ? plan_new(config, arguments->workspace, private_paths, error)
+	               : NULL;
 }
 
 static bool register_tools(Settings *settings, const struct arguments *arguments, GError **error)

@@ -3,10 +3,8 @@
 
 #include <sys/socket.h>
 
-#include "common/json.h"
+#include "common/log.h"
 #include "toolworker/shared/audit/seal.h"
-
-#define JOURNAL_SOCKET "/run/systemd/journal/socket"
 
 /* Notes a new connection. That opens libsystemd's socket, which a confined process could not. */
 void journal_connection(const struct ucred *peer);

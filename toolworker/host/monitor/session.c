@@ -1,5 +1,6 @@
 #include "toolworker/host/monitor/session.h"
 
+#include "common/log.h"
 #include "toolworker/host/monitor/records.h"
 
 json_t *session_record(const struct session *session, const char *event)
@@ -14,7 +15,7 @@ bool session_log(struct session *session, json_t *record, GError **error)
 
 	if (audit_write(session->log, owned, &cause))
 		return true;
-	report("%s", cause->message);
+	log_event(EVENT_AUDIT_FAILED, "%s", cause->message);
 	g_propagate_error(error, g_steal_pointer(&cause));
 	return false;
 }
