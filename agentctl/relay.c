@@ -28,7 +28,7 @@ static bool pass_line(struct relay *relay, const char *line, size_t length)
 	json_auto_t *edited = json_deep_copy(request);
 	g_autoptr(GError) error = NULL;
 
-	if (!json_object_get(request, "id") ||
+	if (!relay->edit || !json_object_get(request, "id") ||
 	    (relay->edit(relay->cli, edited, &error) && json_equal(edited, request)))
 		return write_all(relay->daemon, line, length);
 	if (!error)

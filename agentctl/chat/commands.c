@@ -352,7 +352,6 @@ bool chat_handle(struct chat *chat, const char *message, GError **error)
 char **chat_complete(void *context, const char *text, size_t *start)
 {
 	const char *word = strchr(text, '\0');
-	g_autoptr(GStrvBuilder) names = g_strv_builder_new();
 
 	while (word > text && (!g_ascii_isspace(word[-1]) || (word - 1 > text && word[-2] == '\\')))
 		word--;
@@ -361,8 +360,13 @@ char **chat_complete(void *context, const char *text, size_t *start)
 		return chat_complete_path(context, word);
 	if (*word != '/' || word > text)
 		return NULL;
+
+	GPtrArray *names = g_ptr_array_new();
+
 	for (const struct control *control = controls; control->run; control++)
 		if (g_str_has_prefix(control->name, word))
-			g_strv_builder_add(names, control->name);
-	return g_strv_builder_end(names);
+			g_ptr_array_add(names,
+			                g_strconcat(control->name, "\t", control->help, NULL));
+	g_ptr_array_add(names, NULL);
+	return (char **)g_ptr_array_free(names, false);
 }

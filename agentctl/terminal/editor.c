@@ -6,13 +6,14 @@
 
 #include "agentctl/interrupt.h"
 #include "agentctl/terminal/screen.h"
+#include "agentctl/terminal/table.h"
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
 
 enum {
 	HISTORY_SIZE = 1000,
-	CHOICES_SHOWN = 60,
+	CHOICES_SHOWN = 20,
 };
 
 struct Editor {
@@ -71,14 +72,20 @@ static unsigned char insert_draft(EditLine *line, wint_t key G_GNUC_UNUSED)
 
 static void show_choices(char **choices)
 {
-	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(Table) table = table_new();
 	size_t count = g_strv_length(choices);
 
-	for (size_t i = 0; i < MIN(count, CHOICES_SHOWN); i++)
-		g_string_append_printf(text, "%s  ", choices[i]);
+	for (size_t i = 0; i < MIN(count, CHOICES_SHOWN); i++) {
+		const char *help = strchrnul(choices[i], '\t');
+
+		table_row(table);
+		table_cell(table, "%.*s", (int)(help - choices[i]), choices[i]);
+		table_cell(table, DIM "%s", help + (*help != '\0'));
+	}
+	screen_print(stdout, "\n");
+	table_print(table, CUT_CELLS);
 	if (count > CHOICES_SHOWN)
-		g_string_append_printf(text, "and %zu more", count - CHOICES_SHOWN);
-	screen_say(stdout, "\n" DIM "%s", text->str);
+		screen_say(stdout, DIM "and %zu more", count - CHOICES_SHOWN);
 }
 
 static unsigned char complete_word(EditLine *line, wint_t key G_GNUC_UNUSED)
@@ -94,7 +101,7 @@ static unsigned char complete_word(EditLine *line, wint_t key G_GNUC_UNUSED)
 	if (!*choices)
 		return CC_ERROR;
 
-	size_t common = strlen(*choices), have = strlen(text + start);
+	size_t common = strcspn(*choices, "\t"), have = strlen(text + start);
 
 	for (char **choice = choices + 1; *choice; choice++)
 		while (strncmp(*choice, *choices, common) != 0)

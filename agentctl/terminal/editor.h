@@ -6,7 +6,7 @@
 typedef struct Editor Editor;
 
 /* Given the text before the cursor, returns all that its last word could become, and where that
- * word begins. Null if it is not a word to complete. */
+ * word begins. A tab and some help may follow each. Null if it is not a word to complete. */
 typedef char **completer(void *context, const char *text, size_t *start);
 
 /* The history is kept in `state_dir`, if that can be written. */

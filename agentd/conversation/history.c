@@ -122,21 +122,18 @@ static void apply(History *history, json_t *entry)
 			kinds[i].apply(history, entry);
 }
 
-/* Of that turn, or the last if it is 0. The number of entries, if there is no such prompt. */
-static size_t prompt_index(const History *history, json_int_t turn)
+/* The number of entries, if there is no prompt. */
+static size_t last_prompt_index(const History *history)
 {
-	for (size_t i = json_array_size(history->entries); i-- > 0;) {
-		const json_t *entry = json_array_get(history->entries, i);
-
-		if (entry_is(entry, "prompt") && (!turn || json_get_integer(entry, "turn") == turn))
+	for (size_t i = json_array_size(history->entries); i-- > 0;)
+		if (entry_is(json_array_get(history->entries, i), "prompt"))
 			return i;
-	}
 	return json_array_size(history->entries);
 }
 
-static void retract(History *history, json_int_t turn)
+static void retract(History *history)
 {
-	size_t i, kept = prompt_index(history, turn);
+	size_t i, kept = last_prompt_index(history);
 	json_t *entry;
 
 	while (json_array_size(history->entries) > kept)
@@ -152,7 +149,7 @@ static void retract(History *history, json_int_t turn)
 static void take(History *history, json_t *entry)
 {
 	if (entry_is(entry, "retraction"))
-		return retract(history, json_get_integer(entry, "turn"));
+		return retract(history);
 	history->bytes += json_footprint(entry);
 	if (entry_is(entry, "prompt"))
 		json_object_set_new(entry, "turn", json_integer(++history->turns));
@@ -239,6 +236,14 @@ bool history_reply(History *history, const json_t *content, bool with_calls, jso
 	                   error);
 }
 
+bool history_retract(History *history, size_t prompts, GError **error)
+{
+	for (; prompts > 0; prompts--)
+		if (!history_add(history, json_pack("{s:s}", "kind", "retraction"), error))
+			return false;
+	return true;
+}
+
 json_t *history_prompts(const History *history)
 {
 	json_t *prompts = json_array(), *entry;
@@ -260,7 +265,7 @@ json_t *history_prompts(const History *history)
 
 json_t *history_last_prompt(const History *history)
 {
-	return json_object_get(json_array_get(history->entries, prompt_index(history, 0)),
+	return json_object_get(json_array_get(history->entries, last_prompt_index(history)),
 	                       "content");
 }
 

@@ -11,7 +11,7 @@
  *   summary     {content}          stands for all that went before
  *   plain       {}                 images and thinking so far are no longer sent; `first_image`,
  *                                  `images` (a count) and `thinking` (false) narrow that
- *   retraction  {}                 the last prompt, or that of `turn`, and all after it, no longer
+ *   retraction  {}                 the last prompt, and all after it, no longer
  * count
  *
  * The system prompt and a note may have `folders`: those whose instructions they hold. */
@@ -46,6 +46,8 @@ bool history_note(History *history, const char *text, GError **error);
 /* Leaves out what no API would take back, and the calls too unless `with_calls`. */
 bool history_reply(History *history, const json_t *content, bool with_calls, json_int_t tokens,
                    GError **error);
+/* Withdraws that many of the latest prompts, with all that followed them. */
+bool history_retract(History *history, size_t prompts, GError **error);
 /* `result` is as MCP gives it. */
 bool history_result(History *history, const char *id, const json_t *result, GError **error);
 

@@ -116,7 +116,7 @@ static const char *end_turn(Conversation *conversation, const Reply *reply, int6
 		if (reply->stop_detail)
 			caller_notice(conversation->caller, "The model refused: %s",
 			              reply->stop_detail);
-		if (!history_add(history, json_pack("{s:s}", "kind", "retraction"), error))
+		if (!history_retract(history, 1, error))
 			return NULL;
 		return "refusal";
 	case STOP_OTHER:

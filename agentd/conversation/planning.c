@@ -31,7 +31,7 @@ bool planning_seek_acceptance(Conversation *conversation)
 {
 	struct caller *caller = conversation->caller;
 
-	if (!conversation->toolbox->read_only)
+	if (!conversation->toolbox->read_only || !conversation->history->planning)
 		return false;
 
 	g_autofree char *id = g_uuid_string_random();

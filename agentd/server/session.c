@@ -291,10 +291,7 @@ static json_t *run_rewind(Session *session, json_t *params, GError **error)
 	json_object_clear(session->conversation->visited);
 	json_array_foreach (prompts, i, prompt)
 		if (json_equal(json_object_get(prompt, "turn"), turn))
-			return history_add(
-				       history,
-				       json_pack("{s:s, s:O}", "kind", "retraction", "turn", turn),
-				       error)
+			return history_retract(history, json_array_size(prompts) - i, error)
 			               ? json_object()
 			               : NULL;
 	return invalid(error, "turn must be that of a prompt which still counts");

@@ -444,7 +444,7 @@ static void tab_completes_and_files_and_commands_reach_the_model_through_the_jai
 	g_autoptr(Terminal) terminal = start_chat(*state, 80);
 
 	terminal_type(terminal, "/re\t");
-	terminal_expect_last(terminal, "/redo  /rewind  /resume\n> /re");
+	terminal_expect_last(terminal, "\n/resume  Go on with a stored conversation\n> /re");
 	terminal_type(terminal, "w\t1");
 	terminal_expect_last(terminal, "> /rewind 1");
 	converse(terminal, "\025!seq -f n%g 5\r", "  n1\n  n2\n  n3\n  n4\n  n5");

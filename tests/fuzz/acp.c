@@ -58,8 +58,8 @@ struct worker {
 static void on_greeting(void *worker, json_t *id, json_t *params)
 {
 	rpc_reply(((struct worker *)worker)->rpc, id,
-	          json_pack("{s:{s:s}, s:[{s:s, s:{}}]}", "_meta", META_WORKSPACE, "/work", "tools",
-	                    "name", "bash", "inputSchema"));
+	          json_pack("{s:{s:s, s:b}, s:[{s:s, s:{}}]}", "_meta", META_WORKSPACE, "/work",
+	                    META_READ_ONLY, false, "tools", "name", "bash", "inputSchema"));
 }
 
 static void on_answer(void *context, json_t *answer, const GError *error)
@@ -90,10 +90,11 @@ static void free_worker(void *data)
 
 static int on_connection(sd_event_source *source, int from, uint32_t events, void *unused)
 {
-	static const struct rpc_method methods[] = { { "initialize", on_greeting },
-		                                     { "tools/list", on_greeting },
-		                                     { "tools/call", on_call },
-		                                     { 0 } };
+	static const struct rpc_method methods[] = {
+		{ "initialize", on_greeting },   { "server/discover", on_greeting },
+		{ METHOD_PROJECT, on_greeting }, { "tools/list", on_greeting },
+		{ "tools/call", on_call },       { 0 }
+	};
 	static const struct rpc_service service = { methods };
 	struct worker *worker = g_new0(struct worker, 1);
 	int fd;
@@ -127,6 +128,7 @@ static void prepare(Server *server)
 	server->settings = settings_load(&options, (char **)WORDS("@worker"), NULL);
 	server->clients = g_ptr_array_new();
 	server->routes = g_ptr_array_new();
+	server->users = g_ptr_array_new();
 	world.locks = memory_file("", 0);
 	socket_pair(world.connections);
 	g_assert(server->settings && sd_event_new(&server->loop) >= 0);

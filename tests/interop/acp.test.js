@@ -16,12 +16,12 @@ class Editor {
   onUpdate = () => {};
   choices = []; // the kind of option to pick at each permission request
 
-  static async start(scratch) {
+  static async start(scratch, clientCapabilities = {}) {
     const editor = new Editor(scratch);
 
     editor.hello = await editor.agent.request("initialize", {
       protocolVersion: acp.PROTOCOL_VERSION,
-      clientCapabilities: {},
+      clientCapabilities,
     });
     return editor;
   }
@@ -181,4 +181,28 @@ test("acpx runs a turn, and its answer to a permission request counts", async (t
   assert.equal(scratch.read("ran"), null);
   assert.match((await acpx("--approve-all")).stdout, /All done\./);
   assert.equal(scratch.read("ran"), "ran\n");
+});
+
+test("plan mode, the task list and notices come as ACP defines them", async (t) => {
+  const scratch = new Scratch(t);
+
+  scratch.write("AGENTS.md", "\0");
+  scratch.scriptModel(
+    calls("task_create", { subject: "Paint" }),
+    calls("bash", { command: "touch early" }),
+    { text: "The plan." },
+    calls("bash", { command: "touch late" }),
+    { text: "Done." },
+  );
+
+  const editor = await Editor.start(scratch, { session: { notices: {} } });
+  const sessionId = await editor.open();
+
+  await editor.agent.request("session/set_mode", { sessionId, modeId: "plan" });
+  editor.choices = ["allow_once"];
+  assert.equal(await editor.prompt(sessionId, "plan it"), "end_turn");
+  assert.deepEqual([scratch.read("early"), scratch.read("late")], [null, ""]);
+  assert.equal(editor.all("plan")[0].entries[0].content, "Paint");
+  assert.equal(editor.all("current_mode_update")[0].currentModeId, "default");
+  assert.match(editor.all("notice")[0].title, /AGENTS.md is not UTF-8/);
 });

@@ -19,6 +19,7 @@ const results = {
     "session/close": "CloseSessionResponse",
     "session/delete": "DeleteSessionResponse",
     "session/prompt": "PromptResponse",
+    "session/set_mode": "SetSessionModeResponse",
   },
   [LEGACY]: {
     initialize: "InitializeResult",
