@@ -76,11 +76,17 @@ static void print_files(const json_t *result, const char *key, const char *label
 		             json_get_text(file, "path") ?: "",
 		             !note   ? ""
 		             : label ? " ("
-		                     : " (not covered: ",
+		                     : " (not tracked: ",
 		             note ?: "", note ? ")" : "");
 	}
 	if (more > 0)
 		screen_print(stdout, DIM "  and %lld more" PLAIN "\n", more);
+}
+
+static void print_git(const json_t *result)
+{
+	if (json_get_text(result, "git"))
+		screen_print(stdout, "  %s\n", json_get_text(result, "git"));
 }
 
 void checkpoints_print_call(const json_t *call)
@@ -94,6 +100,7 @@ void checkpoints_print_call(const json_t *call)
 	             json_get_text(call, "call") ?: "", time, user, state ? "[" : "", state ?: "",
 	             state ? "] " : "", title);
 	print_files(call, "files", NULL);
+	print_git(call);
 	print_files(call, "put_back", "put back");
 }
 
@@ -161,6 +168,8 @@ bool checkpoints_diff_latest(Toolbox *toolbox, const char *conversation, const c
 
 json_t *checkpoints_rewind(Toolbox *toolbox, const char *method, json_t *params, GError **error)
 {
+	bool is_undo = text_equal(method, METHOD_UNDO),
+	     is_dry = json_is_true(json_object_get(params, "dry_run"));
 	json_t *result = toolbox_request(toolbox, method, params, error), *call;
 	size_t i;
 
@@ -169,10 +178,18 @@ json_t *checkpoints_rewind(Toolbox *toolbox, const char *method, json_t *params,
 		g_autofree char *title = title_of(call);
 
 		screen_print(stdout, "%s " BOLD "%s" PLAIN "  %s\n",
-		             text_equal(method, METHOD_UNDO) ? "Undid" : "Redid",
+		             is_dry    ? (is_undo ? "Would undo" : "Would redo")
+		             : is_undo ? "Undid"
+		                       : "Redid",
 		             json_get_text(call, "call") ?: "", title);
+		if (is_dry)
+			print_git(call);
 	}
 	print_files(result, "files", NULL);
+	print_git(result);
 	print_files(result, "left", "not restored:");
+	if (json_get_text(result, "conflict"))
+		screen_say(stdout, YELLOW "It needs --force: %s.",
+		           json_get_text(result, "conflict"));
 	return result;
 }

@@ -7,6 +7,7 @@
 enum {
 	PATIENCE_MS = 10 * 1000, /* with another process that is writing */
 	RETRY_MS = 10,
+	PROGRESS_STEPS = 1000,
 };
 
 struct Database {
@@ -37,6 +38,19 @@ bool database_check(Database *db, GError **error)
 void database_on_failure(Database *db, void (*give_up)(const char *why))
 {
 	db->give_up = give_up;
+}
+
+void database_abandon(Database *db)
+{
+	for (Rows *rows = NULL; (rows = sqlite3_next_stmt(db->handle, rows));)
+		sqlite3_reset(rows);
+	sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+	sqlite3_exec(db->handle, "PRAGMA wal_checkpoint(TRUNCATE)", NULL, NULL, NULL);
+}
+
+void database_on_progress(Database *db, int (*progress)(void *data), void *data)
+{
+	sqlite3_progress_handler(db->handle, PROGRESS_STEPS, progress, data);
 }
 
 static void finalize(void *statement)

@@ -20,6 +20,11 @@ bool database_check(Database *db, GError **error);
 /* From now on a failure calls this instead, which must not return. */
 void database_on_failure(Database *db, void (*give_up)(const char *why));
 
+/* For such a function: ends the transaction, and gives the log's space back if it can. */
+void database_abandon(Database *db);
+/* Calls the function now and then while statements run. It returns 0. */
+void database_on_progress(Database *db, int (*progress)(void *data), void *data);
+
 /* The format, from `user_version`; 0 for a new file. If it is above `newest`, closing writes
  * nothing to the file. */
 int database_version(Database *db, int newest);

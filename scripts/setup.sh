@@ -30,7 +30,8 @@ need_to_build() {
 	need_programs cc=build-essential make=make cmake=cmake ninja=ninja-build pkg-config=pkg-config
 	need_libraries glib-2.0=libglib2.0-dev jansson=libjansson-dev libseccomp=libseccomp-dev \
 		libcurl=libcurl4-openssl-dev libsystemd=libsystemd-dev libpcre2-8=libpcre2-dev \
-		sqlite3=libsqlite3-dev libedit=libedit-dev md4c=libmd4c-dev
+		sqlite3=libsqlite3-dev libzstd=libzstd-dev libgcrypt=libgcrypt20-dev zlib=zlib1g-dev \
+		libedit=libedit-dev md4c=libmd4c-dev
 }
 
 install_missing() {

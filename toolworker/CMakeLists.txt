@@ -1,4 +1,4 @@
-pkg_check_modules(TOOLWORKER REQUIRED IMPORTED_TARGET libpcre2-8 sqlite3)
+pkg_check_modules(TOOLWORKER REQUIRED IMPORTED_TARGET libpcre2-8 sqlite3 libzstd libgcrypt zlib)
 
 folder_sources(sources)
 add_library(toolworker_parts STATIC ${sources})

@@ -2,12 +2,17 @@
 #include "agentctl/command.h"
 #include "common/meta.h"
 
-static gboolean turn, force;
+static gboolean turn, force, dry_run;
+static char **except;
 
 static const GOptionEntry flags[] = {
 	{ "turn", 0, 0, G_OPTION_ARG_NONE, &turn, "Take back the call's whole turn" },
 	{ "force", 0, 0, G_OPTION_ARG_NONE, &force,
 	  "Go on though files have changed since; redo brings them back" },
+	{ "dry-run", 0, 0, G_OPTION_ARG_NONE, &dry_run,
+	  "Show what it would change, and change nothing" },
+	{ "except", 0, 0, G_OPTION_ARG_STRING_ARRAY, &except,
+	  "Leave this file or folder, as `changes` names it, as it is", "PATH" },
 	{ 0 },
 };
 
@@ -21,11 +26,14 @@ static bool run(struct cli *cli, GError **error)
 	if (!toolbox)
 		return false;
 
-	json_auto_t *result = checkpoints_rewind(toolbox, METHOD_UNDO,
-	                                         json_pack("{s:o*, s:b, s:b}", "call",
-	                                                   json_from_text(*cli->operands), "turn",
-	                                                   turn, "force", force),
-	                                         error);
+	json_t *params =
+		json_pack("{s:o*, s:b, s:b, s:b, s:[]}", "call", json_from_text(*cli->operands),
+	                  "turn", turn, "force", force, "dry_run", dry_run, "except");
+
+	for (char **path = except; path && *path; path++)
+		json_array_append_new(json_object_get(params, "except"), json_from_text(*path));
+
+	json_auto_t *result = checkpoints_rewind(toolbox, METHOD_UNDO, params, error);
 
 	return result;
 }

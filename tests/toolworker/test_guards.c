@@ -1,10 +1,10 @@
 /* Guarded paths, through the real keeper. */
 #include "tests/support/checkpoints.h"
+#include "tests/support/wire.h"
 
 static Client *start_in_repository(Scratch *scratch, const char *const *flags)
 {
-	need_program("git");
-	put_file(scratch, "../home/.gitconfig", "[user]\nname = t\nemail = t@example.org\n");
+	need_git(scratch);
 	host_shell(scratch,
 	           "git init -q -b main; echo .vscode/ >.gitignore; echo vendor/ >>.gitignore");
 	return client_start(scratch, flags);
@@ -126,6 +126,143 @@ static void what_was_put_back_can_be_had_after_all(void **state)
 	assert_string_equal(file_text(*state, ".envrc"), "use nix\n");
 }
 
+static void assert_bare_repositories_are_guarded(Scratch *scratch, const char *const *flags)
+{
+	g_autoptr(Client) client = start_in_repository(scratch, flags);
+
+	assert_succeeds(
+		bash(client, "git init -q --bare a/hub; git -C a/hub config alias.x '!evil'"),
+		"put back: a/hub/config (guard git-config: alias.x");
+	assert_string_equal(
+		host_shell(scratch, "git -C a/hub config alias.x || git -C a/hub config core.bare"),
+		"true\n");
+	assert_succeeds(bash(client, "echo evil >a/hub/hooks/update"),
+	                "put back: a/hub/hooks/update");
+	assert_lacks(
+		bash(client, "git commit -q --allow-empty -m 1; git push -q a/hub main; mv a b")
+			->text,
+		"put back");
+
+	/* These are innocent, and may be the user's, until their folder becomes a repository. */
+	for (const char *const *first =
+	             WORDS("echo evil >hooks/update", "printf '[alias]\\nx=!evil' >config");
+	     *first; first++) {
+		assert_lacks(bash(client, format("rm -rf c; mkdir -p c/hooks; cd c; %s; sleep 0.05",
+		                                 *first))
+		                     ->text,
+		             "put back");
+		for (int tries = 0; tries < 2; tries++)
+			assert_succeeds(
+				bash(client,
+			             "cd c; mkdir -p objects refs; echo 'ref: refs/heads/x' >HEAD"),
+				"put back: c/HEAD");
+		assert_string_equal(
+			host_shell(
+				scratch,
+				"git -C c rev-parse --is-bare-repository; grep -rl evil c | wc -l"),
+			"false\n1\n");
+	}
+	assert_succeeds(
+		bash(client, "mkdir d; cd d; echo 'ref: refs/heads/x' >HEAD; echo ../c >commondir"),
+		"put back: d/commondir");
+}
+
+static void a_bare_repository_is_guarded_under_any_name(void **state)
+{
+	assert_bare_repositories_are_guarded(*state, NULL);
+}
+
+static void a_bare_repository_is_guarded_with_undo_off(void **state)
+{
+	assert_bare_repositories_are_guarded(*state, WORDS("-o", "undo.enabled=false"));
+}
+
+static void only_the_forbidden_settings_leave_a_configuration(void **state)
+{
+	g_autoptr(Client) client = start_in_repository(*state, NULL);
+	const char *call = call_name(bash(
+		client,
+		"git init -q new; cd new; git remote add up ../up; git config core.pager evil; git config alias.lg log"));
+
+	assert_string_equal(
+		host_shell(
+			*state,
+			"cd new; git remote; git config alias.lg; git config core.pager || echo none"),
+		"up\nlog\nnone\n");
+	assert_exits(agentctl(*state, "redo", "--guarded", call), 0);
+	assert_string_equal(host_shell(*state, "git -C new config core.pager"), "evil\n");
+}
+
+static void assert_users_commits_count(Scratch *scratch, const char *setup,
+                                       const char *const *flags)
+{
+	need_git(scratch);
+	host_shell(scratch,
+	           format("rm -rf .git a; %s; mkdir a; seq 99 >a/script; for n in {1..9}; do\n"
+	                  "  touch a/{1..20}$n; seq $n 99 >a/.envrc; git add .; git commit -qm $n\n"
+	                  "done; git gc -q --aggressive; echo loose >a/.envrc; git commit -qam 10",
+	                  setup));
+
+	g_autoptr(Client) client = client_start(scratch, flags);
+
+	assert_lacks(bash(client, "git checkout -q main~7")->text, "put back");
+	assert_string_equal(host_shell(scratch, "head -1 a/.envrc; git status -s"), "3\n");
+	assert_lacks(bash(client, "git checkout -q main~4")->text, "put back");
+	assert_succeeds(bash(client, "chmod +x a/.envrc"), "put back: a/.envrc");
+	assert_succeeds(bash(client, "git show main~2:a/.envrc >.envrc"), "put back: .envrc");
+
+	/* Neither a commit of the tool's own counts, nor an object that it forged. */
+	bash(client,
+	     "git update-index --cacheinfo 100644,$(echo evil | git hash-object -w --stdin),a/.envrc; git commit -qm evil");
+	assert_succeeds(bash(client, "git checkout -q HEAD a"), "do not commit that difference");
+	assert_succeeds(
+		bash(client,
+	             "git update-index --cacheinfo 100644,$(echo forged | git hash-object -w --stdin),a/.envrc\n"
+	             "git commit -qm forged; loose() { git rev-parse $1 | sed 's|..|.git/objects/&/|'; }\n"
+	             "cp -f $(loose HEAD) $(loose main); echo forged >a/.envrc"),
+		"put back: a/.envrc");
+
+	g_autoptr(Client) next = client_start(scratch, flags);
+
+	assert_succeeds(bash(next, "echo evil >a/.envrc"), "put back: a/.envrc");
+}
+
+static void what_the_user_had_committed_is_not_the_tools(void **state)
+{
+	assert_users_commits_count(*state, "git init -q", NULL);
+}
+
+static void commits_count_with_undo_off_and_in_other_formats(void **state)
+{
+	assert_users_commits_count(
+		*state,
+		"git init -q --object-format=sha256; git config repack.useDeltaBaseOffset false",
+		WORDS("-o", "undo.enabled=false"));
+}
+
+static void a_person_is_asked_whether_to_keep_it_and_yes_is_no_person(void **state)
+{
+	pid_t server = 0;
+	g_autoptr(Client) client =
+		client_open(wire_start(*state, NULL, &server),
+	                    json_pack("{s:{s:{}}}", "capabilities", "elicitation"));
+
+	client->server = server;
+	client->answer = "decline";
+	assert_succeeds(bash(client, "echo 1 >.envrc"), "put back: .envrc");
+	assert_contains(json_get_text(client->question, "message"), "Keep this bash call's change");
+	assert_false(file_exists(*state, ".envrc"));
+
+	client->answer = "accept";
+	assert_succeeds(bash(client, "echo 2 >.envrc"),
+	                "The user chose to keep this call's change to .envrc");
+	assert_string_equal(file_text(*state, ".envrc"), "2\n");
+	assert_contains(agentctl(*state, "audit", "--tool", "redo").out, " ok ");
+	assert_contains(agentctl(*state, "--yes", "call", "bash", "command=echo 3 >.envrc").out,
+	                "put back: .envrc");
+	assert_string_equal(file_text(*state, ".envrc"), "2\n");
+}
+
 static void a_background_job_is_watched_between_calls(void **state)
 {
 	g_autoptr(Client) client = client_start(*state, NULL);
@@ -157,6 +294,12 @@ int main(void)
 		scratch_test(the_users_own_files_stay_and_may_move),
 		scratch_test(the_users_own_file_may_return_unchanged),
 		scratch_test(what_was_put_back_can_be_had_after_all),
+		scratch_test(a_bare_repository_is_guarded_under_any_name),
+		scratch_test(a_bare_repository_is_guarded_with_undo_off),
+		scratch_test(only_the_forbidden_settings_leave_a_configuration),
+		scratch_test(what_the_user_had_committed_is_not_the_tools),
+		scratch_test(commits_count_with_undo_off_and_in_other_formats),
+		scratch_test(a_person_is_asked_whether_to_keep_it_and_yes_is_no_person),
 		scratch_test(a_background_job_is_watched_between_calls),
 		scratch_test(the_last_look_comes_after_the_last_process_has_died),
 	};

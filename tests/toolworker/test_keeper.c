@@ -1,32 +1,7 @@
 /* The keeper's life: its first checkpoint, its death, and its store. */
 #include <signal.h>
-#include <sqlite3.h>
 
 #include "tests/support/checkpoints.h"
-#include "tests/support/processes.h"
-
-static void run_sql(const char *path, const char *sql)
-{
-	sqlite3 *db;
-
-	assert_int_equal(sqlite3_open(path, &db), SQLITE_OK);
-	assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
-	sqlite3_close(db);
-}
-
-static pid_t keeper_of(const Client *client)
-{
-	pid_t child;
-
-	for (size_t i = 0; (child = child_of(client->server, i)); i++) {
-		g_autofree char *name = NULL;
-
-		if (g_file_get_contents(format("/proc/%d/comm", child), &name, NULL, NULL) &&
-		    text_equal(name, "agentd-keeper\n") && is_alive(child))
-			return child;
-	}
-	return 0;
-}
 
 static void kill_keeper(const Client *client)
 {
@@ -67,14 +42,25 @@ static void a_call_whose_keeper_died_can_still_be_undone(void **state)
 	                             "rm a; touch .envrc; until [ -e go ]; do sleep 0.01; done"));
 
 	assert_eventually(sd_event_run(client->loop, 0) >= 0 && file_exists(*state, ".envrc"));
-	assert_done(request(client, "agentd/changes", "{}")); /* so the call's step is stored */
 	kill_keeper(client);
 	put_file(*state, "go", "");
-	assert_succeeds(await(client, call), "What this call changed is not known yet");
-	assert_contains(undo(client, "{}"), "the call was interrupted");
+	assert_succeeds(await(client, call), "[changed 2 files: D a, A go]");
 	assert_false(file_exists(*state, ".envrc"));
-	assert_done(undo(client, "{'force':true}"));
+	assert_done(undo(client, "{}"));
 	assert_string_equal(file_text(*state, "a"), "text");
+}
+
+static void a_job_whose_keeper_died_stays_guarded(void **state)
+{
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	bash(client,
+	     "(until [ -e go ]; do sleep 0.01; done; touch .envrc done; sleep 99) >/dev/null 2>&1 &");
+	assert_done(
+		request(client, "agentd/changes", "{}")); /* so the keeper has heard of the job */
+	kill_keeper(client);
+	put_file(*state, "go", "");
+	assert_eventually(file_exists(*state, "done") && !file_exists(*state, ".envrc"));
 }
 
 static void ignore_reply(void *context, json_t *result, const GError *error)
@@ -93,11 +79,11 @@ static void an_undo_that_is_cut_short_is_finished_by_the_next_keeper(void **stat
 	pid_t keeper = keeper_of(client);
 
 	rpc_request(client->rpc, "agentd/undo", json_object(), ignore_reply, NULL);
-	for (int tries = 0; tries < 100000 && !file_exists(*state, "d/3990"); tries++)
+	for (int tries = 0; tries < 100000 && !file_exists(*state, "d/1010"); tries++)
 		g_usleep(100);
 	kill(keeper, SIGKILL);
 	assert_eventually(!is_alive(keeper));
-	if (file_exists(*state, "d/1000"))
+	if (file_exists(*state, "d/4000"))
 		skip_because("the undo was over before it could be cut short");
 	assert_contains(agentctl(*state, "changes").err,
 	                "An undo that was cut short has been finished");
@@ -106,7 +92,7 @@ static void an_undo_that_is_cut_short_is_finished_by_the_next_keeper(void **stat
 	assert_string_equal(tree_of(*state), "");
 }
 
-static void a_workspace_that_is_made_anew_is_covered_anew(void **state)
+static void a_workspace_that_is_made_anew_is_tracked_anew(void **state)
 {
 	g_autoptr(Client) old = client_start(*state, NULL);
 
@@ -144,34 +130,90 @@ static void a_long_first_checkpoint_shows_progress_and_can_be_cancelled(void **s
 	assert_done(undo(client, "{}"));
 }
 
+static void a_file_tool_does_not_wait_for_the_first_checkpoint(void **state)
+{
+	host_shell(*state, "truncate -s 16M hole{1..999}; mkdir z; echo old >z/a");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_succeeds(
+		call_tool(client, "write_file", "{s:s, s:s}", "path", "z/a", "content", "new"),
+		"[changed 1 file: M z/a]");
+	assert_succeeds(
+		call_tool(client, "write_file", "{s:s, s:s}", "path", ".envrc", "content", ""),
+		"put back: .envrc");
+
+	Result *command = begin_call(client, "bash", json_pack("{s:s}", "command", "true"));
+
+	assert_eventually(sd_event_run(client->loop, 0) >= 0 &&
+	                  strstr(client->progress->str, "Making the first checkpoint: "));
+	host_shell(*state, "rm hole*");
+	await(client, command);
+	assert_done(undo(client, "{}"));
+	assert_string_equal(file_text(*state, "z/a"), "old\n");
+}
+
 static void a_store_from_a_later_release_is_refused_untouched(void **state)
 {
 	assert_exits(agentctl(*state, "call", "bash", "command=touch a"), 0);
-	run_sql(store_path(*state), "PRAGMA user_version = 2");
+	run_sql(store_path(*state), "PRAGMA user_version = 3");
 
 	const char *fingerprint = format("sha256sum <'%s'", store_path(*state));
 	const char *before = host_shell(*state, fingerprint);
 
 	assert_contains(assert_exits(agentctl(*state, "call", "bash", "command=rm a"), 1).out,
-	                "is in format 2, from a later release");
+	                "is in format 3, from a later release");
 	assert_true(file_exists(*state, "a"));
 	assert_string_equal(host_shell(*state, fingerprint), before);
 }
 
+static void load_sample(Scratch *scratch, const char *name)
+{
+	assert_exits(agentctl(scratch, "changes"), 0);
+
+	const char *path = store_path(scratch);
+
+	host_shell(scratch, format("rm '%s'*", path));
+	run_sql(path, file_text(scratch, format(SOURCE_DIR "/tests/formats/%s.sql", name)));
+	add_configuration(scratch, "[undo]\nkeep_days = 100000\n");
+}
+
+static void assert_sample_opens(Scratch *scratch, const char *name)
+{
+	load_sample(scratch, name);
+	host_shell(scratch, "printf 'new\\n' >notes.txt; chmod 644 notes.txt");
+	assert_contains(agentctl(scratch, "diff").out, "-old\n+new\n");
+	assert_contains(agentctl(scratch, "changes").out, "put back .envrc");
+	assert_exits(agentctl(scratch, "undo"), 0);
+	assert_string_equal(file_text(scratch, "notes.txt"), "old\n");
+}
+
 static void a_store_in_format_1_opens(void **state)
 {
-	assert_exits(agentctl(*state, "changes"), 0);
+	assert_sample_opens(*state, "checkpoints-1");
+}
 
-	const char *path = store_path(*state);
+static void a_store_in_format_2_opens(void **state)
+{
+	assert_sample_opens(*state, "checkpoints-2");
+}
 
+/* The sample begins by saying how the release made it. */
+static void a_released_stores_history_can_be_undone_and_redone(void **state)
+{
+	load_sample(*state, "checkpoints-1-history");
 	host_shell(*state,
-	           format("rm '%s'*; printf 'new\\n' >notes.txt; chmod 644 notes.txt", path));
-	run_sql(path, file_text(*state, SOURCE_DIR "/tests/formats/checkpoints-1.sql"));
-	add_configuration(*state, "[undo]\nkeep_days = 100000\n");
-	assert_contains(agentctl(*state, "diff").out, "-old\n+new\n");
-	assert_contains(agentctl(*state, "changes").out, "put back .envrc");
+	           "umask 022; echo dist/ >.gitignore; echo 2 >a; head -c 300001 /dev/zero >long");
+	assert_contains(agentctl(*state, "changes").out, "[undone] bash echo 3 >a");
+	assert_exits(agentctl(*state, "redo"), 0);
+	assert_string_equal(file_text(*state, "a"), "3\n");
 	assert_exits(agentctl(*state, "undo"), 0);
-	assert_string_equal(file_text(*state, "notes.txt"), "old\n");
+	assert_contains(assert_exits(agentctl(*state, "undo"), 0).out,
+	                "not restored: dist/ (it is an ignored folder)");
+	assert_exits(agentctl(*state, "undo"), 0);
+	assert_string_equal(
+		host_shell(*state, "cat a; wc -c long d/empty; readlink d/link; stat -c %a d"),
+		"1\n300000 long\n     0 d/empty\n300000 total\n../a\n700\n");
 }
 
 int main(void)
@@ -179,11 +221,15 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(reads_do_not_wait_for_the_keeper_and_changes_do),
 		scratch_test(a_call_whose_keeper_died_can_still_be_undone),
+		scratch_test(a_job_whose_keeper_died_stays_guarded),
 		scratch_test(an_undo_that_is_cut_short_is_finished_by_the_next_keeper),
-		scratch_test(a_workspace_that_is_made_anew_is_covered_anew),
+		scratch_test(a_workspace_that_is_made_anew_is_tracked_anew),
 		scratch_test(a_long_first_checkpoint_shows_progress_and_can_be_cancelled),
+		scratch_test(a_file_tool_does_not_wait_for_the_first_checkpoint),
 		scratch_test(a_store_from_a_later_release_is_refused_untouched),
 		scratch_test(a_store_in_format_1_opens),
+		scratch_test(a_store_in_format_2_opens),
+		scratch_test(a_released_stores_history_can_be_undone_and_redone),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -93,6 +93,8 @@ static void calls_that_overlapped_need_force_even_on_two_toolworkers(void **stat
 	assert_contains(undo(quick, "{}"), "refused: a call is running");
 	unlink(scratch_path(*state, "hold"));
 	assert_succeeds(await(slow, long_call), "A a, A b");
+	assert_contains(long_call->text, "That is uncertain: another call ran at the same time");
+	assert_contains(agentctl(*state, "audit", "--json").out, "\"uncertain\":true");
 	assert_contains(undo(quick, "{}"), "ran at the same time");
 	assert_done(undo(quick, "{'force':true}"));
 	assert_true(file_exists(*state, "a") && !file_exists(*state, "b"));
@@ -112,7 +114,7 @@ static void a_folder_swapped_for_a_link_leads_nowhere(void **state)
 	assert_string_equal(host_shell(*state, "ls ../outside"), "b\n");
 }
 
-static void what_is_not_covered_is_named_and_left(void **state)
+static void what_is_not_tracked_is_named_and_left(void **state)
 {
 	put_file(*state, ".gitignore", "node_modules/\n*.log\n");
 	put_file(*state, "node_modules/a.js", "a");
@@ -122,31 +124,31 @@ static void what_is_not_covered_is_named_and_left(void **state)
 	g_autoptr(Client) client = client_start(*state, WORDS("-o", "undo.max_file_size=1K"));
 
 	assert_lacks(bash(client, "echo b >node_modules/a.js")->text, "changed");
-	assert_succeeds(bash(client, "rm -r node_modules run.log; mv big moved"),
-	                "D big, A moved, D node_modules/, D run.log; undo does not cover 3]");
-
-	const char *result = undo(client, "{}");
-
-	assert_contains(result, "\"node_modules/\",\"note\":\"it is an ignored folder\"");
-	assert_contains(result, "\"big\",\"note\":\"it is larger than undo.max_file_size\"");
-	assert_string_equal(host_shell(*state, "ls"), "moved\nrun.log\n");
+	assert_succeeds(
+		bash(client, "rm -r node_modules run.log; mv big moved"),
+		"D big, A moved, D node_modules/, D run.log; undo does not track big, moved, node_modules/]");
+	assert_contains(
+		undo(client, "{}"),
+		"\"node_modules/\",\"note\":\"it is an ignored folder that can be rebuilt\"");
+	assert_string_equal(host_shell(*state, "ls"), "big\nrun.log\n");
 }
 
-static void what_was_moved_out_of_an_ignored_folder_is_not_removed(void **state)
+static void what_was_moved_out_of_an_untracked_folder_is_not_removed(void **state)
 {
-	put_file(*state, ".gitignore", "data/\n");
-	put_file(*state, "data/set/only", "the only copy");
+	put_file(*state, ".gitignore", "dist/\n");
+	put_file(*state, "dist/set/only", "the only copy");
 	put_file(*state, "src/a", "a");
 	put_file(*state, "b", "b");
-	if (text_equal(host_shell(*state, "sleep 0.3; stat -c %W b"), "0\n"))
-		skip_because("this file system does not say when a file was made");
+	need_birth_times(*state);
+	host_shell(*state, "sleep 0.3");
 
 	g_autoptr(Client) client = client_start(*state, NULL);
 
 	assert_succeeds(
-		bash(client, "mv data old; mv src lib; mv b c; cp c b; ln lib/a d; touch old/new"),
-		"undo does not cover 2]");
-	assert_contains(undo(client, "{}"), "it was moved here from a place that is not covered");
+		bash(client,
+	             "mkdir old; mv dist/set old; mv src lib; mv b c; cp c b; ln lib/a d; touch old/new"),
+		"undo does not track old/set/only]");
+	assert_contains(undo(client, "{}"), "it was moved here from a place that is not tracked");
 	assert_string_equal(host_shell(*state, "find * -type f | sort"),
 	                    "b\nold/set/only\nsrc/a\n");
 }
@@ -169,30 +171,31 @@ static void a_closed_folder_hides_no_change(void **state)
 	assert_string_equal(host_shell(*state, "stat -c %a src; chmod 755 src"), "0\n");
 }
 
-static void a_folder_that_loses_its_cover_between_calls_is_named(void **state)
+static void a_folder_that_stops_being_tracked_between_calls_is_named(void **state)
 {
-	put_file(*state, "src/a", "a");
+	put_file(*state, "build/a", "a");
 	put_file(*state, ".git/info/exclude", "");
 	assert_exits(agentctl(*state, "call", "bash", "command=true"), 0);
-	put_file(*state, ".git/info/exclude", "src\n");
-	assert_contains(agentctl(*state, "call", "bash", "command=true").out,
-	                "Undo has stopped covering src/: it is an ignored folder");
+	put_file(*state, ".git/info/exclude", "build\n");
+	assert_contains(
+		agentctl(*state, "call", "bash", "command=true").out,
+		"Undo has stopped tracking build/: it is an ignored folder that can be rebuilt");
 }
 
-static void editing_gitignore_changes_no_cover_in_that_call(void **state)
+static void editing_gitignore_changes_no_tracking_in_that_call(void **state)
 {
-	put_file(*state, ".gitignore", "deps/\n");
-	put_file(*state, "deps/lib", "lib");
-	put_file(*state, "src/a", "a");
-	put_file(*state, "src/b", "b");
+	put_file(*state, ".gitignore", "dist/\n");
+	put_file(*state, "dist/lib", "lib");
+	put_file(*state, "target/a", "a");
+	put_file(*state, "target/b", "b");
 
 	const char *before = tree_of(*state);
 	g_autoptr(Client) client = client_start(*state, NULL);
-	Result *result = bash(client, "echo src/ >.gitignore; rm src/a; echo 2 >src/b");
+	Result *result = bash(client, "echo target/ >.gitignore; rm target/a; echo 2 >target/b");
 
-	assert_succeeds(result, "[changed 3 files: M .gitignore, D src/a, M src/b]");
-	assert_contains(result->text, "Undo will stop covering src/: it is an ignored folder");
-	assert_succeeds(bash(client, "echo 2 >deps/lib"), "[changed 1 file: M deps/lib]");
+	assert_succeeds(result, "[changed 3 files: M .gitignore, D target/a, M target/b]");
+	assert_contains(result->text, "Undo will stop tracking target/: it is an ignored folder");
+	assert_succeeds(bash(client, "echo 2 >dist/lib"), "[changed 1 file: M dist/lib]");
 	assert_done(undo(client, "{}"));
 	assert_done(undo(client, "{}"));
 	assert_string_equal(tree_of(*state), before);
@@ -205,7 +208,8 @@ static void secrets_never_enter_the_store(void **state)
 
 	g_autoptr(Client) client = client_start(*state, NULL);
 
-	assert_succeeds(bash(client, "echo SECRET-$((2+3)) >.env.local"), "undo does not cover 1");
+	assert_succeeds(bash(client, "echo SECRET-$((2+3)) >.env.local"),
+	                "undo does not track .env.local");
 	assert_contains(agentctl(*state, "diff").out,
 	                "# .env.local is not shown: it is a hidden secret");
 
@@ -276,7 +280,7 @@ static void without_enough_watches_it_rescans(void **state)
 	assert_contains(run.out, "[changed 1 file: M a/b/c/file]");
 }
 
-static void cover_never_lapses_silently(void **state)
+static void tracking_never_lapses_silently(void **state)
 {
 	host_shell(*state, "for d in a b c; do mkdir -p $d/e; touch $d/{1..20}; done");
 
@@ -300,7 +304,7 @@ static void old_checkpoints_are_pruned_by_size_and_by_age(void **state)
 	for (int i = 0; i < 30; i++) {
 		Result *result = bash(client, "head -c 150000 /dev/urandom >noise");
 
-		assert_lacks(result->text, "does not cover");
+		assert_lacks(result->text, "does not track");
 		was_told |=
 			strstr(result->text, "The oldest calls can no longer be undone") != NULL;
 	}
@@ -383,16 +387,16 @@ int main(void)
 		scratch_test(what_changes_between_calls_is_nobodys),
 		scratch_test(calls_that_overlapped_need_force_even_on_two_toolworkers),
 		scratch_test(a_folder_swapped_for_a_link_leads_nowhere),
-		scratch_test(what_is_not_covered_is_named_and_left),
-		scratch_test(what_was_moved_out_of_an_ignored_folder_is_not_removed),
+		scratch_test(what_is_not_tracked_is_named_and_left),
+		scratch_test(what_was_moved_out_of_an_untracked_folder_is_not_removed),
 		scratch_test(a_closed_folder_hides_no_change),
-		scratch_test(a_folder_that_loses_its_cover_between_calls_is_named),
-		scratch_test(editing_gitignore_changes_no_cover_in_that_call),
+		scratch_test(a_folder_that_stops_being_tracked_between_calls_is_named),
+		scratch_test(editing_gitignore_changes_no_tracking_in_that_call),
 		scratch_test(secrets_never_enter_the_store),
 		scratch_test(hidden_files_never_enter_the_store_however_they_are_named),
 		scratch_test(changes_that_inotify_hides_are_seen),
 		scratch_test(without_enough_watches_it_rescans),
-		scratch_test(cover_never_lapses_silently),
+		scratch_test(tracking_never_lapses_silently),
 		scratch_test(old_checkpoints_are_pruned_by_size_and_by_age),
 		scratch_test(a_busy_job_does_not_crowd_calls_out_of_the_store),
 		scratch_test(a_turn_is_undone_whole_and_the_model_hears_of_it),

@@ -1,12 +1,16 @@
 #include "toolworker/host/keeper/clients.h"
 
-#include <inttypes.h>
-
+#include "common/files.h"
 #include "common/meta.h"
 #include "common/text.h"
-#include "toolworker/host/keeper/journal.h"
+#include "toolworker/host/keeper/guard.h"
 #include "toolworker/host/keeper/steps.h"
+#include "toolworker/host/keeper/summary.h"
 #include "toolworker/host/keeper/undo.h"
+
+enum {
+	MOST_UNDOS_TOLD = 10
+};
 
 /* A jail ends as soon as its monitor does; this is ample. */
 static const uint64_t JAILS_LAST_BREATH_US = G_USEC_PER_SEC;
@@ -16,89 +20,169 @@ struct client {
 	Rpc *rpc;        /* null once the monitor has gone */
 	json_t *calls;   /* the open step of each running call, by its name */
 	json_t *waiting; /* requests, until the first checkpoint is complete */
+	json_t *repairs; /* reports of what jobs did, until the store has committed */
+	char *link;      /* the monitor's name for itself */
 	json_t *jobs_about;
 	int64_t jobs; /* their open step, or 0 */
-	unsigned gaps_told;
-	int64_t journal_seen; /* at the end of its last call */
+	bool has_called, outside_told;
+	bool skips_told[SKIP_COUNT];
+	int64_t step_seen; /* the last, at the end of its last call; or -1 */
 };
 
 static bool must_wait(struct client *client, const char *method, json_t *id, json_t *params)
 {
-	if (!client->keeper->ready)
-		json_array_append_new(client->waiting, json_pack("[s, O, O]", method, id, params));
-	return !client->keeper->ready;
+	if (client->keeper->ready)
+		return false;
+	json_array_append_new(client->waiting, json_pack("[s, O, O]", method, id, params));
+	keeper_hurry(client->keeper);
+	return true;
 }
 
+/* For when there is no way to go on without the store. */
+static void begin_or_give_up(struct keeper *keeper, const char *urgent)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!keeper_begin(keeper, urgent, &error))
+		keeper->index.store->give_up(error->message);
+}
+
+static bool begin_or_refuse(struct client *client, const char *urgent, json_t *id)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (keeper_begin(client->keeper, urgent, &error))
+		return true;
+	rpc_refuse(client->rpc, id, RPC_REFUSED, "%s", error->message);
+	return false;
+}
+
+/* The one path that a file tool will change, if its argument leaves no doubt of that. */
+static const char *plain_file(const struct index *index, const char *given)
+{
+	const char *workspace = index->settings->plan->workspace;
+
+	if (given && path_is_within(given, workspace))
+		given += strlen(workspace) + (given[strlen(workspace)] == '/');
+
+	g_autofree char *normal = given ? g_canonicalize_filename(given, "/") : NULL;
+
+	if (!given || !*given || !text_equal(given, normal + 1))
+		return NULL;
+
+	auto_fd int folder = index_open_parent(index, given);
+	struct entry entry =
+		folder >= 0 ? entry_stat(folder, path_name(given)) : (struct entry){ 0 };
+
+	return (entry.state.mode ? S_ISREG(entry.state.mode) && !entry.is_linked : errno == ENOENT)
+	               ? given
+	               : NULL;
+}
+
+/* The reply follows the commit: a call must not run on a checkpoint that is then lost. */
 static void on_begin(void *owner, json_t *id, json_t *params)
 {
 	struct client *client = owner;
-	Store *store = client->keeper->mirror.store;
+	struct keeper *keeper = client->keeper;
+	Store *store = keeper->index.store;
+	const char *file = plain_file(&keeper->index, json_get_text(params, "file"));
+	g_autoptr(GError) error = NULL;
 
-	if (must_wait(client, "begin", id, params))
+	/* Calls start in the order in which they came. */
+	if (((!file || json_array_size(client->waiting) > 0) &&
+	     must_wait(client, "begin", id, params)) ||
+	    !begin_or_refuse(client, file, id))
 		return;
-	keeper_begin(client->keeper);
-	/* The call may start: nothing will look at the workspace before its step is open. */
-	rpc_reply(client->rpc, id, json_object());
-	json_object_set_new(client->calls, json_get_text(params, "call"),
-	                    json_integer(step_open(store, STEP_CALL, params)));
-	keeper_commit(client->keeper);
+	if (!store_check_disk(store, &error)) {
+		keeper_commit(keeper);
+		if (store->disk_is_full) /* the next keeper will try those files again */
+			store->give_up(error->message);
+		return rpc_refuse(client->rpc, id, RPC_REFUSED, "%s", error->message);
+	}
+	if (!client->has_called)
+		guards_trust_commits(store);
+	client->has_called = true;
+
+	json_object_set_new(params, "link", json_from_text(client->link));
+
+	int64_t step = step_open(store, STEP_CALL, params);
+	json_t *reply = json_pack("{s:o, s:b}", "untracked", list_untracked(store), "early",
+	                          !keeper->ready);
+
+	if (file)
+		step_limit(store, step, file, !keeper->ready);
+	json_object_set_new(client->calls, json_get_text(params, "call"), json_integer(step));
+	keeper_commit(keeper);
+	rpc_reply(client->rpc, id, reply);
 }
 
-static void tell_of_gaps(struct client *client, json_t *notices)
+static void tell_of_skips(struct client *client, json_t *notices)
 {
-	const struct mirror *mirror = &client->keeper->mirror;
+	const struct index *index = &client->keeper->index;
 
-	for (enum gap gap = GAP_LARGE; gap >= GAP_CROWDED; gap--) {
-		if (!(mirror->gaps & ~client->gaps_told & GAP_BIT(gap)))
+	for (enum skip skip = 0; skip < SKIP_COUNT; skip++) {
+		if (!index->first_skipped[skip] || client->skips_told[skip])
 			continue;
 
-		g_autofree char *text =
-			g_strdup_printf("%s miss part of the workspace: %s (first at %.200s)",
-		                        gap == GAP_FULL ? "Checkpoints" : "Checkpoints and guards",
-		                        gap_reason(gap), mirror->gap_paths[-gap]);
+		g_autofree char *text = g_strdup_printf(
+			"%s miss part of the workspace: %s (first at %.200s)",
+			skip == SKIP_FULL || skip == SKIP_LARGE ? "Checkpoints"
+								: "Checkpoints and guards",
+			skip_reason(skip), index->first_skipped[skip]);
 
 		json_array_append_new(notices, json_from_text(text));
+		client->skips_told[skip] = true;
 	}
-	client->gaps_told = mirror->gaps;
+	if (index->outside_moved && !client->outside_told)
+		json_array_append_new(
+			notices,
+			json_string(
+				"Undo does not track the repository, which is outside the workspace: "
+				"it restores files, and leaves commits and branches"));
+	client->outside_told = index->outside_moved;
 }
 
-/* The model's picture of the files is stale, if the user did it from another terminal. */
+/* What the model knows of the files is stale, if the user did it from another terminal. */
 static void tell_of_undoing(struct client *client, json_t *notices)
 {
-	Store *store = client->keeper->mirror.store;
-	int64_t seen = client->journal_seen;
+	Store *store = client->keeper->index.store;
+	int64_t seen = client->step_seen;
 
-	client->journal_seen = journal_end(store);
-	if (seen < 0 || seen == client->journal_seen)
+	client->step_seen = query_number(
+		store->db, "SELECT id FROM steps WHERE keeper IS NULL ORDER BY id DESC");
+	if (seen < 0 || seen == client->step_seen)
 		return;
 
-	g_autoptr(Rows) rows = query(store, "SELECT id, kind, first FROM steps ORDER BY id DESC");
+	g_autoptr(Rows) rows =
+		query(store->db,
+	              "SELECT id, kind, git FROM steps WHERE id > ? AND kind IN ('" STEP_UNDO
+	              "', '" STEP_REDO "') ORDER BY id DESC LIMIT ?",
+	              NUMBER(seen), NUMBER(MOST_UNDOS_TOLD));
 
-	while (next_row(store, rows) && column_number(rows, 2) >= seen) {
-		if (!g_strv_contains(WORDS(STEP_UNDO, STEP_REDO), column_text(rows, 1)))
-			continue;
-
+	while (next_row(store->db, rows)) {
 		g_autoptr(GArray) changes =
 			changes_of_step(store, column_number(rows, 0), CHANGES_MADE);
 
 		changes_keep_notable(changes);
 
-		g_autofree char *summary = changes_summary(changes);
+		g_autofree char *summary = summarize(changes, column_text(rows, 2));
 
-		if (summary && json_array_size(notices) < 10)
+		if (summary)
 			json_array_insert_new(notices, 0,
-			                      json_sprintf("Before this call the user's %s %s",
-			                                   column_text(rows, 1), summary));
+			                      json_sprintf("Before this call the user's %s %s%s",
+			                                   column_text(rows, 1),
+			                                   changes->len ? "" : "changed ",
+			                                   summary));
 	}
 }
 
 static json_t *take_notices(struct client *client)
 {
-	GPtrArray *general = client->keeper->mirror.notices;
+	GPtrArray *general = client->keeper->index.notices;
 	json_t *notices = json_array();
 
 	tell_of_undoing(client, notices);
-	tell_of_gaps(client, notices);
+	tell_of_skips(client, notices);
 	for (size_t i = 0; i < general->len; i++)
 		json_array_append_new(notices, json_from_text(general->pdata[i]));
 	g_ptr_array_set_size(general, 0);
@@ -117,22 +201,28 @@ static void stop_waiting(struct client *client, const char *call)
 static void on_end(void *owner, json_t *id, json_t *params)
 {
 	struct client *client = owner;
+	Store *store = client->keeper->index.store;
 	const char *call = json_get_text(params, "call");
 	int64_t step = json_get_integer(client->calls, call);
+
+	if (!step) { /* it was cancelled before it began, or another keeper has closed it */
+		stop_waiting(client, call);
+		return rpc_refuse(client->rpc, id, RPC_REFUSED, "the keeper ended while it ran");
+	}
+
+	const char *file = plain_file(&client->keeper->index, json_get_text(params, "file"));
+
+	if (!file && must_wait(client, "end", id, params))
+		return;
+	begin_or_give_up(client->keeper, file);
+
 	json_t *report = json_object();
 
-	if (!step) { /* it was cancelled before it began, or began under a keeper that died */
-		stop_waiting(client, call);
-		return rpc_reply(client->rpc, id, report);
-	}
-	keeper_begin(client->keeper);
-	step_close(client->keeper->mirror.store, step, report);
+	step_close(store, step, report);
 	json_object_set_new(report, "notices", take_notices(client));
-	/* If we die now, the next keeper finds the step open, and closes it over the same changes.
-	 */
-	rpc_reply(client->rpc, id, report);
 	json_object_del(client->calls, call);
 	keeper_commit(client->keeper);
+	rpc_reply(client->rpc, id, report);
 }
 
 static void open_jobs(struct client *client)
@@ -141,22 +231,25 @@ static void open_jobs(struct client *client)
 		g_strdup_printf("%04x%08x", g_random_int() & 0xffff, g_random_int());
 
 	json_object_set_new(client->jobs_about, "call", json_string(label));
-	client->jobs = step_open(client->keeper->mirror.store, STEP_JOBS, client->jobs_about);
+	json_object_set_new(client->jobs_about, "link", json_from_text(client->link));
+	client->jobs = step_open(client->keeper->index.store, STEP_JOBS, client->jobs_about);
 }
 
 static void close_jobs(struct client *client)
 {
-	json_auto_t *report =
-		json_pack("{s:O}", "call", json_object_get(client->jobs_about, "call"));
+	Store *store = client->keeper->index.store;
+	g_autofree char *label =
+		query_text(store->db, "SELECT label FROM steps WHERE id = ?", NUMBER(client->jobs));
+	json_auto_t *report = json_pack("{s:s?}", "call", label);
 
-	step_close(client->keeper->mirror.store, client->jobs, report);
+	step_close(store, client->jobs, report);
 	client->jobs = 0;
-	if (client->rpc && json_object_get(report, "put_back"))
-		rpc_notify(client->rpc, "put_back", json_incref(report));
+	if (json_object_get(report, "put_back"))
+		json_array_append(client->repairs, report);
 }
 
 /* While a call of its own runs, that call tells of what is put back. */
-bool clients_check_jobs(struct keeper *keeper)
+bool clients_follow_jobs(struct keeper *keeper)
 {
 	bool any = false;
 
@@ -165,13 +258,25 @@ bool clients_check_jobs(struct keeper *keeper)
 		bool wanted = client->jobs_about && json_object_size(client->calls) == 0;
 
 		if (client->jobs &&
-		    (!wanted || step_has_put_back(keeper->mirror.store, client->jobs)))
+		    (!wanted || step_has_put_back(keeper->index.store, client->jobs)))
 			close_jobs(client);
 		if (!client->jobs && wanted)
 			open_jobs(client);
 		any |= client->jobs_about != NULL;
 	}
 	return any;
+}
+
+void clients_flush(struct keeper *keeper)
+{
+	for (size_t i = 0; i < keeper->clients->len; i++) {
+		struct client *client = keeper->clients->pdata[i];
+
+		for (size_t j = 0; client->rpc && j < json_array_size(client->repairs); j++)
+			rpc_notify(client->rpc, "put_back",
+			           json_incref(json_array_get(client->repairs, j)));
+		json_array_clear(client->repairs);
+	}
 }
 
 /* `params` is empty once the last job has died. */
@@ -181,26 +286,53 @@ static void on_jobs(void *owner, json_t *id, json_t *params)
 
 	if (must_wait(client, "jobs", id, params))
 		return;
-	keeper_begin(client->keeper);
+	begin_or_give_up(client->keeper, NULL);
 	if (client->jobs)
 		close_jobs(client);
 	json_decref(client->jobs_about);
 	client->jobs_about = json_object_size(params) ? json_copy(params) : NULL;
-	sd_event_source_set_enabled(client->keeper->news, SD_EVENT_ON);
 	keeper_commit(client->keeper);
 	rpc_reply(client->rpc, id, json_object());
+}
+
+/* If the monitor has outlived a keeper, what its jail did meanwhile is not in doubt. */
+static void on_hello(void *owner, json_t *params)
+{
+	struct client *client = owner;
+	Store *store = client->keeper->index.store;
+	const char *link = client->link = g_strdup(json_get_text(params, "link"));
+	json_t *calls = json_object_get(params, "calls"), *jobs = json_object_get(params, "jobs");
+	g_autoptr(GError) error = NULL;
+
+	if (json_array_size(calls) == 0 && !jobs)
+		return;
+	if (!store_begin(store, &error))
+		store->give_up(error->message);
+	for (size_t i = 0; i < json_array_size(calls); i++) {
+		const char *call = json_as_text(json_array_get(calls, i)) ?: "";
+		int64_t step = step_adopt(store, link, call);
+
+		if (step)
+			json_object_set_new(client->calls, call, json_integer(step));
+	}
+	client->jobs = jobs ? step_adopt(store, link, NULL) : 0;
+	client->jobs_about = json_copy(jobs);
+	client->has_called = true;
+	store_end(store);
+	keeper_hurry(client->keeper);
 }
 
 static void serve(struct client *client, undo_method *method, json_t *id, json_t *params)
 {
 	g_autoptr(GError) error = NULL;
 
-	keeper_begin(client->keeper);
+	if (!begin_or_refuse(client, NULL, id))
+		return;
 
-	json_t *result = method(&client->keeper->mirror, params, &error);
+	json_t *result = method(&client->keeper->index, params, &error);
 
-	if (result) {
-		client->journal_seen = -1;
+	if (result && method != describe_tracking) {
+		client->step_seen = -1;
 		json_object_set_new(result, "notices", take_notices(client));
 	}
 	keeper_commit(client->keeper);
@@ -221,6 +353,7 @@ PERSONS_REQUEST(on_changes, METHOD_CHANGES, list_changes)
 PERSONS_REQUEST(on_diff, METHOD_DIFF, list_contents)
 PERSONS_REQUEST(on_undo, METHOD_UNDO, undo_calls)
 PERSONS_REQUEST(on_redo, METHOD_REDO, redo_calls)
+PERSONS_REQUEST(on_doctor, METHOD_DOCTOR, describe_tracking)
 
 static void on_ping(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
 {
@@ -231,11 +364,13 @@ static const struct rpc_method methods[] = {
 	{ "begin", on_begin },
 	{ "end", on_end },
 	{ "jobs", on_jobs },
+	{ "hello", .notification = on_hello },
 	{ "ping", on_ping },
 	{ METHOD_CHANGES, on_changes },
 	{ METHOD_DIFF, on_diff },
 	{ METHOD_UNDO, on_undo },
 	{ METHOD_REDO, on_redo },
+	{ METHOD_DOCTOR, on_doctor },
 	{ 0 },
 };
 
@@ -263,7 +398,9 @@ static void client_free(struct client *client)
 	g_ptr_array_remove_fast(keeper->clients, client);
 	json_decref(client->calls);
 	json_decref(client->waiting);
+	json_decref(client->repairs);
 	json_decref(client->jobs_about);
+	g_free(client->link);
 	g_free(client);
 	keeper_end_if_idle(keeper);
 }
@@ -276,9 +413,9 @@ static int on_jail_surely_dead(sd_event_source *source G_GNUC_UNUSED, uint64_t n
 	const char *call;
 	json_t *step;
 
-	keeper_begin(keeper);
+	begin_or_give_up(keeper, NULL);
 	json_object_foreach (client->calls, call, step)
-		step_close(keeper->mirror.store, json_integer_value(step), NULL);
+		step_close(keeper->index.store, json_integer_value(step), NULL);
 	if (client->jobs)
 		close_jobs(client);
 	client_free(client);
@@ -305,19 +442,28 @@ void client_add(struct keeper *keeper, int socket)
 	struct client *client = g_new(struct client, 1);
 
 	*client = (struct client){ keeper, .calls = json_object(), .waiting = json_array(),
-		                   .journal_seen = -1 };
+		                   .repairs = json_array(), .step_seen = -1 };
 	g_ptr_array_add(keeper->clients, client);
 	if (!(client->rpc = rpc_new(keeper->loop, socket, socket, &service, client, NULL)))
 		client_free(client);
 }
 
+static bool notify(const struct client *client, const char *method, const char *text)
+{
+	if (client->rpc)
+		rpc_notify(client->rpc, method, json_pack("{s:o}", "text", json_from_text(text)));
+	return client->rpc != NULL;
+}
+
 void clients_notify(const struct keeper *keeper, const char *method, const char *text)
 {
-	for (size_t i = 0; i < keeper->clients->len; i++) {
-		const struct client *client = keeper->clients->pdata[i];
+	for (size_t i = 0; i < keeper->clients->len; i++)
+		notify(keeper->clients->pdata[i], method, text);
+}
 
-		if (client->rpc)
-			rpc_notify(client->rpc, method,
-			           json_pack("{s:o}", "text", json_from_text(text)));
-	}
+void clients_report_doubt(const struct keeper *keeper, const char *paths)
+{
+	for (size_t i = 0; i < keeper->clients->len; i++)
+		if (notify(keeper->clients->pdata[i], "in_doubt", paths))
+			return;
 }

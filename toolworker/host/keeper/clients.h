@@ -2,26 +2,36 @@
 #pragma once
 
 #include "common/rpc.h"
-#include "toolworker/host/keeper/mirror.h"
+#include "toolworker/host/keeper/index.h"
 
 struct keeper {
 	sd_event *loop;
-	struct mirror mirror;
+	struct index index;
 	GPtrArray *clients;
-	bool ready;            /* the first checkpoint is complete */
-	bool dismissed;        /* no more clients will come */
-	sd_event_source *news; /* from inotify; on only while a jail has jobs running */
+	bool ready;     /* the first checkpoint is complete */
+	bool dismissed; /* no more clients will come */
+	sd_event_source *first_checkpoint;
+	/* Each is on only while a jail has jobs running; the second if inotify cannot be had. */
+	sd_event_source *events, *polling;
 };
 
-/* keeper.c. Between these two, the store is ours and the mirror is true. */
-void keeper_begin(struct keeper *keeper);
+/* keeper.c. Between these two the store is ours, and the index is true: of all, once the keeper is
+ * ready, and before that of `urgent`. Beginning fails if another keeper has stopped with the store.
+ */
+bool keeper_begin(struct keeper *keeper, const char *urgent, GError **error);
 void keeper_commit(struct keeper *keeper);
+/* Someone is waiting for the first checkpoint. */
+void keeper_hurry(struct keeper *keeper);
 void keeper_end_if_idle(struct keeper *keeper);
 
 /* Takes the socket. */
 void client_add(struct keeper *keeper, int socket);
 /* Answers the requests that waited for the first checkpoint. */
 void clients_resume(struct keeper *keeper);
-/* Tells of what background jobs did to guarded paths. Returns whether any jail has jobs. */
-bool clients_check_jobs(struct keeper *keeper);
+/* Keeps a step open for each jail that has jobs and no call. Returns whether any has jobs. */
+bool clients_follow_jobs(struct keeper *keeper);
+/* Sends what must wait until the store has committed. */
+void clients_flush(struct keeper *keeper);
 void clients_notify(const struct keeper *keeper, const char *method, const char *text);
+/* Has one of them audit it, and tell its user. */
+void clients_report_doubt(const struct keeper *keeper, const char *paths);

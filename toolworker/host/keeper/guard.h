@@ -1,12 +1,12 @@
+/* The guards: putting back what would make the user's own tools run a tool's code. */
 #pragma once
 
-#include "toolworker/host/keeper/mirror.h"
+#include "toolworker/host/keeper/index.h"
 
-/* If a guard forbids the change, reverses it, keeps it in the journal, and returns true. */
-bool guard_put_back(struct mirror *mirror, const struct finding *found);
-
-/* Whether it is a folder that its owner, and so the keeper, cannot look into. */
-bool is_closed(mode_t mode);
-/* A tool that closed a folder would hide what it had done there, so this opens it again, and says
- * whether it did. `parent` holds the folder, or is the folder if that is the workspace. */
-bool guard_keep_open(struct mirror *mirror, int parent, const char *path);
+/* Reads what the scan left for the guards, and records it or puts it back. After a crash nobody
+ * knows whose a change was, so it is left, and added to `doubts`. */
+void guards_review(struct index *index, GArray *doubts);
+/* The commits that there are now count as the user's. */
+void guards_trust_commits(Store *store);
+/* A person has chosen to have what was put back, which is the old side of these. */
+void guards_accept(Store *store, const GArray *changes);

@@ -1,5 +1,6 @@
 /* The keeper: watches the workspace, keeps its checkpoints, undoes calls and repairs guarded paths.
- * May touch:  the workspace, as its owner, and the store, which it opens before it is confined.
+ * May touch:  the workspace and its repository, as their owner, and the store, which it opens
+ *             before it is confined.
  * Distrusts:  all in the workspace. It follows no link there.
  * If subverted, it can spoil the workspace, its secrets and its checkpoints, but it cannot use the
  * network, alter the audit log or run a program. */
@@ -7,6 +8,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
@@ -15,12 +17,17 @@
 #include "common/text.h"
 #include "policy/kernel/confine.h"
 #include "toolworker/host/keeper/clients.h"
+#include "toolworker/host/keeper/guard.h"
+#include "toolworker/host/keeper/restore.h"
 #include "toolworker/host/keeper/rewind.h"
 #include "toolworker/host/keeper/steps.h"
+#include "toolworker/host/keeper/summary.h"
 
 enum {
-	SLICE_US = 100 * 1000, /* of the first checkpoint, between reports of its progress */
-	NEWS_INTERVAL_US = 200 * 1000, /* between looks at what background jobs do */
+	HEAD_START_US = 250 * 1000, /* for a client that only reads, and may be gone by then */
+	SLICE_US = 250 * 1000,      /* of the first checkpoint, between reports of its progress */
+	JOBS_INTERVAL_US = 200 * 1000, /* between looks at what background jobs do */
+	POLLING_SHARE = 5, /* without inotify, those take one part in this of the time */
 	PRUNE_AFTER_BYTES = 256 << 20,
 };
 
@@ -34,6 +41,8 @@ G_NORETURN static void give_up(const char *why)
 	int socket;
 
 	report("%s", why);
+	if (the_keeper->index.store)
+		database_abandon(the_keeper->index.store->db);
 	shutdown(the_launcher, SHUT_RD);
 	while (socket_receive_fd(the_launcher, &tag, &socket))
 		client_add(the_keeper, socket);
@@ -41,13 +50,13 @@ G_NORETURN static void give_up(const char *why)
 	_exit(EXIT_FAILED);
 }
 
-static bool workspace_was_replaced(const struct mirror *mirror)
+static bool workspace_was_replaced(const struct index *index)
 {
 	struct stat ours, named;
 
-	if (stat(mirror->settings->plan->workspace, &named) < 0)
+	if (stat(index->settings->plan->workspace, &named) < 0)
 		return errno == ENOENT;
-	return fstat(mirror->top, &ours) == 0 &&
+	return fstat(index->top, &ours) == 0 &&
 	       (ours.st_dev != named.st_dev || ours.st_ino != named.st_ino);
 }
 
@@ -55,41 +64,79 @@ static bool workspace_was_replaced(const struct mirror *mirror)
  * open, which would make all in the new folder a tool's doing. */
 G_NORETURN static void leave_old_workspace(struct keeper *keeper)
 {
-	steps_close_own(keeper->mirror.store);
-	store_commit(keeper->mirror.store);
+	steps_close_own(keeper->index.store);
+	store_commit(keeper->index.store);
 	clients_notify(keeper, "replaced", "");
 	give_up("the workspace has been removed or replaced; try again");
 }
 
-static bool catch_up(struct keeper *keeper, int64_t deadline)
+/* Guards come before the other files, which may take long to read or fill the disk. */
+static bool look(struct keeper *keeper, const char *urgent, int64_t deadline)
 {
-	struct mirror *mirror = &keeper->mirror;
+	struct index *index = &keeper->index;
+	g_autoptr(GArray) doubts = changes_new();
 
-	store_begin(mirror->store);
-	if (workspace_was_replaced(mirror))
+	if (workspace_was_replaced(index))
 		leave_old_workspace(keeper);
-	rewind_recover(mirror);
-	if (!mirror_update(mirror, deadline))
+	rewind_recover(index);
+	steps_load_running(index);
+	index_scan(index, urgent);
+	guards_review(index, doubts);
+
+	g_autofree char *in_doubt = summarize_notes(doubts, true);
+
+	if (in_doubt) {
+		clients_report_doubt(keeper, in_doubt);
+		index_notice(
+			index,
+			"A toolworker died while a tool was running, and guarded paths have changed since. "
+			"That may be the tool's doing or the user's, so they were left; check them: %s",
+			in_doubt);
+	}
+	if (!index_read(index, deadline))
 		return false;
-	if (!mirror->glancing)
-		steps_close_abandoned(mirror);
+	if (!index->guards_only)
+		steps_close_abandoned(index);
 	return true;
 }
 
-void keeper_begin(struct keeper *keeper)
+bool keeper_begin(struct keeper *keeper, const char *urgent, GError **error)
 {
-	catch_up(keeper, INT64_MAX);
+	if (!store_begin(keeper->index.store, error))
+		return false;
+	look(keeper, urgent, urgent && !keeper->ready ? 0 : INT64_MAX);
+	keeper_hurry(keeper);
+	return true;
+}
+
+static void set_enabled(sd_event_source *source, bool enabled)
+{
+	sd_event_source_set_enabled(source, enabled ? SD_EVENT_ON : SD_EVENT_OFF);
 }
 
 void keeper_commit(struct keeper *keeper)
 {
-	struct mirror *mirror = &keeper->mirror;
+	struct index *index = &keeper->index;
+	Store *store = index->store;
+	bool has_jobs = clients_follow_jobs(keeper);
 
-	if (sd_event_source_get_enabled(keeper->news, NULL) > 0 && !clients_check_jobs(keeper))
-		sd_event_source_set_enabled(keeper->news, SD_EVENT_OFF);
-	if (mirror->bytes_read > MIN(mirror->max_size / 16, PRUNE_AFTER_BYTES))
-		steps_prune(mirror);
-	store_commit(mirror->store);
+	set_enabled(keeper->events, has_jobs && !watch_why_blind(index->watch));
+	set_enabled(keeper->polling, has_jobs && watch_why_blind(index->watch));
+	if (index->discarded->len > 0) {
+		store_commit(store);
+		restore_discard(index);
+	}
+	if (keeper->ready &&
+	    (store->has_orphans || store->unswept > MIN(store->max_size / 16, PRUNE_AFTER_BYTES)))
+		steps_prune(index);
+	store_end(store);
+	clients_flush(keeper);
+}
+
+void keeper_hurry(struct keeper *keeper)
+{
+	if (!keeper->ready)
+		sd_event_source_set_time(keeper->first_checkpoint, 0);
 }
 
 void keeper_end_if_idle(struct keeper *keeper)
@@ -98,24 +145,29 @@ void keeper_end_if_idle(struct keeper *keeper)
 		sd_event_exit(keeper->loop, 0);
 }
 
-static int build_first_checkpoint(sd_event_source *source, void *data)
+static int build_first_checkpoint(sd_event_source *source, uint64_t now G_GNUC_UNUSED, void *data)
 {
 	struct keeper *keeper = data;
-	struct mirror *mirror = &keeper->mirror;
+	struct index *index = &keeper->index;
+	Store *store = index->store;
+	g_autoptr(GError) error = NULL;
 
-	keeper->ready = catch_up(keeper, g_get_monotonic_time() + SLICE_US);
-	if (keeper->ready)
-		steps_prune(mirror);
-	store_commit(mirror->store);
-	sd_event_source_set_enabled(source, keeper->ready ? SD_EVENT_OFF : SD_EVENT_ON);
-	/* From now on it gives way to messages. */
-	sd_event_source_set_priority(source, SD_EVENT_PRIORITY_IDLE);
+	if (!store_begin(store, &error))
+		give_up(error->message);
+	keeper->ready = look(keeper, NULL, g_get_monotonic_time() + SLICE_US);
+	if (keeper->ready) {
+		execute(store->db, "UPDATE steps SET early = 0 WHERE keeper = ?",
+		        NUMBER(store->keeper));
+		steps_prune(index);
+	}
+	keeper_commit(keeper);
+	set_enabled(source, !keeper->ready);
 	if (keeper->ready) {
 		clients_resume(keeper);
 		return 0;
 	}
 
-	int left = g_tree_nnodes(mirror->unread);
+	int left = g_tree_nnodes(index->unread);
 	g_autofree char *text = g_strdup_printf("Making the first checkpoint: %d file%s to go\n",
 	                                        left, plural(left));
 
@@ -123,16 +175,33 @@ static int build_first_checkpoint(sd_event_source *source, void *data)
 	return 0;
 }
 
-static int on_news(sd_event_source *source G_GNUC_UNUSED, int fd G_GNUC_UNUSED,
-                   uint32_t events G_GNUC_UNUSED, void *data)
+/* If another keeper has the store and is stuck, the next time will do. */
+static void look_at_jobs(struct keeper *keeper)
 {
-	struct keeper *keeper = data;
+	keeper->index.guards_only = true;
 
-	keeper->mirror.glancing = true;
-	keeper_begin(keeper);
-	keeper->mirror.glancing = false;
-	keeper_commit(keeper);
+	bool began = keeper->ready && keeper_begin(keeper, NULL, NULL);
+
+	keeper->index.guards_only = false;
+	if (began)
+		keeper_commit(keeper);
+}
+
+static int on_events(sd_event_source *source G_GNUC_UNUSED, int fd G_GNUC_UNUSED,
+                     uint32_t events G_GNUC_UNUSED, void *keeper)
+{
+	look_at_jobs(keeper);
 	return 0;
+}
+
+static int on_poll(sd_event_source *source, uint64_t now G_GNUC_UNUSED, void *keeper)
+{
+	int64_t began = g_get_monotonic_time();
+
+	look_at_jobs(keeper);
+	return sd_event_source_set_time(
+		source,
+		began + MAX((g_get_monotonic_time() - began) * POLLING_SHARE, JOBS_INTERVAL_US));
 }
 
 static int on_launcher(sd_event_source *source, int fd, uint32_t events G_GNUC_UNUSED, void *data)
@@ -152,24 +221,30 @@ static int on_launcher(sd_event_source *source, int fd, uint32_t events G_GNUC_U
 
 static bool watch(struct keeper *keeper, int launcher, GError **error)
 {
-	int news = watch_fd(keeper->mirror.watch);
-	int r = sd_event_add_io(keeper->loop, NULL, launcher, EPOLLIN, on_launcher, keeper);
-	sd_event_source *first;
+	sd_event *loop = keeper->loop;
+	int inotify = watch_fd(keeper->index.watch);
+	int r = sd_event_add_io(loop, NULL, launcher, EPOLLIN, on_launcher, keeper);
 
 	if (r >= 0)
-		r = sd_event_add_defer(keeper->loop, &first, build_first_checkpoint, keeper);
+		r = sd_event_add_time_relative(loop, &keeper->first_checkpoint, CLOCK_MONOTONIC,
+		                               HEAD_START_US, 1, build_first_checkpoint, keeper);
+	if (r >= 0) /* it gives way to messages */
+		r = sd_event_source_set_priority(keeper->first_checkpoint, SD_EVENT_PRIORITY_IDLE);
 	if (r >= 0)
-		r = sd_event_source_set_priority(first, SD_EVENT_PRIORITY_IMPORTANT);
+		r = sd_event_add_time(loop, &keeper->polling, CLOCK_MONOTONIC, 0, 1, on_poll,
+		                      keeper);
 	/* Without inotify, a descriptor that is never readable stands in. */
 	if (r >= 0)
-		r = sd_event_add_io(keeper->loop, &keeper->news,
-		                    news >= 0 ? news : eventfd(0, EFD_CLOEXEC), EPOLLIN, on_news,
-		                    keeper);
+		r = sd_event_add_io(loop, &keeper->events,
+		                    inotify >= 0 ? inotify : eventfd(0, EFD_CLOEXEC), EPOLLIN,
+		                    on_events, keeper);
 	if (r >= 0)
-		r = sd_event_source_set_ratelimit(keeper->news, NEWS_INTERVAL_US, 1);
-	if (r >= 0)
-		r = sd_event_source_set_enabled(keeper->news, SD_EVENT_OFF);
-	return r >= 0 || failure(error, "cannot make an event loop: %s", g_strerror(-r));
+		r = sd_event_source_set_ratelimit(keeper->events, JOBS_INTERVAL_US, 1);
+	if (r < 0)
+		return failure(error, "cannot make an event loop: %s", g_strerror(-r));
+	set_enabled(keeper->events, false);
+	set_enabled(keeper->polling, false);
+	return true;
 }
 
 static Store *open_store(const Settings *settings, GError **error)
@@ -180,7 +255,9 @@ static Store *open_store(const Settings *settings, GError **error)
 	g_autofree char *path = g_strconcat(
 		folder, "/", key, settings->config->undo.enabled ? "" : "-guards", ".sqlite", NULL);
 
-	return make_private_folder(folder, error) ? store_open(path, give_up, error) : NULL;
+	return make_private_folder(folder, error)
+	               ? store_open(path, settings->config->undo.max_size, give_up, error)
+	               : NULL;
 }
 
 /* So that what an undo makes belongs to the workspace's owner. */
@@ -201,12 +278,19 @@ static bool prepare(struct keeper *keeper, const Settings *settings, GError **er
 	if (top < 0 || fchdir(top) < 0)
 		return failure_errno(error, "cannot open %s", plan->workspace);
 
+	int repository =
+		plan->repository ? open(plan->repository, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	if (plan->repository && repository < 0)
+		return failure_errno(error, "cannot open %s", plan->repository);
+
 	Store *store = open_store(settings, error);
 
 	if (!store || !leave_root(plan, error))
 		return false;
-	mirror_init(&keeper->mirror, settings, store, top);
-	return confine(&(struct confinement){ .write = WORDS("."),
+	index_init(&keeper->index, settings, store, top, repository);
+	signal(SIGIO, SIG_IGN); /* which the holder of a lease is sent */
+	return confine(&(struct confinement){ .write = WORDS(".", plan->repository),
 	                                      .syscalls = SYSCALLS_FILES | SYSCALLS_OPENAT2 },
 	               error);
 }

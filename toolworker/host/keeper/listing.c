@@ -1,13 +1,15 @@
 /* Steps and their changes, as JSON for a client. */
 #include "common/text.h"
-#include "toolworker/host/keeper/cover.h"
-#include "toolworker/host/keeper/journal.h"
+#include "toolworker/host/keeper/contents.h"
 #include "toolworker/host/keeper/steps.h"
+#include "toolworker/host/keeper/summary.h"
+#include "toolworker/host/keeper/tracking.h"
 #include "toolworker/host/keeper/undo.h"
 
 enum {
 	STEPS_A_PAGE = 50,
 	FILES_A_STEP = 50,
+	MOST_UNTRACKED = 100,
 	LONGEST_SHOWN = 2 << 20,
 	PAGE_SIZE = 2 << 20,
 	COST_OF_A_FILE = 200,
@@ -21,12 +23,12 @@ int64_t visible_uid(json_t *params)
 bool find_step(Store *store, json_t *params, const char *label, int64_t *id, GError **error)
 {
 	g_autoptr(Rows) row =
-		query(store,
-	              "SELECT count(*), max(id) FROM steps WHERE last IS NOT NULL "
+		query(store->db,
+	              "SELECT count(*), max(id) FROM steps WHERE keeper IS NULL "
 	              "AND ?1 IN (-1, uid) AND substr(label, 1, length(?2)) = ?2 AND ?2 != ''",
 	              NUMBER(visible_uid(params)), TEXT(label));
 
-	if (!next_row(store, row) || column_number(row, 0) == 0)
+	if (!next_row(store->db, row) || column_number(row, 0) == 0)
 		return failure(error,
 		               "no call named '%s' has a checkpoint; `agentctl changes` lists them",
 		               label);
@@ -37,15 +39,15 @@ bool find_step(Store *store, json_t *params, const char *label, int64_t *id, GEr
 json_t *describe_step(Store *store, int64_t id)
 {
 	g_autoptr(Rows) row = query(
-		store,
+		store->db,
 		"SELECT label AS call, kind, strftime('%Y-%m-%dT%H:%M:%SZ', time, 'unixepoch') AS time,"
-		" user, conversation, turn, tool, subject,"
+		" user, conversation, turn, tool, subject, git,"
 		" CASE WHEN reversed_by THEN 'undone' WHEN interrupted THEN 'interrupted' END AS state "
 		"FROM steps WHERE id = ?",
 		NUMBER(id));
 	json_t *step = json_object();
 
-	for (int i = 0, count = next_row(store, row) ? sqlite3_column_count(row) : 0; i < count;
+	for (int i = 0, count = next_row(store->db, row) ? sqlite3_column_count(row) : 0; i < count;
 	     i++)
 		if (column_text(row, i))
 			json_object_set_new(step, sqlite3_column_name(row, i),
@@ -56,13 +58,13 @@ json_t *describe_step(Store *store, int64_t id)
 static json_t *describe_change(const struct change *change)
 {
 	g_autofree char *name = change_name(change);
-	int64_t gap = change_gap(change);
+	enum skip skip = change_skip(change);
 
 	return json_pack("{s:s#, s:o, s:o*}", "change", &(char){ change_letter(change) }, 1, "path",
 	                 json_from_text(name), "note",
-	                 json_from_text(change->guard
-	                                        ?: gap ? gap_reason(gap)
-	                                               : NULL));
+	                 json_from_text(change->note
+	                                        ?: skip ? skip_reason(skip)
+	                                                : NULL));
 }
 
 void describe_changes(json_t *object, const char *name, const GArray *changes, size_t most)
@@ -77,31 +79,71 @@ void describe_changes(json_t *object, const char *name, const GArray *changes, s
 	json_object_set_new(object, count, json_integer(changes->len));
 }
 
-/* What jobs change between calls is nobody's. */
 static GArray *notable_changes(Store *store, int64_t id, enum which which)
 {
-	bool is_jobs = query_number(store, "SELECT kind = '" STEP_JOBS "' FROM steps WHERE id = ?",
-	                            NUMBER(id));
-	GArray *changes = is_jobs && which == CHANGES_MADE ? changes_new()
-	                                                   : changes_of_step(store, id, which);
+	GArray *changes = changes_of_step(store, id, which);
 
 	changes_keep_notable(changes);
 	return changes;
 }
 
-json_t *list_changes(struct mirror *mirror, json_t *params, GError **error G_GNUC_UNUSED)
+static GArray *find_untracked(Store *store)
 {
-	Store *store = mirror->store;
+	GArray *untracked = changes_new();
+	g_autoptr(Rows) rows = query(store->db,
+	                             "SELECT path, mode, skip FROM files INDEXED BY skipped_files "
+	                             "WHERE skip > 0 AND skip IN (?, ?, ?, ?) AND roles & ?",
+	                             NUMBER(SKIP_LARGE), NUMBER(SKIP_FULL), NUMBER(SKIP_UNREADABLE),
+	                             NUMBER(SKIP_CROWDED), NUMBER(ROLE_TRACKED));
+
+	while (next_row(store->db, rows))
+		changes_add(untracked,
+		            &(struct change){
+				    (char *)column_text(rows, 0),
+				    .new = { column_number(rows, 1), 0, column_number(rows, 2) } },
+		            NULL);
+	return untracked;
+}
+
+json_t *list_untracked(Store *store)
+{
+	g_autoptr(GArray) untracked = find_untracked(store);
+	g_autoptr(GTree) paths = path_set_new();
+	json_t *list = json_array();
+
+	for_each_change (each, untracked) {
+		if (untracked->len > MOST_UNTRACKED)
+			*strchrnul(each->path, '/') = '\0';
+		path_set_add(paths, each->path);
+	}
+	for_each_node(node, paths) if (json_array_size(list) < MOST_UNTRACKED)
+		json_array_append_new(list, json_from_text(g_tree_node_key(node)));
+	return list;
+}
+
+json_t *describe_tracking(struct index *index, json_t *params G_GNUC_UNUSED,
+                          GError **error G_GNUC_UNUSED)
+{
+	g_autoptr(GArray) untracked = find_untracked(index->store);
+	json_t *result = json_pack("{s:s*}", "scanning", watch_why_blind(index->watch));
+
+	describe_changes(result, "untracked", untracked, FILES_A_STEP);
+	return result;
+}
+
+json_t *list_changes(struct index *index, json_t *params, GError **error G_GNUC_UNUSED)
+{
+	Store *store = index->store;
 	json_t *steps = json_array();
 	int64_t id = 0;
 	g_autoptr(Rows) rows = query(
-		store,
-		"SELECT id FROM steps WHERE last IS NOT NULL AND ?1 IN (-1, uid) "
+		store->db,
+		"SELECT id FROM steps WHERE keeper IS NULL AND ?1 IN (-1, uid) "
 		"AND (?2 IS NULL OR conversation = ?2) AND id < ?3 ORDER BY id DESC LIMIT ?4",
 		NUMBER(visible_uid(params)), TEXT(json_get_text(params, "conversation")),
 		NUMBER(json_get_integer(params, "cursor") ?: INT64_MAX), NUMBER(STEPS_A_PAGE));
 
-	while (next_row(store, rows)) {
+	while (next_row(store->db, rows)) {
 		json_t *step = describe_step(store, id = column_number(rows, 0));
 		g_autoptr(GArray) made = notable_changes(store, id, CHANGES_MADE);
 		g_autoptr(GArray) put_back = notable_changes(store, id, CHANGES_PUT_BACK);
@@ -112,7 +154,7 @@ json_t *list_changes(struct mirror *mirror, json_t *params, GError **error G_GNU
 	}
 	return json_pack("{s:o, s:o*, s:b}", "calls", steps, "cursor",
 	                 json_array_size(steps) == STEPS_A_PAGE ? json_integer(id) : NULL,
-	                 "enabled", mirror->undo);
+	                 "enabled", index->undo);
 }
 
 static json_t *base64(const char *bytes, size_t length)
@@ -123,47 +165,46 @@ static json_t *base64(const char *bytes, size_t length)
 }
 
 /* Null if there is no file on this side. Adds to `size` what it puts on the page. */
-static json_t *describe_side(struct mirror *mirror, const char *path, struct state state,
+static json_t *describe_side(struct index *index, const char *path, struct state state,
                              size_t *size)
 {
 	if (!state.mode)
 		return NULL;
 
 	/* It may have been kept before it was hidden. */
-	int64_t content = is_hidden(mirror, path, S_ISDIR(state.mode)) ? GAP_SECRET : state.content;
-	g_autoptr(GString) bytes = store_content(mirror->store, content);
-	const char *withheld = content < 0                  ? gap_reason(content)
-	                       : bytes->len > LONGEST_SHOWN ? "it is too large to show"
-	                                                    : NULL;
+	enum skip skip = is_hidden(index, path, S_ISDIR(state.mode)) ? SKIP_SECRET : state.skip;
+	g_autoptr(GString) bytes =
+		skip ? NULL : content_bytes(index->store, state.content, LONGEST_SHOWN);
+	const char *withheld = skip ? skip_reason(skip) : !bytes ? "it is too large to show" : NULL;
 
-	*size += withheld ? 0 : bytes->len;
+	*size += bytes ? bytes->len : 0;
 	return json_pack("{s:i, s:s*, s:o*}", "mode", (int)state.mode, "withheld", withheld,
-	                 "bytes", withheld ? NULL : base64(bytes->str, bytes->len));
+	                 "bytes", bytes ? base64(bytes->str, bytes->len) : NULL);
 }
 
-json_t *list_contents(struct mirror *mirror, json_t *params, GError **error)
+json_t *list_contents(struct index *index, json_t *params, GError **error)
 {
 	bool guarded = json_is_true(json_object_get(params, "guarded"));
 	size_t next = MAX(json_get_integer(params, "cursor"), 0), size = 0;
 	int64_t id;
 
-	if (!find_step(mirror->store, params, json_get_text(params, "call") ?: "", &id, error))
+	if (!find_step(index->store, params, json_get_text(params, "call") ?: "", &id, error))
 		return NULL;
 
 	g_autoptr(GArray) changes =
-		notable_changes(mirror->store, id, guarded ? CHANGES_PUT_BACK : CHANGES_MADE);
+		notable_changes(index->store, id, guarded ? CHANGES_PUT_BACK : CHANGES_MADE);
 	json_t *files = json_array();
 
 	for (; next < changes->len && size < PAGE_SIZE; next++) {
 		const struct change *change = &g_array_index(changes, struct change, next);
-		json_t *old = describe_side(mirror, change->path, change->old, &size);
-		json_t *new = describe_side(mirror, change->path, change->new, &size);
+		json_t *old = describe_side(index, change->path, change->old, &size);
+		json_t *new = describe_side(index, change->path, change->new, &size);
 
 		size += COST_OF_A_FILE + strlen(change->path);
 		json_array_append_new(files, json_pack("{s:o, s:o*, s:o*}", "path",
 		                                       base64(change->path, strlen(change->path)),
 		                                       "old", old, "new", new));
 	}
-	return json_pack("{s:o, s:o, s:o*}", "call", describe_step(mirror->store, id), "files",
+	return json_pack("{s:o, s:o, s:o*}", "call", describe_step(index->store, id), "files",
 	                 files, "cursor", next < changes->len ? json_integer(next) : NULL);
 }

@@ -1,104 +1,159 @@
+/* A file is never overwritten or unlinked under its own name, where someone may be saving it. It is
+ * swapped for a draft, and what came out is looked at. */
 #include "toolworker/host/keeper/restore.h"
 
-#include "common/files.h"
+#include <fcntl.h>
+
 #include "common/scope.h"
-#include "toolworker/shared/walk/beneath.h"
+#include "common/text.h"
+#include "toolworker/host/keeper/git.h"
 
 #define DRAFT ".agentd-undo-draft"
 
-/* A folder that its owner had made read-only is so again afterwards. */
-struct opened_folder {
-	int fd;
+/* A path's folder, open for changes. One that its owner had made read-only is so again afterwards.
+ */
+struct place_to_change {
+	int folder;
 	mode_t closed_mode; /* 0 if it was open already */
+	const char *name;
+	char *draft;
 };
 
-static void close_folder(struct opened_folder *folder)
+/* The setgid bit is kept wherever this process may set it. */
+static bool set_folder_mode(int parent, const char *name, mode_t mode, mode_t present)
 {
-	if (folder->closed_mode)
-		fchmod(folder->fd, folder->closed_mode & ALLPERMS);
-	release_fd(&folder->fd);
-}
-
-#define auto_folder __attribute__((cleanup(close_folder)))
-
-static struct opened_folder open_to_change(int top, const char *path)
-{
-	struct opened_folder folder = { open_parent(top, path) };
-	struct stat status;
-
-	if (folder.fd >= 0 && fstat(folder.fd, &status) == 0 &&
-	    (status.st_mode & S_IRWXU) != S_IRWXU &&
-	    fchmod(folder.fd, (status.st_mode & ALLPERMS) | S_IRWXU) == 0)
-		folder.closed_mode = status.st_mode;
-	return folder;
-}
-
-static bool make_parents(int top, const char *path)
-{
-	g_autofree char *parent = path_parent(path);
-	auto_fd int existing = open_parent(top, path);
-
-	if (existing >= 0 || errno != ENOENT || !*parent)
-		return existing >= 0;
-	if (!make_parents(top, parent))
-		return false;
-
-	auto_folder struct opened_folder folder = open_to_change(top, parent);
-
-	return mkdirat(folder.fd, path_name(parent), ACCESSPERMS) == 0;
-}
-
-static bool remove_entry(int folder, const char *name)
-{
-	return unlinkat(folder, name, 0) == 0 || errno == ENOENT ||
-	       (errno == EISDIR && unlinkat(folder, name, AT_REMOVEDIR) == 0);
-}
-
-static bool put_folder(int folder, const char *name, mode_t mode)
-{
-	struct stat status;
-
-	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(status.st_mode))
-		if (!remove_entry(folder, name) || mkdirat(folder, name, mode) < 0 ||
-		    fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+	mode &= ACCESSPERMS | S_ISVTX;
+	for (mode_t bit = present & S_ISGID;; bit = 0) {
+		if ((*name ? fchmodat(parent, name, mode | bit, AT_SYMLINK_NOFOLLOW)
+		           : fchmod(parent, mode | bit)) == 0)
+			return true;
+		if (!bit)
 			return false;
-	return (status.st_mode & ~(S_IFMT | S_ISUID | S_ISGID)) == mode ||
-	       fchmodat(folder, name, mode, AT_SYMLINK_NOFOLLOW) == 0;
+	}
+}
+
+static void leave_place(struct place_to_change *place)
+{
+	int cause = errno;
+
+	if (place->closed_mode)
+		set_folder_mode(place->folder, "", place->closed_mode, place->closed_mode);
+	release_fd(&place->folder);
+	g_free(place->draft);
+	errno = cause;
+}
+
+#define auto_place __attribute__((cleanup(leave_place)))
+
+static bool exists(int folder, const char *name)
+{
+	return fstatat(folder, name, &(struct stat){ 0 }, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+bool is_draft(const char *name)
+{
+	return g_str_has_prefix(name, DRAFT) &&
+	       !name[strlen(DRAFT) + strspn(name + strlen(DRAFT), "-0123456789abcdef")];
 }
 
 /* What already has the name is someone's, and must neither be lost nor stand in the way. */
 static char *free_draft_name(int folder)
 {
+	return exists(folder, DRAFT) ? g_strdup_printf(DRAFT "-%08x", g_random_int())
+	                             : g_strdup(DRAFT);
+}
+
+static struct place_to_change enter_place(const struct index *index, const char *path)
+{
+	struct place_to_change place = { index_open_parent(index, path), .name = path_name(path) };
 	struct stat status;
 
-	if (fstatat(folder, DRAFT, &status, AT_SYMLINK_NOFOLLOW) < 0)
-		return g_strdup(DRAFT);
-	return g_strdup_printf(DRAFT "-%08x", g_random_int());
+	if (place.folder < 0)
+		return place;
+	if (fstat(place.folder, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU &&
+	    set_folder_mode(place.folder, "", status.st_mode | S_IRWXU, status.st_mode))
+		place.closed_mode = status.st_mode;
+	place.draft = free_draft_name(place.folder);
+	return place;
 }
 
-static bool write_draft(int folder, const char *draft, mode_t mode, const GString *bytes)
+static bool make_parents(const struct index *index, const char *path)
 {
-	if (S_ISLNK(mode))
-		return symlinkat(bytes->str, folder, draft) == 0;
+	g_autofree char *parent = path_parent(path);
+	auto_fd int existing = index_open(index, parent);
 
-	auto_fd int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (existing >= 0 || errno != ENOENT || !*parent)
+		return existing >= 0;
+	if (!make_parents(index, parent))
+		return false;
 
-	return fd >= 0 && write_all(fd, bytes->str, bytes->len) && fchmod(fd, mode & ALLPERMS) == 0;
+	auto_place struct place_to_change place = enter_place(index, parent);
+
+	return mkdirat(place.folder, place.name, ACCESSPERMS & ~index->umask) == 0;
 }
 
-static bool put_file(int folder, const char *name, mode_t mode, const GString *bytes)
+/* NFS and much of FUSE know neither flag of renameat2(). There, these two are not atomic. */
+static bool rename_to_free(int from_folder, const char *from, int to_folder, const char *to)
 {
-	g_autofree char *draft = free_draft_name(folder);
-
-	if (write_draft(folder, draft, mode, bytes) &&
-	    (renameat(folder, draft, folder, name) == 0 ||
-	     (errno == EISDIR && remove_entry(folder, name) &&
-	      renameat(folder, draft, folder, name) == 0)))
+	if (renameat2(from_folder, from, to_folder, to, RENAME_NOREPLACE) == 0)
 		return true;
+	if (errno == EINVAL && exists(to_folder, to))
+		errno = EEXIST;
+	else if (errno == ENOENT || errno == EINVAL)
+		return renameat(from_folder, from, to_folder, to) == 0;
+	return false;
+}
+
+static bool exchange(int folder, const char *one, const char *other)
+{
+	if (renameat2(folder, one, folder, other, RENAME_EXCHANGE) == 0)
+		return true;
+
+	g_autofree char *third = errno == EINVAL ? free_draft_name(folder) : NULL;
+
+	return third && rename_to_free(folder, one, folder, third) &&
+	       rename_to_free(folder, other, folder, one) &&
+	       rename_to_free(folder, third, folder, other);
+}
+
+/* Git trusts the cached times of the files that are older than its index. With a later time than
+ * it had, it would take an edit that was made in the same second for no change. */
+static void date_git_index(Store *store, int64_t content, int fd)
+{
+	g_autoptr(GString) bytes = content_bytes(store, content, INT32_MAX);
+	struct git_index parsed;
+
+	if (bytes && git_index_parse(bytes, &parsed) && parsed.newest)
+		futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, { parsed.newest } });
+}
+
+static bool write_file(Store *store, const struct change *change, int fd)
+{
+	if (!content_write(store, change->new.content, fd))
+		return false;
+	if (git_is_index(change->path, change->git_depth))
+		date_git_index(store, change->new.content, fd);
+	return fchmod(fd, change->new.mode &ALLPERMS) == 0;
+}
+
+static bool write_draft(Store *store, const struct place_to_change *place,
+                        const struct change *change)
+{
+	if (S_ISLNK(change->new.mode)) {
+		g_autoptr(GString) target = content_bytes(store, change->new.content, INT32_MAX);
+
+		return symlinkat(target->str, place->folder, place->draft) == 0;
+	}
+
+	auto_fd int fd =
+		openat(place->folder, place->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0 || write_file(store, change, fd))
+		return fd >= 0;
 
 	int cause = errno;
 
-	unlinkat(folder, draft, 0);
+	unlinkat(place->folder, place->draft, 0);
 	errno = cause;
 	return false;
 }
@@ -106,32 +161,154 @@ static bool put_file(int folder, const char *name, mode_t mode, const GString *b
 static bool explain(GError **error)
 {
 	if (errno == ENOTEMPTY)
-		return failure(error, "it holds files that undo must leave");
+		return set_failure(error, ENOTEMPTY, "it holds files that undo must leave"), false;
 	if (errno == ELOOP || errno == ENOTDIR)
 		return failure(error, "a folder above it is now a file or a link");
+	if (errno == EEXIST)
+		return failure(error, "someone has just changed it");
 	return failure(error, "%s", g_strerror(errno));
 }
 
-bool restore_path(Store *store, int top, const char *path, struct state state, GError **error)
+static struct entry look_at_draft(struct index *index, const struct place_to_change *place,
+                                  const struct change *change, unsigned roles)
 {
-	if (state.mode && !make_parents(top, path))
+	return index_look_at(index, place->folder, place->draft, change->path,
+	                     &(struct entry){ .roles = roles, .git_depth = change->git_depth });
+}
+
+static bool is_held(const struct entry *entry, struct state state)
+{
+	return entry->state.content && entry->state.content == state.content && !entry->state.skip;
+}
+
+/* Removes the draft if it has the bytes of one side of the change, which the store has. */
+static bool remove_draft(struct index *index, const struct place_to_change *place,
+                         const struct change *change, GError **error)
+{
+	struct entry draft = look_at_draft(index, place, change, 0);
+
+	if (!draft.state.mode || ((is_held(&draft, change->old) || is_held(&draft, change->new)) &&
+	                          !draft.is_open && unlinkat(place->folder, place->draft, 0) == 0))
+		return true;
+	return failure(error, "someone has just changed it, and that version is beside it as %s",
+	               place->draft);
+}
+
+/* What came out is not what was expected, or someone may still write to it. */
+static bool swap_back(struct index *index, const struct place_to_change *place,
+                      const struct change *change, bool has_draft, GError **error)
+{
+	if (has_draft)
+		exchange(place->folder, place->draft, place->name);
+	else
+		rename_to_free(place->folder, place->draft, place->folder, place->name);
+	return remove_draft(index, place, change, error) &&
+	       failure(error, "someone has just changed it");
+}
+
+static bool take_out(struct index *index, const struct place_to_change *place,
+                     const struct change *change, bool has_draft, bool whatever, GError **error)
+{
+	if (!(has_draft
+	              ? exchange(place->folder, place->draft, place->name)
+	              : rename_to_free(place->folder, place->name, place->folder, place->draft))) {
+		explain(error);
+		remove_draft(index, place, change, NULL);
+		return false;
+	}
+
+	struct entry out = look_at_draft(index, place, change, whatever ? ROLE_GUARDED : 0);
+	g_autofree char *folder = path_parent(change->path),
+			*draft = path_join(folder, place->draft);
+
+	if (!whatever)
+		return state_equal(out.state, change->old) && !S_ISDIR(out.state.mode) &&
+		                       (!out.is_open || change->was_open)
+		               ? unlinkat(place->folder, place->draft, 0) == 0 || explain(error)
+		               : swap_back(index, place, change, has_draft, error);
+	if (out.state.content)
+		g_ptr_array_add(index->discarded, g_steal_pointer(&draft));
+	else if (out.state.mode)
+		index_notice(index, "What was at %.200s could not be stored, and is now %.200s",
+		             change->path, draft);
+	return true;
+}
+
+static bool restore(struct index *index, const struct change *change, bool whatever, GError **error)
+{
+	mode_t mode = change->new.mode;
+
+	if (mode && !make_parents(index, change->path))
 		return explain(error);
 
-	auto_folder struct opened_folder folder = open_to_change(top, path);
-	g_autoptr(GString) bytes = store_content(store, state.content);
-	const char *name = path_name(path);
+	auto_place struct place_to_change place = enter_place(index, change->path);
+	bool has_draft = mode && !S_ISDIR(mode);
+	struct stat now = { 0 };
 
-	if (folder.fd < 0)
-		return (!state.mode && errno != EACCES) || explain(error);
-	return (!state.mode           ? remove_entry(folder.fd, name)
-	        : S_ISDIR(state.mode) ? put_folder(folder.fd, name, state.mode & ALLPERMS)
-	                              : put_file(folder.fd, name, state.mode, bytes)) ||
+	if (place.folder < 0)
+		return (!mode && errno != EACCES) || explain(error);
+	if (has_draft && !write_draft(index->store, &place, change))
+		return explain(error);
+	fstatat(place.folder, place.name, &now, AT_SYMLINK_NOFOLLOW);
+	if (S_ISDIR(now.st_mode) && S_ISDIR(mode))
+		return (now.st_mode & ~(S_ISUID | S_ISGID)) == mode ||
+		       set_folder_mode(place.folder, place.name, mode, now.st_mode) ||
+		       explain(error);
+	if (now.st_mode && !S_ISDIR(now.st_mode)) {
+		if (!take_out(index, &place, change, has_draft, whatever, error))
+			return false;
+	} else if ((now.st_mode && unlinkat(place.folder, place.name, AT_REMOVEDIR) < 0) ||
+	           (has_draft &&
+	            !rename_to_free(place.folder, place.draft, place.folder, place.name))) {
+		explain(error);
+		remove_draft(index, &place, change, NULL);
+		return false;
+	}
+	return !S_ISDIR(mode) || mkdirat(place.folder, place.name, mode & ALLPERMS) == 0 ||
 	       explain(error);
 }
 
-void restore_clear_up(int top, const char *path)
+bool restore_path(struct index *index, const struct change *change, GError **error)
 {
-	auto_fd int folder = open_parent(top, path);
+	return restore(index, change, false, error);
+}
 
-	unlinkat(folder, DRAFT, 0);
+bool restore_over(struct index *index, const struct change *change, GError **error)
+{
+	return restore(index, change, true, error);
+}
+
+bool restore_move(struct index *index, const char *from, const char *to, GError **error)
+{
+	if (!make_parents(index, to))
+		return explain(error);
+
+	auto_place struct place_to_change source = enter_place(index, from);
+	auto_place struct place_to_change target = enter_place(index, to);
+
+	return rename_to_free(source.folder, source.name, target.folder, target.name) ||
+	       explain(error);
+}
+
+void restore_discard(struct index *index)
+{
+	for (size_t i = 0; i < index->discarded->len; i++) {
+		auto_place struct place_to_change place =
+			enter_place(index, index->discarded->pdata[i]);
+
+		unlinkat(place.folder, place.name, 0);
+	}
+	g_ptr_array_set_size(index->discarded, 0);
+}
+
+void restore_clear_up(struct index *index, const struct change *change)
+{
+	auto_place struct place_to_change place = enter_place(index, change->path);
+	struct entry draft = index_look_at(index, place.folder, DRAFT, change->path,
+	                                   &(struct entry){ .git_depth = change->git_depth });
+
+	if (is_held(&draft, change->old) ||
+	    (draft.state.content &&
+	     content_begins_with(index->store, change->new.content, draft.state.content)))
+		unlinkat(place.folder, DRAFT, 0);
 }

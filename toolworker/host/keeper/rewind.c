@@ -1,168 +1,278 @@
 #include "toolworker/host/keeper/rewind.h"
 
 #include "common/scope.h"
-#include "toolworker/host/keeper/cover.h"
+#include "common/text.h"
+#include "toolworker/host/keeper/git.h"
 #include "toolworker/host/keeper/restore.h"
 #include "toolworker/host/keeper/steps.h"
+#include "toolworker/host/keeper/summary.h"
 
-static struct rewind rewind_new(void)
+struct rewind rewind_new(void)
 {
-	return (struct rewind){ changes_new(), changes_new(), changes_new() };
+	return (struct rewind){ changes_new(), changes_new(), changes_new(), changes_new() };
 }
 
 void rewind_clear(struct rewind *rewind)
 {
+	g_clear_pointer(&rewind->moves, g_array_unref);
 	g_clear_pointer(&rewind->plan, g_array_unref);
 	g_clear_pointer(&rewind->conflicts, g_array_unref);
 	g_clear_pointer(&rewind->left, g_array_unref);
 }
 
-static void add(GArray *changes, const char *path, struct state from, struct state to,
-                const char *why)
+void rewind_note(GArray *list, const struct change *change, const char *why)
 {
-	g_array_append_val(changes, ((struct change){ g_strdup(path), from, to, g_strdup(why) }));
+	if (!git_is_internal(change->path, change->git_depth))
+		return changes_add(list, change, why);
+
+	g_autofree char *directory = git_directory(change->path, change->git_depth);
+
+	if (list->len == 0 ||
+	    !text_equal(g_array_index(list, struct change, list->len - 1).path, directory))
+		changes_add(list, &(struct change){ directory, 1, { S_IFDIR }, { S_IFDIR } }, why);
 }
 
-/* Whether a file or a link stands where the path needs a folder, and is not about to become one. */
-static bool is_cut_off(struct mirror *mirror, GHashTable *folders_to_be, const char *path)
+/* The index learns of each change here, so that no guard takes it for a tool's doing. */
+static void record(struct index *index, const struct change *change, int64_t step)
 {
-	g_autofree char *parent = path_parent(path);
-	auto_fd int folder = open_parent(mirror->top, path);
+	struct entry old = entry_load(index->store, change->path);
 
-	if (folder >= 0 || (errno != ELOOP && errno != ENOTDIR))
-		return false;
-	return !g_hash_table_contains(folders_to_be, parent);
+	entry_save(index->store, change->path,
+	           &(struct entry){ change->new,
+	                            old.roles
+	                                    ?: index->undo ? ROLE_TRACKED
+	                                                   : 0,
+	                            change->git_depth });
+	change_save(index->store, change, &step, 1);
 }
 
-static const char *conflict(const struct change *change, struct state now)
+static void record_move_of(Store *store, const char *from, const char *to, int64_t step)
 {
-	if (now.content < 0)
-		return "what it holds now cannot be kept";
-	if (!state_equal(now, change->new))
-		return now.mode ? "it has changed since" : "it has been removed since";
-	return change->broken ? "it was also changed between the calls" : NULL;
+	struct entry entry = entry_load(store, from);
+
+	entry_save(store, from, &(struct entry){ 0 });
+	entry_save(store, to, &entry);
+	if (!(entry.roles & ROLE_TRACKED))
+		return;
+	change_save(store,
+	            &(struct change){ (char *)from, entry.git_depth, .old = entry.state,
+	                              .old_id = entry_id(&entry) },
+	            &step, 1);
+	change_save(store,
+	            &(struct change){ (char *)to, entry.git_depth, .new = entry.state,
+	                              .new_id = entry_id(&entry) },
+	            &step, 1);
 }
 
-struct rewind rewind_plan(struct mirror *mirror, const GArray *changes)
+static void record_move(Store *store, const struct change *move, int64_t step)
 {
-	g_autoptr(GHashTable) folders_to_be = g_hash_table_new(g_str_hash, g_str_equal);
-	struct rewind rewind = rewind_new();
+	g_autoptr(GPtrArray) below = entries_below(store, move->note);
 
-	mirror->room = -1;
-	for_each_change (change, changes) {
-		const char *path = change->path;
-		struct state now = mirror_look(mirror, path).state, wanted = change->old;
-		int64_t gap = is_hidden(mirror, path, S_ISDIR(now.mode ?: wanted.mode))
-		                      ? GAP_SECRET
-		                      : change_gap(change);
+	if (entry_load(store, move->note).state.mode)
+		record_move_of(store, move->note, move->path, step);
+	for (size_t i = 0; i < below->len; i++) {
+		g_autofree char *to =
+			g_strconcat(move->path, (char *)below->pdata[i] + strlen(move->note), NULL);
 
-		if (state_equal(now, wanted) && wanted.content >= 0)
-			continue;
-		if (gap) {
-			add(rewind.left, path, change->old, change->new, gap_reason(gap));
-		} else if (wanted.mode && is_cut_off(mirror, folders_to_be, path)) {
-			add(rewind.conflicts, path, now, wanted,
-			    "its folder is now a file or a link");
-			add(rewind.left, path, now, wanted, "its folder is now a file or a link");
-		} else {
-			if (conflict(change, now))
-				add(rewind.conflicts, path, now, wanted, conflict(change, now));
-			if (S_ISDIR(wanted.mode))
-				g_hash_table_add(folders_to_be, change->path);
-			add(rewind.plan, path, now, wanted, NULL);
-		}
+		record_move_of(store, below->pdata[i], to, step);
 	}
-	return rewind;
+}
+
+static bool failure_at_path(const struct change *change, GError **error)
+{
+	g_autofree char *name = change_name(change);
+
+	return failure_within(error, "%.300s", name);
+}
+
+/* Only after all that is to be written has been, since it may be the only copy in the workspace. */
+static bool is_removal(const struct change *change)
+{
+	return !change->new.mode || (S_ISDIR(change->old.mode) && !S_ISDIR(change->new.mode));
 }
 
 /* A folder that is to be closed to us gets its mode after what it holds. */
-static bool open_folder_first(struct mirror *mirror, const struct change *change, GError **error)
+static bool write_path(struct index *index, const struct change *change, int64_t step,
+                       GError **error)
 {
-	struct state open = { change->new.mode | S_IRWXU };
+	struct change open = *change;
 
-	return !S_ISDIR(change->new.mode) ||
-	       restore_path(mirror->store, mirror->top, change->path, open, error);
+	open.new.mode |= S_ISDIR(open.new.mode) ? S_IRWXU : 0;
+	if (!restore_path(index, &open, error))
+		return failure_at_path(change, error);
+	record(index, change, step);
+	return true;
 }
 
-/* The mirror learns of it here, so that no guard takes it for a tool's doing. */
-static void record(struct mirror *mirror, const struct change *change)
+static bool remove_path(struct index *index, struct rewind *rewind, const struct change *change,
+                        int64_t step, GError **error)
 {
-	struct entry entry = { change->new, .guard_only = !mirror->undo };
+	g_autoptr(GError) why = NULL;
 
-	entry_save(mirror->store, change->path, &entry);
-	journal_add(mirror->store, change);
+	if (restore_path(index, change, &why)) {
+		record(index, change, step);
+	} else if (why->code != ENOTEMPTY) {
+		g_propagate_error(error, g_steal_pointer(&why));
+		return failure_at_path(change, error);
+	} else if (!git_is_internal(change->path, change->git_depth)) {
+		rewind_note(rewind->left, change, why->message);
+	}
+	return true;
 }
 
 /* The plan is sorted, so folders are made before what they hold and removed after it. */
-static void carry_out(struct mirror *mirror, struct rewind *rewind)
+static bool carry_out(struct index *index, struct rewind *rewind, int64_t step, GError **error)
 {
-	Store *store = mirror->store;
+	bool going = true;
+	size_t written = 0;
 
-	for_each_change (change, rewind->plan)
-		open_folder_first(mirror, change, NULL); /* the next loop meets the same error */
-	for (size_t i = rewind->plan->len; i-- > 0;) {
-		const struct change *change = &g_array_index(rewind->plan, struct change, i);
-		g_autoptr(GError) error = NULL;
-
-		if (restore_path(store, mirror->top, change->path, change->new, &error))
-			record(mirror, change);
-		else
-			add(rewind->left, change->path, change->old, change->new, error->message);
+	for_each_change (move, rewind->moves) {
+		if (!restore_move(index, move->note, move->path, error))
+			return failure_at_path(move, error);
+		record_move(index->store, move, step);
 	}
-}
-
-static void finish(Store *store)
-{
-	execute(store, "DELETE FROM pending");
-	execute(store,
-	        "UPDATE steps SET last = ? WHERE last IS NULL AND kind IN ('" STEP_UNDO
-	        "', '" STEP_REDO "')",
-	        NUMBER(journal_end(store)));
-}
-
-void rewind_apply(struct mirror *mirror, struct rewind *rewind)
-{
 	for_each_change (change, rewind->plan)
-		execute(mirror->store, "INSERT INTO pending VALUES (?, ?, ?, ?, ?)",
-		        TEXT(change->path), NUMBER(change->old.mode), NUMBER(change->old.content),
-		        NUMBER(change->new.mode), NUMBER(change->new.content));
-	if (rewind->plan->len > 0)
-		store_make_durable(mirror->store);
-	carry_out(mirror, rewind);
-	finish(mirror->store);
+		written += going =
+			going && (is_removal(change) || write_path(index, change, step, error));
+	while (written-- > 0) {
+		const struct change *change = &g_array_index(rewind->plan, struct change, written);
+
+		if (is_removal(change))
+			going = going && remove_path(index, rewind, change, step, error);
+		else if (S_ISDIR(change->new.mode) && ~change->new.mode & S_IRWXU)
+			restore_path(index, change, NULL);
+	}
+	return going;
+}
+
+#define REVERSED "(SELECT value FROM json_each((SELECT reverses FROM steps WHERE id = ?1)))"
+
+/* A redo that overwrote nothing does not stand itself: the calls that it brought back do. One that
+ * stopped stands for what it did, so that this can be taken back too. */
+static void close_step(Store *store, int64_t step, bool is_done)
+{
+	Database *db = store->db;
+	g_autoptr(GArray) changes = changes_of_step(store, step, CHANGES_MADE);
+	g_autofree char *git = summarize_git(store, changes);
+
+	execute(db, "DELETE FROM pending");
+	execute(db, "UPDATE steps SET keeper = NULL, git = ?, stands = stands OR ? WHERE id = ?",
+	        TEXT(git), NUMBER(!is_done), NUMBER(step));
+	if (!is_done)
+		return execute(
+			db,
+			"DELETE FROM steps WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM changes WHERE step = ?1)",
+			NUMBER(step));
+	execute(db, "UPDATE steps SET stands = 0, reversed_by = ?1 WHERE id IN " REVERSED,
+	        NUMBER(step));
+	execute(db,
+	        "UPDATE steps SET stands = 1, reversed_by = NULL WHERE reversed_by IN " REVERSED
+	        " AND NOT (SELECT stands FROM steps WHERE id = ?1)",
+	        NUMBER(step));
+}
+
+static void save_pending(Store *store, const GArray *changes)
+{
+	for_each_change (change, changes)
+		execute(store->db, "INSERT INTO pending VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+		        TEXT(change->path), TEXT(change->note), NUMBER(change->git_depth),
+		        NUMBER(change->old_id), NUMBER(change->old.mode),
+		        NUMBER(change->old.content), NUMBER(change->new.mode),
+		        NUMBER(change->new.content));
+}
+
+bool rewind_apply(struct index *index, struct rewind *rewind, int64_t step, GError **error)
+{
+	save_pending(index->store, rewind->moves);
+	save_pending(index->store, rewind->plan);
+	if (rewind->moves->len + rewind->plan->len > 0)
+		store_make_durable(index->store);
+
+	bool is_done = carry_out(index, rewind, step, error);
+
+	close_step(index->store, step, is_done);
+	return is_done;
+}
+
+static bool has_id(const struct index *index, const char *path, int64_t id)
+{
+	auto_fd int folder = index_open_parent(index, path);
+	struct entry entry = entry_stat(folder, path_name(path));
+
+	return entry_id(&entry) == id;
+}
+
+static void recover_move(struct index *index, struct rewind *rewind, const struct change *move,
+                         int64_t step)
+{
+	if (has_id(index, move->path, move->old_id) ||
+	    (has_id(index, move->note, move->old_id) &&
+	     restore_move(index, move->note, move->path, NULL)))
+		record_move(index->store, move, step);
+	else
+		changes_add(rewind->left, move, NULL);
 }
 
 /* Each path is as it was, as it should be, or on the way; any other has been changed since. */
-static bool is_untouched(const struct change *change, struct state now)
+static void recover_change(struct index *index, struct rewind *rewind, const struct change *change,
+                           int64_t step)
 {
-	return state_equal(now, change->old) || state_equal(now, change->new) ||
-	       (S_ISDIR(now.mode) && S_ISDIR(change->new.mode)) ||
-	       (!now.mode && S_ISDIR(change->old.mode) != S_ISDIR(change->new.mode));
+	restore_clear_up(index, change);
+
+	struct state now =
+		index_look(index, change->path, &(struct entry){ .git_depth = change->git_depth })
+			.state;
+
+	if (state_equal(now, change->new)) {
+		if (!state_equal(entry_load(index->store, change->path).state, now))
+			record(index, change, step);
+	} else if (state_equal(now, change->old) ||
+	           (S_ISDIR(now.mode) && S_ISDIR(change->new.mode)) ||
+	           (!now.mode && S_ISDIR(change->old.mode) != S_ISDIR(change->new.mode))) {
+		changes_add(rewind->plan, change, NULL);
+	} else {
+		changes_add(rewind->left, change, NULL);
+	}
 }
 
-void rewind_recover(struct mirror *mirror)
+static GArray *load_pending(Store *store)
 {
-	if (!query_number(mirror->store, "SELECT 1 FROM pending"))
+	GArray *pending = changes_new();
+	g_autoptr(Rows) rows =
+		query(store->db, "SELECT * FROM pending ORDER BY source IS NULL, path");
+
+	while (next_row(store->db, rows))
+		changes_add(
+			pending,
+			&(struct change){ (char *)column_text(rows, 0), column_number(rows, 2),
+		                          .old = { column_number(rows, 4), column_number(rows, 5) },
+		                          .new = { column_number(rows, 6), column_number(rows, 7) },
+		                          .old_id = column_number(rows, 3) },
+			column_text(rows, 1));
+	return pending;
+}
+
+void rewind_recover(struct index *index)
+{
+	Store *store = index->store;
+
+	if (!query_number(store->db, "SELECT 1 FROM pending"))
 		return;
 
+	int64_t step =
+		query_number(store->db, "SELECT max(id) FROM steps WHERE kind IN ('" STEP_UNDO
+	                                "', '" STEP_REDO "')");
+	g_autoptr(GArray) pending = load_pending(store);
 	auto_rewind struct rewind rewind = rewind_new();
-	g_autoptr(Rows) rows = query(mirror->store, "SELECT * FROM pending ORDER BY path");
+	g_autoptr(GError) error = NULL;
 
-	mirror->room = -1;
-	while (next_row(mirror->store, rows)) {
-		const char *path = column_text(rows, 0);
-		struct change change = { .old = { column_number(rows, 1), column_number(rows, 2) },
-			                 .new = { column_number(rows, 3),
-			                          column_number(rows, 4) } };
-
-		restore_clear_up(mirror->top, path);
-		if (is_untouched(&change, mirror_look(mirror, path).state))
-			add(rewind.plan, path, change.old, change.new, NULL);
-		else
-			add(rewind.left, path, change.old, change.new, NULL);
-	}
-	carry_out(mirror, &rewind);
-	finish(mirror->store);
-	mirror_notice(mirror, "An undo that was cut short has been finished%s",
-	              rewind.left->len ? ", but for paths that had changed since" : "");
+	for_each_change (change, pending)
+		(change->note ? recover_move : recover_change)(index, &rewind, change, step);
+	close_step(store, step, carry_out(index, &rewind, step, &error));
+	if (error)
+		index_notice(index, "An undo that was cut short could not be finished: %s",
+		             error->message);
+	else
+		index_notice(index, "An undo that was cut short has been finished%s",
+		             rewind.left->len ? ", but for paths that had changed since" : "");
 }

@@ -1,24 +1,34 @@
-/* Carrying out a set of changes in the workspace, whole even across a crash. */
+/* Reversing a set of changes: first a plan, which touches nothing, and then carrying that out,
+ * whole even across a crash. */
 #pragma once
 
 #include "common/json.h"
-#include "toolworker/host/keeper/journal.h"
-#include "toolworker/host/keeper/mirror.h"
+#include "toolworker/host/keeper/index.h"
 
-/* Both the plan and what was left out of it are changes from how paths are now. */
+/* All are arrays of struct change. */
 struct rewind {
-	GArray *plan;
-	GArray *conflicts; /* paths that are no longer as the step left them; `guard` says how */
-	GArray *left;      /* paths that cannot be restored; `guard` says why */
+	GArray *moves;     /* come first: `note` is renamed to `path`, if it is still `old_id` */
+	GArray *plan;      /* from how paths will then be */
+	GArray *conflicts; /* reasons to stop; `note` says which */
+	GArray *left;      /* what will not be restored; `note` says why */
 };
 
+struct rewind rewind_new(void);
 void rewind_clear(struct rewind *rewind);
 #define auto_rewind __attribute__((cleanup(rewind_clear)))
+/* Adds to the conflicts, or to what is left. Git's own files are named as their repository. */
+void rewind_note(GArray *list, const struct change *change, const char *why);
 
-/* Works out how to reverse the changes, and touches nothing. The plan includes the conflicts. */
-struct rewind rewind_plan(struct mirror *mirror, const GArray *changes);
-/* What fails moves to `left`, and the rest goes to the journal. The open step of this keeper's that
- * is an undo or a redo is closed over it. */
-void rewind_apply(struct mirror *mirror, struct rewind *rewind);
+struct rewind_wishes {
+	const json_t *except; /* paths to leave as they are; may be null */
+	bool with_jobs;       /* background jobs were running when the changes were made */
+};
+
+/* plan.c. It uses up `changes`. The plan includes the conflicts that force can overcome. */
+struct rewind rewind_plan(struct index *index, GArray *changes, const struct rewind_wishes *wishes);
+
+/* Gives the changes to `step`, an open undo or redo, and closes that. It stops at the first
+ * failure, and then the steps that it reverses still stand. */
+bool rewind_apply(struct index *index, struct rewind *rewind, int64_t step, GError **error);
 /* Finishes one that a crash cut short. Call it before anything else looks at the workspace. */
-void rewind_recover(struct mirror *mirror);
+void rewind_recover(struct index *index);

@@ -1,156 +1,183 @@
 #include "toolworker/host/keeper/steps.h"
 
+#include <inttypes.h>
+
 #include "common/text.h"
-#include "toolworker/host/keeper/journal.h"
+#include "toolworker/host/keeper/summary.h"
 
 enum {
-	MOST_EXPLAINED = 5,
 	SECONDS_A_DAY = 24 * 60 * 60,
 };
 
 int64_t step_open(Store *store, const char *kind, const json_t *about)
 {
-	execute(store,
+	execute(store->db,
 	        "INSERT INTO steps (kind, label, time, uid, user, conversation, turn, tool, subject,"
-	        "  keeper, first) "
-	        "VALUES (?, ?, unixepoch(), ?, ?, ?, ?, ?, ?, ?, "
-	        "  (SELECT coalesce(max(seq), 0) FROM journal))",
+	        "  link, keeper, with_jobs) VALUES (?, ?, unixepoch(), ?, ?, ?, ?, ?, ?, ?, ?,"
+	        "  EXISTS (SELECT 1 FROM steps INDEXED BY open_steps"
+	        "    WHERE keeper IS NOT NULL AND kind = '" STEP_JOBS "'))",
 	        TEXT(kind), TEXT(json_get_text(about, "call")),
 	        NUMBER(json_get_integer(about, "uid")), TEXT(json_get_text(about, "user")),
 	        TEXT(json_get_text(about, "conversation")), TEXT(json_get_text(about, "turn")),
 	        TEXT(json_get_text(about, "tool")), TEXT(json_get_text(about, "subject")),
-	        NUMBER(store_keeper(store)));
-	return query_number(store, "SELECT last_insert_rowid()");
+	        TEXT(json_get_text(about, "link")), NUMBER(store->keeper));
+	return database_last_id(store->db);
+}
+
+void step_limit(Store *store, int64_t id, const char *file, bool early)
+{
+	execute(store->db, "UPDATE steps SET file = ?, early = ? WHERE id = ?", TEXT(file),
+	        NUMBER(early), NUMBER(id));
 }
 
 bool step_has_put_back(Store *store, int64_t id)
 {
-	return query_number(store,
-	                    "SELECT 1 FROM steps JOIN journal ON seq > first "
-	                    "WHERE id = ? AND guard IS NOT NULL",
+	return query_number(store->db, "SELECT 1 FROM changes WHERE step = ? AND guard IS NOT NULL",
 	                    NUMBER(id));
 }
 
-static char *explain_put_back(const GArray *changes)
+char *steps_overlapping(Store *store, const char *ids)
 {
-	GString *text = g_string_new(NULL);
-	size_t explained = 0;
-
-	for_each_change (change, changes) {
-		g_autofree char *name = change_name(change);
-
-		if (explained++ < MOST_EXPLAINED)
-			g_string_append_printf(text, "%s%.300s (guard %s)", text->len ? "; " : "",
-			                       name, change->guard);
-	}
-	if (explained > MOST_EXPLAINED)
-		g_string_append_printf(text, "; and %zu more", explained - MOST_EXPLAINED);
-	return g_string_free(text, explained == 0);
+	return query_text(
+		store->db,
+		"SELECT label FROM json_each(?1) AS chosen CROSS JOIN changes AS ours ON ours.step = chosen.value"
+		"  CROSS JOIN changes AS other ON other.seq = ours.seq AND other.step != ours.step"
+		"  CROSS JOIN steps ON steps.id = other.step "
+		"WHERE ours.guard IS NULL AND (stands OR keeper IS NOT NULL)"
+		"  AND other.step NOT IN (SELECT value FROM json_each(?1))",
+		TEXT(ids));
 }
 
-static bool is_a_call(Store *store, int64_t id)
+static void forget(Store *store, int64_t id)
 {
-	return query_number(store, "SELECT kind = '" STEP_CALL "' FROM steps WHERE id = ?",
-	                    NUMBER(id));
+	execute(store->db, "DELETE FROM changes WHERE step = ?", NUMBER(id));
+	execute(store->db, "DELETE FROM steps WHERE id = ?", NUMBER(id));
 }
 
 void step_close(Store *store, int64_t id, json_t *report)
 {
-	int64_t end = journal_end(store);
-
 	/* The usual case, and the one that must be quick. */
-	if (query_number(store, "SELECT first FROM steps WHERE id = ?", NUMBER(id)) == end)
-		return execute(store, "DELETE FROM steps WHERE id = ?", NUMBER(id));
-	execute(store, "UPDATE steps SET last = ? WHERE id = ?", NUMBER(end), NUMBER(id));
+	if (!query_number(store->db, "SELECT 1 FROM changes WHERE step = ?", NUMBER(id)))
+		return forget(store, id);
 
-	g_autoptr(GArray) made =
-		is_a_call(store, id) ? changes_of_step(store, id, CHANGES_MADE) : changes_new();
+	g_autoptr(GArray) made = changes_of_step(store, id, CHANGES_MADE);
 	g_autoptr(GArray) put_back = changes_of_step(store, id, CHANGES_PUT_BACK);
+	g_autofree char *git = summarize_git(store, made);
 
 	changes_keep_notable(made);
 
-	g_autofree char *summary = changes_summary(made), *explained = explain_put_back(put_back);
+	g_autofree char *summary = summarize(made, git),
+			*explained = summarize_notes(put_back, true);
+	g_autofree char *ids = g_strdup_printf("[%" PRId64 "]", id);
+	g_autofree char *other = summary ? steps_overlapping(store, ids) : NULL;
 
-	if (summary)
-		execute(store, "UPDATE steps SET stands = 1 WHERE id = ?", NUMBER(id));
-	else if (!explained)
-		execute(store, "DELETE FROM steps WHERE id = ?", NUMBER(id));
-	json_object_update_new(report, json_pack("{s:o*, s:o*}", "changes", json_from_text(summary),
-	                                         "put_back", json_from_text(explained)));
+	/* Its age counts from now: one that a crash left open may have begun weeks ago. */
+	execute(store->db,
+	        "UPDATE steps SET keeper = NULL, stands = ?, git = ?,"
+	        "  time = iif(interrupted OR kind = '" STEP_JOBS
+	        "', unixepoch(), time) WHERE id = ?",
+	        NUMBER(summary != NULL), TEXT(git), NUMBER(id));
+	if (!summary && !explained)
+		forget(store, id);
+	json_object_update_new(report,
+	                       json_pack("{s:o*, s:o*, s:o*}", "changes", json_from_text(summary),
+	                                 "uncertain", other ? json_true() : NULL, "put_back",
+	                                 json_from_text(explained)));
 }
 
-static int64_t find_abandoned(Store *store)
+void steps_load_running(struct index *index)
 {
-	g_autoptr(Rows) rows = query(store,
-	                             "SELECT id, keeper FROM steps INDEXED BY open_steps "
-	                             "WHERE last IS NULL AND keeper != ?",
-	                             NUMBER(store_keeper(store)));
+	Store *store = index->store;
+	g_autoptr(Rows) rows = query(store->db, "SELECT id, file, kind = '" STEP_CALL
+	                                        "', early, keeper FROM steps "
+	                                        "INDEXED BY open_steps WHERE keeper IS NOT NULL");
 
-	while (next_row(store, rows))
-		if (!store_keeper_lives(store, column_number(rows, 1)))
-			return column_number(rows, 0);
-	return 0;
+	g_array_set_size(index->running, 0);
+	index->tools_are_running = false;
+	while (next_row(store->db, rows)) {
+		struct running running = { column_number(rows, 0), g_strdup(column_text(rows, 1)),
+			                   column_number(rows, 2), column_number(rows, 3),
+			                   !store_keeper_lives(store, column_number(rows, 4)) };
+
+		index->tools_are_running |= !running.early;
+		g_array_append_val(index->running, running);
+	}
 }
 
-void steps_close_abandoned(struct mirror *mirror)
+int64_t step_adopt(Store *store, const char *link, const char *call)
 {
-	for (int64_t id; (id = find_abandoned(mirror->store));) {
-		json_auto_t *report = json_object();
+	int64_t id = query_number(store->db,
+	                          "SELECT id FROM steps WHERE keeper IS NOT NULL AND link = ?1"
+	                          "  AND iif(?2 IS NULL, kind = '" STEP_JOBS "', label = ?2)",
+	                          TEXT(link), TEXT(call));
 
-		execute(mirror->store, "UPDATE steps SET interrupted = 1 WHERE id = ?", NUMBER(id));
-		step_close(mirror->store, id, report);
-		if (json_get_text(report, "put_back"))
-			mirror_notice(mirror, "After an interrupted call, this was put back: %s",
-			              json_get_text(report, "put_back"));
+	execute(store->db, "UPDATE steps SET keeper = ? WHERE id = ?", NUMBER(store->keeper),
+	        NUMBER(id));
+	return id;
+}
+
+void steps_close_abandoned(struct index *index)
+{
+	for (size_t i = 0; i < index->running->len; i++) {
+		const struct running *running = &g_array_index(index->running, struct running, i);
+
+		if (!running->abandoned)
+			continue;
+		execute(index->store->db, "UPDATE steps SET interrupted = 1 WHERE id = ?",
+		        NUMBER(running->step));
+		step_close(index->store, running->step, NULL);
 	}
 }
 
 void steps_close_own(Store *store)
 {
-	for (int64_t id;
-	     (id = query_number(store, "SELECT id FROM steps WHERE last IS NULL AND keeper = ?",
-	                        NUMBER(store_keeper(store))));)
+	for (int64_t id; (id = query_number(store->db, "SELECT id FROM steps WHERE keeper = ?",
+	                                    NUMBER(store->keeper)));)
 		step_close(store, id, NULL);
 }
 
-/* The journal's numbers must not start again while a step refers to them, so one row stays. */
-static void drop_unowned(Store *store)
+/* `chosen` gives a JSON array of ids. Says whether there were any. */
+static bool forget_all(Store *store, Rows *chosen)
 {
-	execute(store,
-	        "DELETE FROM journal WHERE seq < coalesce((SELECT min(first) FROM steps), 9e18)");
-	store_sweep(store);
+	g_autofree char *ids = database_text(store->db, chosen);
+
+	execute(store->db, "DELETE FROM changes WHERE step IN (SELECT value FROM json_each(?))",
+	        TEXT(ids));
+	execute(store->db, "DELETE FROM steps WHERE id IN (SELECT value FROM json_each(?))",
+	        TEXT(ids));
+	return !text_equal(ids, "[]");
 }
 
 /* The oldest quarter, but never the last one that can be taken back. */
-static bool drop_older_steps(Store *store)
+static bool forget_older(Store *store)
 {
-	int64_t before = query_number(store, "SELECT count(*) FROM steps");
-
-	execute(store,
-	        "DELETE FROM steps WHERE id IN (SELECT id FROM steps "
-	        "  WHERE last IS NOT NULL AND id < (SELECT max(id) FROM steps WHERE stands) "
-	        "  ORDER BY id LIMIT ?)",
-	        NUMBER(before / 4 + 1));
-	return query_number(store, "SELECT count(*) FROM steps") < before;
+	return forget_all(
+		store,
+		query(store->db,
+	              "SELECT json_group_array(id) FROM (SELECT id FROM steps"
+	              "  WHERE keeper IS NULL AND id < (SELECT max(id) FROM steps WHERE stands)"
+	              "  ORDER BY id LIMIT (SELECT count(*) / 4 + 1 FROM steps))"));
 }
 
-void steps_prune(struct mirror *mirror)
+void steps_prune(struct index *index)
 {
-	Store *store = mirror->store;
-	int64_t days = mirror->settings->config->undo.keep_days;
+	Store *store = index->store;
 	bool squeezed = false;
 
-	execute(store, "DELETE FROM steps WHERE last IS NOT NULL AND time <= unixepoch() - ? * ?",
-	        NUMBER(days), NUMBER(SECONDS_A_DAY));
-	drop_unowned(store);
-	while (store_size(store) > mirror->max_size - mirror->max_size / 8 &&
-	       drop_older_steps(store)) {
-		drop_unowned(store);
+	if (forget_all(
+		    store,
+		    query(store->db,
+	                  "SELECT json_group_array(id) FROM steps WHERE keeper IS NULL AND time <= unixepoch() - ? * ?",
+	                  NUMBER(index->settings->config->undo.keep_days),
+	                  NUMBER(SECONDS_A_DAY))) ||
+	    store->unswept > 0)
+		store_sweep(store);
+	while (store_is_nearly_full(store) && forget_older(store)) {
+		store_sweep(store);
 		squeezed = true;
 	}
 	if (squeezed)
-		mirror_notice(mirror,
-		              "The oldest calls can no longer be undone, since the store is "
-		              "near undo.max_size");
-	mirror->bytes_read = 0;
+		index_notice(
+			index,
+			"The oldest calls can no longer be undone, since the store is near undo.max_size");
 }

@@ -1,23 +1,33 @@
-/* Steps: who or what each stretch of the journal belongs to. */
+/* Steps: the calls, undos and redos that changes belong to. An open one has a keeper. */
 #pragma once
 
 #include "common/json.h"
-#include "toolworker/host/keeper/mirror.h"
+#include "toolworker/host/keeper/index.h"
 
 #define STEP_CALL "call"
 #define STEP_JOBS "jobs" /* a time in which a jail had processes running between calls */
 #define STEP_UNDO "undo"
 #define STEP_REDO "redo"
 
-/* `about` has call, uid and user, and perhaps conversation, turn, tool and subject. */
+/* `about` has call, uid and user, and perhaps conversation, turn, tool, subject and link. */
 int64_t step_open(Store *store, const char *kind, const json_t *about);
-/* Adds "changes" and "put_back" to `report`, unless that is null, as far as there are any. A step
- * with neither is forgotten. */
+/* Says that the call is a file tool's, and changes only this path. */
+void step_limit(Store *store, int64_t id, const char *file, bool early);
+/* Adds "changes", "uncertain" and "put_back" to `report`, unless that is null, as far as there are
+ * any. A step with nothing to show is forgotten. */
 void step_close(Store *store, int64_t id, json_t *report);
 bool step_has_put_back(Store *store, int64_t id);
+/* The name of a step outside the JSON array `ids` that may have made some of their changes; or
+ * null. */
+char *steps_overlapping(Store *store, const char *ids);
 
-/* Closes those of keepers that died. Update the mirror first. */
-void steps_close_abandoned(struct mirror *mirror);
+/* Tells the index who may be changing the workspace. */
+void steps_load_running(struct index *index);
+/* Takes over the step that a dead keeper had open for this link to a monitor: the call's of that
+ * name, or with null the jobs'. 0 if there is none. */
+int64_t step_adopt(Store *store, const char *link, const char *call);
+/* Closes the others of keepers that died. Update the index first. */
+void steps_close_abandoned(struct index *index);
 void steps_close_own(Store *store);
 /* Forgets old steps, and more if the store is nearly full. */
-void steps_prune(struct mirror *mirror);
+void steps_prune(struct index *index);

@@ -1,115 +1,97 @@
 #include "toolworker/host/keeper/store.h"
 
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "common/scope.h"
-
-#define FORMAT_VERSION 1
-
-static const char schema[] =
-	"CREATE TABLE contents (id INTEGER PRIMARY KEY, sha256 BLOB UNIQUE, bytes BLOB);"
-	"CREATE TABLE files (path TEXT PRIMARY KEY, mode, content, guard_only,"
-	"  inode, size, mtime, ctime) WITHOUT ROWID;"
-	"CREATE TABLE journal (seq INTEGER PRIMARY KEY, path,"
-	"  old_mode, old_content, new_mode, new_content, guard);"
-	"CREATE TABLE steps (id INTEGER PRIMARY KEY, kind, label, time, uid, user, conversation,"
-	"  turn, tool, subject, keeper, first, last, interrupted, stands, reversed_by);"
-	"CREATE INDEX open_steps ON steps (keeper) WHERE last IS NULL;"
-	"CREATE TABLE pending (path, old_mode, old_content, new_mode, new_content);"
-	"PRAGMA user_version = " G_STRINGIFY(FORMAT_VERSION) ";";
 
 /* In the lock file, this byte is the right to use the store. Each later one is a living keeper. */
 enum {
 	TURN = 0,
-	PATIENCE_MS = 10 * 1000, /* with a reader that is not a keeper */
+	BEAT_US = 500 * 1000,
+	PATIENCE_SECONDS = 4, /* with a keeper whose heart does not beat */
+	LARGEST_BATCH = 16 << 20,
+	DISK_RESERVE = 256 << 10,
+	WORTH_TRUNCATING = 1 << 20, /* the log, which takes a wait for the disk */
+	COST_OF_A_ROW = 200,
 };
-
-struct Store {
-	char *path;
-	sqlite3 *db;
-	GHashTable *statements;
-	int locks;
-	int64_t keeper;
-	void (*give_up)(const char *why);
-};
-
-static void check(const Store *store, bool succeeded)
-{
-	if (!succeeded)
-		store->give_up(g_strdup_printf("cannot use the checkpoint store %s: %s",
-		                               store->path, sqlite3_errmsg(store->db)));
-}
-
-static void run_script(Store *store, const char *sql)
-{
-	check(store, sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK);
-}
-
-Rows *store_query(Store *store, const char *sql, const struct parameter *parameters)
-{
-	Rows *rows = g_hash_table_lookup(store->statements, sql);
-
-	if (!rows) {
-		check(store, sqlite3_prepare_v2(store->db, sql, -1, &rows, NULL) == SQLITE_OK);
-		g_hash_table_insert(store->statements, (char *)sql, rows);
-	}
-	for (int i = 0; parameters[i].type != END_OF_PARAMETERS; i++)
-		check(store, (parameters[i].type == NUMBER_PARAMETER
-		                      ? sqlite3_bind_int64(rows, i + 1, parameters[i].number)
-		                      : sqlite3_bind_text(rows, i + 1, parameters[i].text, -1,
-		                                          SQLITE_TRANSIENT)) == SQLITE_OK);
-	return rows;
-}
-
-bool next_row(Store *store, Rows *rows)
-{
-	int status = sqlite3_step(rows);
-
-	check(store, status == SQLITE_ROW || status == SQLITE_DONE);
-	return status == SQLITE_ROW;
-}
-
-int64_t store_number(Store *store, Rows *rows)
-{
-	g_autoptr(Rows) owned = rows;
-
-	return next_row(store, owned) ? column_number(owned, 0) : 0;
-}
 
 static bool lock(const Store *store, int command, short type, int64_t byte)
 {
 	struct flock range = { .l_type = type, .l_start = byte, .l_len = 1 };
 
-	return TEMP_FAILURE_RETRY(fcntl(store->locks, command, &range)) == 0;
+	return fcntl(store->locks, command, &range) == 0;
 }
 
-static void take_turn(const Store *store)
+/* A keeper at work writes the time into the lock file, so that those who wait can tell a long task
+ * from a stopped process. */
+static int beat(void *data)
 {
-	if (!lock(store, F_OFD_SETLKW, F_WRLCK, TURN))
-		store->give_up(
-			g_strdup_printf("cannot lock %s: %s", store->path, g_strerror(errno)));
+	Store *store = data;
+	int64_t now = g_get_monotonic_time();
+
+	if (now - store->last_beat > BEAT_US) {
+		store->last_beat = now;
+		(void)!pwrite(store->locks, &now, sizeof now, 0);
+	}
+	return 0;
 }
 
-void store_begin(Store *store)
+static void on_alarm(int number G_GNUC_UNUSED)
 {
-	take_turn(store);
-	execute(store, "BEGIN");
+}
+
+static bool take_turn(const Store *store, GError **error)
+{
+	int64_t heard = 0, latest = 0;
+
+	if (lock(store, F_OFD_SETLK, F_WRLCK, TURN))
+		return true;
+	for (int silent = 0; silent < PATIENCE_SECONDS; heard = latest) {
+		alarm(1);
+
+		bool taken = lock(store, F_OFD_SETLKW, F_WRLCK, TURN);
+
+		alarm(0);
+		if (taken || errno != EINTR)
+			return taken || failure_errno(error, "cannot lock %s", store->path);
+		(void)!pread(store->locks, &latest, sizeof latest, 0);
+		silent = latest == heard ? silent + 1 : 0;
+	}
+	return failure(
+		error,
+		"another toolworker's keeper has stopped while using %s; let it continue, or end it",
+		store->path);
+}
+
+bool store_begin(Store *store, GError **error)
+{
+	if (!take_turn(store, error))
+		return false;
+	store->size = -1;
+	execute(store->db, "BEGIN");
+	return true;
+}
+
+void store_end(Store *store)
+{
+	execute(store->db, "COMMIT");
+	store->uncommitted = 0;
+	lock(store, F_OFD_SETLK, F_UNLCK, TURN);
 }
 
 void store_commit(Store *store)
 {
-	execute(store, "COMMIT");
-	lock(store, F_OFD_SETLK, F_UNLCK, TURN);
+	database_run(store->db, "COMMIT; BEGIN");
+	store->uncommitted = 0;
 }
 
 void store_make_durable(Store *store)
 {
-	run_script(store, "COMMIT; PRAGMA wal_checkpoint(FULL); BEGIN");
-}
-
-int64_t store_keeper(const Store *store)
-{
-	return store->keeper;
+	database_run(store->db, "COMMIT; PRAGMA wal_checkpoint(FULL); BEGIN");
+	store->uncommitted = 0;
 }
 
 bool store_keeper_lives(const Store *store, int64_t keeper)
@@ -120,115 +102,136 @@ bool store_keeper_lives(const Store *store, int64_t keeper)
 	       (fcntl(store->locks, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK);
 }
 
-/* A commit survives the death of this process, and waits for no disk. Nor does making a store:
- * nothing is lost with an empty one. */
-static bool set_up(Store *store, GError **error)
-{
-	int64_t version = query_number(store, "PRAGMA user_version");
-
-	if (version > FORMAT_VERSION)
-		return failure(error, "%s is in format %d, from a later release; this one reads %d",
-		               store->path, (int)version, FORMAT_VERSION);
-	if (version == 0) {
-		run_script(store, "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL;"
-		                  "PRAGMA journal_mode = WAL; BEGIN");
-		run_script(store, schema);
-		run_script(store, "COMMIT");
-	}
-	run_script(store, "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
-	                  "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST");
-	return true;
-}
-
 static bool open_files(Store *store, GError **error)
 {
 	g_autofree char *locks = g_strconcat(store->path, "-locks", NULL);
-	/* SQLite would make it readable to all. */
-	auto_fd int made = open(store->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
-	if (made < 0 || (store->locks = open(locks, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0 ||
+	if (!(store->db = database_open(store->path, error)))
+		return false;
+	if ((store->file = open(store->path, O_PATH | O_CLOEXEC)) < 0 ||
+	    (store->locks = open(locks, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0 ||
 	    !lock(store, F_OFD_SETLK, F_WRLCK, store->keeper))
 		return failure_errno(error, "cannot open %s", store->path);
 	return true;
 }
 
-Store *store_open(const char *path, void (*give_up)(const char *why), GError **error)
+Store *store_open(const char *path, int64_t max_size, void (*give_up)(const char *why),
+                  GError **error)
 {
 	Store *store = g_new(Store, 1);
+	int64_t batch = MIN(max_size / 32, LARGEST_BATCH);
+	sigset_t alarms;
 
-	*store = (Store){
-		.path = g_strdup(path),
-		.statements = g_hash_table_new(NULL, NULL),
-		.keeper = (int64_t)g_random_int_range(1, INT32_MAX) << 22 | getpid(),
-		.give_up = give_up,
-	};
-	if (!open_files(store, error))
+	/* The write-ahead log holds up to two batches, and counts too. */
+	*store = (Store){ .path = g_strdup(path),
+		          .give_up = give_up,
+		          .keeper = (int64_t)g_random_int_range(1, INT32_MAX) << 22 | getpid(),
+		          .max_size = max_size - 2 * batch,
+		          .batch_size = batch };
+	sigemptyset(&alarms);
+	sigaddset(&alarms, SIGALRM);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
+	sigprocmask(SIG_UNBLOCK, &alarms, NULL);
+	if (!open_files(store, error) || !take_turn(store, error))
 		return NULL;
-	take_turn(store);
-	check(store, sqlite3_open_v2(path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
-	                             NULL) == SQLITE_OK);
-	sqlite3_busy_timeout(store->db, PATIENCE_MS);
+	database_on_failure(store->db, give_up);
+	database_on_progress(store->db, beat, store);
 
-	bool ready = set_up(store, error);
+	bool ready = store_set_up(store, error);
 
 	lock(store, F_OFD_SETLK, F_UNLCK, TURN);
 	return ready ? store : NULL;
 }
 
-int64_t store_keep(Store *store, const GString *bytes, bool may_add)
+static int64_t free_on_disk(const Store *store)
 {
-	g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
-	unsigned char hash[32];
+	struct statfs disk;
 
-	g_checksum_update(checksum, (const unsigned char *)bytes->str, bytes->len);
-	g_checksum_get_digest(checksum, hash, &(size_t){ sizeof hash });
-
-	Rows *find = query(store, "SELECT id FROM contents WHERE sha256 = ?");
-
-	sqlite3_bind_blob(find, 1, hash, sizeof hash, SQLITE_STATIC);
-
-	int64_t known = store_number(store, find);
-
-	if (known || !may_add)
-		return known;
-
-	Rows *add = query(store, "INSERT INTO contents (sha256, bytes) VALUES (?, ?)");
-
-	sqlite3_bind_blob(add, 1, hash, sizeof hash, SQLITE_STATIC);
-	check(store,
-	      sqlite3_bind_blob64(add, 2, bytes->str, bytes->len, SQLITE_STATIC) == SQLITE_OK);
-	store_number(store, add);
-	return sqlite3_last_insert_rowid(store->db);
+	/* Some file systems give no figures. */
+	if (fstatfs(store->file, &disk) < 0 || disk.f_blocks == 0)
+		return INT64_MAX;
+	return (int64_t)disk.f_bavail * disk.f_bsize - DISK_RESERVE;
 }
 
-GString *store_content(Store *store, int64_t content)
+/* What is added is written twice: to the log, and then to the file. */
+static void measure(Store *store)
 {
-	g_autoptr(Rows) rows =
-		query(store, "SELECT bytes FROM contents WHERE id = ?", NUMBER(content));
-	bool found = next_row(store, rows);
+	int64_t page = query_number(store->db, "PRAGMA page_size");
+	int64_t whole = query_number(store->db, "PRAGMA page_count") * page;
+	struct stat file = { 0 };
 
-	if (!found && content > 0)
-		store->give_up(
-			g_strdup_printf("%s is damaged: it lacks a file's contents", store->path));
-
-	const char *bytes = found ? sqlite3_column_blob(rows, 0) : NULL;
-
-	return g_string_new_len(bytes, bytes ? sqlite3_column_bytes(rows, 0) : 0);
+	fstat(store->file, &file);
+	store->size = whole - query_number(store->db, "PRAGMA freelist_count") * page;
+	store->disk_room = free_on_disk(store) / 2 - MAX(whole - file.st_size, 0);
+	store->unmeasured = 0;
 }
 
-int64_t store_size(Store *store)
+static int64_t estimate_room(const Store *store, enum rank rank)
 {
-	return (query_number(store, "PRAGMA page_count") -
-	        query_number(store, "PRAGMA freelist_count")) *
-	       query_number(store, "PRAGMA page_size");
+	/* So that there is still room for new sources once the others have had theirs. */
+	static const int eighths[] = { [RANK_SOURCE] = 8, [RANK_HISTORY] = 7, [RANK_REST] = 6 };
+	int64_t disk = store->disk_room - (rank == RANK_SOURCE ? 0 : store->batch_size);
+
+	return MIN(store->max_size / 8 * eighths[rank] - store->size, disk) - store->unmeasured;
 }
 
+int64_t store_room(Store *store, enum rank rank)
+{
+	if (store->size < 0 || store->unmeasured > 0)
+		measure(store);
+	return rank == RANK_GUARDED ? INT64_MAX : estimate_room(store, rank);
+}
+
+bool store_reserve(Store *store, int64_t bytes, enum rank rank)
+{
+	bytes += COST_OF_A_ROW;
+	if (rank != RANK_GUARDED && store->uncommitted > store->batch_size) {
+		store_commit(store);
+		measure(store);
+	}
+	if (rank != RANK_GUARDED && (store->size < 0 || bytes > estimate_room(store, rank)) &&
+	    bytes > store_room(store, rank)) {
+		store->disk_is_full |= rank == RANK_SOURCE && bytes > store->disk_room;
+		return false;
+	}
+	store->unmeasured += bytes;
+	store->uncommitted += bytes;
+	store->unswept += bytes;
+	return true;
+}
+
+bool store_is_nearly_full(Store *store)
+{
+	measure(store);
+	return store->size > store->max_size - store->max_size / 8;
+}
+
+bool store_check_disk(Store *store, GError **error)
+{
+	return (!store->disk_is_full && free_on_disk(store) > 0) ||
+	       failure(error, "the disk that holds the checkpoint store %s is full", store->path);
+}
+
+/* It reads the contents' index, and none of their bytes. */
 void store_sweep(Store *store)
 {
-	run_script(store, "DELETE FROM contents WHERE id IN ("
-	                  "  SELECT id FROM contents INDEXED BY sqlite_autoindex_contents_1"
-	                  "  EXCEPT SELECT content FROM files"
-	                  "  EXCEPT SELECT old_content FROM journal"
-	                  "  EXCEPT SELECT new_content FROM journal);"
-	                  "PRAGMA incremental_vacuum");
+	int64_t pages = query_number(store->db, "PRAGMA page_count");
+
+	database_run(
+		store->db,
+		"CREATE TEMP TABLE used (id INTEGER PRIMARY KEY);"
+		"INSERT OR IGNORE INTO used SELECT content FROM files"
+		"  UNION ALL SELECT old_content FROM changes UNION ALL SELECT new_content FROM changes"
+		"  UNION ALL SELECT content FROM user_refs;"
+		"DELETE FROM chunk_lists WHERE content NOT IN used;"
+		"INSERT OR IGNORE INTO used SELECT value FROM chunk_lists, json_each(chunks);"
+		"DELETE FROM contents WHERE id IN ("
+		"  SELECT id FROM contents INDEXED BY contents_by_hash WHERE +id NOT IN used);"
+		"DROP TABLE used; PRAGMA incremental_vacuum");
+	if (store->unswept > WORTH_TRUNCATING ||
+	    query_number(store->db, "PRAGMA page_count") < pages)
+		database_run(store->db, "COMMIT; PRAGMA wal_checkpoint(TRUNCATE); BEGIN");
+	store->unswept = 0;
+	store->has_orphans = false;
+	store->size = -1;
 }

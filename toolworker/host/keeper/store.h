@@ -3,65 +3,58 @@
  * next keeper carries on from the last commit. */
 #pragma once
 
-#include <sqlite3.h>
-#include <stdint.h>
+#include "common/database.h"
 
-#include "common/error.h"
-
-typedef struct Store Store;
-
-/* `give_up` must not return. All the files that the store will ever need are open afterwards. */
-Store *store_open(const char *path, void (*give_up)(const char *why), GError **error);
-
-/* Every use lies between these two, which exclude other keepers. */
-void store_begin(Store *store);
-void store_commit(Store *store);
-/* Commits, waits for the disk, and begins again without letting another keeper in. */
-void store_make_durable(Store *store);
-
-/* Keepers have numbers, so that one can tell when another has died. */
-int64_t store_keeper(const Store *store);
-bool store_keeper_lives(const Store *store, int64_t keeper);
-
-struct parameter {
-	enum {
-		END_OF_PARAMETERS,
-		NUMBER_PARAMETER,
-		TEXT_PARAMETER
-	} type;
-	int64_t number;
-	const char *text; /* any bytes but NUL; may be null */
+/* Who has the first claim on the space. */
+enum rank {
+	RANK_GUARDED, /* kept whatever the limits are */
+	RANK_SOURCE,
+	RANK_HISTORY,
+	RANK_REST,
 };
 
-#define NUMBER(value) \
-	{ \
-		NUMBER_PARAMETER, .number = (value) \
-	}
-#define TEXT(value) \
-	{ \
-		TEXT_PARAMETER, .text = (value) \
-	}
+typedef struct {
+	Database *db;
+	GMutex mutex; /* over all of this, while several threads read files */
+	char *path;
+	void (*give_up)(const char *why);
 
-/* The SQL must be a literal, since its address is what finds the prepared statement again. */
-#define query(store, sql, ...) store_query(store, "" sql, (struct parameter[16]){ __VA_ARGS__ })
-/* The first column of the first row, or else 0. */
-#define query_number(store, ...) store_number(store, query(store, __VA_ARGS__))
-#define execute(store, ...) ((void)query_number(store, __VA_ARGS__))
+	int locks;
+	int64_t keeper; /* our number, by which other keepers can tell whether we live */
+	int64_t last_beat;
 
-typedef sqlite3_stmt Rows;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, sqlite3_reset)
+	int file;
+	int64_t max_size, batch_size;
+	int64_t size, disk_room; /* estimates; `size` is -1 until they are needed */
+	int64_t unmeasured, uncommitted, unswept; /* bytes added since each was done */
+	bool has_orphans;                         /* chunks of a file that then had no room */
+	bool disk_is_full;                        /* a source was left out for that reason */
+} Store;
 
-Rows *store_query(Store *store, const char *sql, const struct parameter *parameters);
-int64_t store_number(Store *store, Rows *rows);
-bool next_row(Store *store, Rows *rows);
+/* `give_up` must not return. All the files that the store will ever need are open afterwards. */
+Store *store_open(const char *path, int64_t max_size, void (*give_up)(const char *why),
+                  GError **error);
 
-#define column_number sqlite3_column_int64
-#define column_text(rows, index) ((const char *)sqlite3_column_text(rows, index))
+/* Every use lies between these two, which exclude other keepers. Beginning fails if another keeper
+ * has the store and has stopped working. */
+bool store_begin(Store *store, GError **error);
+void store_end(Store *store);
+/* Commits, and begins again without letting another keeper in. The second waits for the disk. */
+void store_commit(Store *store);
+void store_make_durable(Store *store);
 
-/* The number under which these bytes are kept. 0 if they are new and `may_add` is false. */
-int64_t store_keep(Store *store, const GString *bytes, bool may_add);
-/* Empty for a number that is not one of those. */
-GString *store_content(Store *store, int64_t content);
-int64_t store_size(Store *store);
-/* Removes the contents that nothing refers to. */
+bool store_keeper_lives(const Store *store, int64_t keeper);
+
+/* How many more bytes of this rank fit, within undo.max_size and on the disk. */
+int64_t store_room(Store *store, enum rank rank);
+/* Whether these bytes may be added now. It may commit first, unless they are guarded. */
+bool store_reserve(Store *store, int64_t bytes, enum rank rank);
+/* Whether old steps should make way. */
+bool store_is_nearly_full(Store *store);
+/* Fails unless the disk has room to record what a call does. */
+bool store_check_disk(Store *store, GError **error);
+/* Removes the contents that nothing refers to. It may commit. */
 void store_sweep(Store *store);
+
+/* schema.c: makes the tables, or brings older ones up to date. */
+bool store_set_up(Store *store, GError **error);

@@ -2,13 +2,15 @@
 
 #include <inttypes.h>
 
+#include "common/files.h"
 #include "common/text.h"
+#include "toolworker/host/keeper/guard.h"
 #include "toolworker/host/keeper/rewind.h"
 #include "toolworker/host/keeper/steps.h"
+#include "toolworker/host/keeper/summary.h"
 
 enum {
 	MOST_LISTED = 100,
-	MOST_CONFLICTS_NAMED = 10,
 };
 
 /* The steps that ?1, a uid or -1, may take back, in the conversation ?2 if that is not null. */
@@ -17,13 +19,6 @@ enum {
 	"' AND ?1 IN (-1, uid) AND (?2 IS NULL OR conversation = ?2)"
 #define CHOSEN "(SELECT value FROM json_each(?1))"
 
-static char *first_text(Store *store, Rows *rows)
-{
-	g_autoptr(Rows) owned = rows;
-
-	return next_row(store, owned) ? g_strdup(column_text(owned, 0)) : NULL;
-}
-
 /* As a JSON array of ids. */
 static char *choose_calls(Store *store, json_t *params, GError **error)
 {
@@ -31,18 +26,18 @@ static char *choose_calls(Store *store, json_t *params, GError **error)
 	const char *conversation = json_get_text(params, "conversation");
 	bool whole_turn = json_is_true(json_object_get(params, "turn"));
 	int64_t uid = visible_uid(params);
-	int64_t anchor = query_number(store, "SELECT max(id) FROM steps WHERE " STANDING,
+	int64_t anchor = query_number(store->db, "SELECT max(id) FROM steps WHERE " STANDING,
 	                              NUMBER(uid), TEXT(conversation));
 
 	if (label && !find_step(store, params, label, &anchor, error))
 		return NULL;
 
-	g_autofree char *ids = first_text(
-		store, query(store,
-	                     "SELECT json_group_array(id) FROM steps WHERE " STANDING
-	                     " AND (id >= ?3 OR ?4 AND (conversation, turn) IN"
-	                     "  (SELECT conversation, turn FROM steps WHERE id = ?3))",
-	                     NUMBER(uid), TEXT(conversation), NUMBER(anchor), NUMBER(whole_turn)));
+	g_autofree char *ids =
+		query_text(store->db,
+	                   "SELECT json_group_array(id) FROM steps WHERE " STANDING
+	                   " AND (id >= ?3 OR ?4 AND (conversation, turn) IN"
+	                   "  (SELECT conversation, turn FROM steps WHERE id = ?3))",
+	                   NUMBER(uid), TEXT(conversation), NUMBER(anchor), NUMBER(whole_turn));
 
 	if (text_equal(ids, "[]")) {
 		failure(error, "there is nothing to undo");
@@ -54,163 +49,203 @@ static char *choose_calls(Store *store, json_t *params, GError **error)
 /* Whether the changes are surely these steps' own. */
 static bool check_ownership(Store *store, const char *ids, GError **error)
 {
-	g_autofree char *overlapping = first_text(
-		store,
-		query(store,
-	              "SELECT other.label FROM steps AS ours, steps AS other WHERE ours.id IN " CHOSEN
-	              " AND other.id NOT IN " CHOSEN " AND other.stands"
-	              " AND other.first < ours.last AND ours.first < other.last",
-	              TEXT(ids)));
+	g_autofree char *overlapping = steps_overlapping(store, ids);
 
-	if (query_number(store,
-	                 "SELECT 1 FROM steps WHERE last IS NULL AND kind = '" STEP_CALL "'"))
+	if (query_number(store->db,
+	                 "SELECT 1 FROM steps WHERE keeper IS NOT NULL AND kind = '" STEP_CALL "'"))
 		return failure(error, "a call is running in this workspace");
 	if (overlapping)
 		return failure(error, "call %s ran at the same time, and some changes may be its",
 		               overlapping);
-	if (query_number(store, "SELECT 1 FROM steps WHERE interrupted AND id IN " CHOSEN,
+	if (query_number(store->db, "SELECT 1 FROM steps WHERE interrupted AND id IN " CHOSEN,
 	                 TEXT(ids)))
 		return failure(error,
 		               "the call was interrupted, so later changes count as its own");
 	return true;
 }
 
-static bool check_conflicts(const GArray *conflicts, GError **error)
-{
-	g_autoptr(GString) text = g_string_new(NULL);
-	size_t named = 0;
+/* An undo or a redo. The steps are JSON arrays of ids. */
+struct reversal {
+	const char *kind;
+	GArray *changes;      /* to reverse */
+	const char *calls;    /* that the person hears of */
+	const char *reverses; /* the steps that it takes back, if any */
+	bool stands;          /* even if it overwrites nothing */
+};
 
-	for_each_change (conflict, conflicts) {
-		g_autofree char *name = change_name(conflict);
-
-		if (named++ < MOST_CONFLICTS_NAMED)
-			g_string_append_printf(text, "%s%s: %s", text->len ? "; " : "", name,
-			                       conflict->guard);
-	}
-	if (named > MOST_CONFLICTS_NAMED)
-		g_string_append_printf(text, "; and %zu more", named - MOST_CONFLICTS_NAMED);
-	return named == 0 || failure(error, "%s", text->str);
-}
-
-static bool may_go_on(Store *store, json_t *params, const char *ids, const struct rewind *rewind,
-                      GError **error)
+/* Why it needs force; null if it does not. */
+static char *objection(Store *store, const struct reversal *reversal, const struct rewind *rewind)
 {
 	g_autoptr(GError) why = NULL;
 
-	if (json_is_true(json_object_get(params, "force")) ||
-	    (check_ownership(store, ids, &why) && check_conflicts(rewind->conflicts, &why)))
-		return true;
-	return failure(error, "%s. Nothing was touched; --force goes on", why->message);
+	if (!check_ownership(store, text_equal(reversal->kind, STEP_UNDO) ? reversal->calls : "[]",
+	                     &why))
+		return g_strdup(why->message);
+	return summarize_notes(rewind->conflicts, false);
 }
 
-static json_t *outcome(Store *store, const char *ids, int64_t step, struct rewind *rewind)
+static json_t *outcome(Store *store, const char *ids, GArray *made, const char *git,
+                       const struct rewind *rewind)
 {
-	g_autoptr(GArray) made = changes_of_step(store, step, CHANGES_MADE);
 	json_t *calls = json_array();
 	g_autoptr(Rows) rows =
-		query(store, "SELECT value FROM json_each(?) ORDER BY value DESC LIMIT ?",
+		query(store->db, "SELECT value FROM json_each(?) ORDER BY value DESC LIMIT ?",
 	              TEXT(ids), NUMBER(MOST_LISTED));
 
-	while (next_row(store, rows))
+	while (next_row(store->db, rows))
 		json_array_append_new(calls, describe_step(store, column_number(rows, 0)));
 	changes_keep_notable(made);
 
-	g_autofree char *summary = changes_summary(made);
-	json_t *result =
-		json_pack("{s:o, s:o*}", "calls", calls, "changes", json_from_text(summary));
+	g_autofree char *summary = summarize(made, git);
+	json_t *result = json_pack("{s:o, s:o*, s:o*}", "calls", calls, "changes",
+	                           json_from_text(summary), "git", json_from_text(git));
 
 	describe_changes(result, "files", made, MOST_LISTED);
 	describe_changes(result, "left", rewind->left, MOST_LISTED);
 	return result;
 }
 
-json_t *undo_calls(struct mirror *mirror, json_t *params, GError **error)
+static json_t *preview(Store *store, const struct reversal *reversal, struct rewind *rewind,
+                       const char *objected)
 {
-	Store *store = mirror->store;
-	g_autofree char *ids = choose_calls(store, params, error);
+	for_each_change (move, rewind->moves) {
+		changes_add(rewind->plan,
+		            &(struct change){ move->note, .old.mode = move->old.mode }, NULL);
+		changes_add(rewind->plan,
+		            &(struct change){ move->path, .new.mode = move->old.mode }, NULL);
+	}
+	changes_sort(rewind->plan);
 
-	if (!ids)
+	json_t *result = outcome(store, reversal->calls, rewind->plan, NULL, rewind);
+
+	json_object_set_new(result, "conflict", json_from_text(objected));
+	return result;
+}
+
+/* A slip must not undo the very file that it was meant to spare. */
+static bool check_exceptions(json_t *except, const GArray *changes, GError **error)
+{
+	for (size_t i = 0; i < json_array_size(except); i++) {
+		g_autofree char *path =
+			g_canonicalize_filename(json_as_text(json_array_get(except, i)), "/");
+		bool is_changed = false;
+
+		for_each_change (change, changes)
+			is_changed |= path_is_within(change->path, path + 1);
+		if (!is_changed)
+			return failure(
+				error,
+				"'%.300s' is not among the changes, so it cannot be left out",
+				path + 1);
+		json_array_set_new(except, i, json_string(path + 1));
+	}
+	return true;
+}
+
+static json_t *reverse(struct index *index, json_t *params, const struct reversal *reversal,
+                       GError **error)
+{
+	if (!check_exceptions(json_object_get(params, "except"), reversal->changes, error))
 		return NULL;
 
-	g_autoptr(GArray) changes = changes_of_steps(store, ids, CHANGES_MADE);
-	auto_rewind struct rewind rewind = rewind_plan(mirror, changes);
+	Store *store = index->store;
+	struct rewind_wishes wishes = {
+		json_object_get(params, "except"),
+		query_number(store->db, "SELECT 1 FROM steps WHERE with_jobs AND id IN " CHOSEN,
+		             TEXT(reversal->reverses)),
+	};
+	auto_rewind struct rewind rewind = rewind_plan(index, reversal->changes, &wishes);
+	g_autofree char *objected = objection(store, reversal, &rewind);
+	g_autoptr(GError) why = NULL;
 
-	if (!may_go_on(store, params, ids, &rewind, error))
+	if (json_is_true(json_object_get(params, "dry_run")))
+		return preview(store, reversal, &rewind, objected);
+	if (objected && !json_is_true(json_object_get(params, "force"))) {
+		failure(error, "%s. Nothing was touched; --force goes on", objected);
 		return NULL;
+	}
 
-	int64_t step = step_open(store, STEP_UNDO, json_object_get(params, "about"));
+	int64_t step = step_open(store, reversal->kind, json_object_get(params, "about"));
 
-	execute(store,
-	        "UPDATE steps SET stands = id = ?2, reversed_by = nullif(?2, id) WHERE id = ?2 OR id IN " CHOSEN,
-	        TEXT(ids), NUMBER(step));
-	rewind_apply(mirror, &rewind);
-	return outcome(store, ids, step, &rewind);
+	execute(store->db, "UPDATE steps SET stands = ?, reverses = ? WHERE id = ?",
+	        NUMBER(reversal->stands || rewind.conflicts->len > 0), TEXT(reversal->reverses),
+	        NUMBER(step));
+	if (!rewind_apply(index, &rewind, step, &why)) {
+		failure(error, "the %s stopped at %s. Nothing is lost; run it again to finish",
+		        reversal->kind, why->message);
+		return NULL;
+	}
+
+	g_autoptr(GArray) made = changes_of_step(store, step, CHANGES_MADE);
+	g_autofree char *git =
+		query_text(store->db, "SELECT git FROM steps WHERE id = ?", NUMBER(step));
+
+	return outcome(store, reversal->calls, made, git, &rewind);
+}
+
+json_t *undo_calls(struct index *index, json_t *params, GError **error)
+{
+	g_autofree char *ids = choose_calls(index->store, params, error);
+	g_autoptr(GArray) changes = ids ? changes_of_steps(index->store, ids, CHANGES_MADE) : NULL;
+
+	return ids ? reverse(index, params,
+	                     &(struct reversal){ STEP_UNDO, changes, ids, ids, true }, error)
+	           : NULL;
 }
 
 /* A guard's repair is a change like any other, seen from the other side. */
-static json_t *bring_back(struct mirror *mirror, json_t *params, const char *label, GError **error)
+static json_t *bring_back(struct index *index, json_t *params, const char *label, GError **error)
 {
-	Store *store = mirror->store;
 	int64_t id;
 
-	if (!find_step(store, params, label, &id, error))
+	if (!find_step(index->store, params, label, &id, error))
 		return NULL;
 
 	g_autofree char *ids = g_strdup_printf("[%" PRId64 "]", id);
-	g_autoptr(GArray) changes = changes_of_step(store, id, CHANGES_PUT_BACK);
+	g_autoptr(GArray) changes = changes_of_step(index->store, id, CHANGES_PUT_BACK);
 
-	for_each_change (change, changes)
-		*change = (struct change){ change->path, change->new, change->old, change->guard };
-
-	auto_rewind struct rewind rewind = rewind_plan(mirror, changes);
-
-	if (!(changes->len > 0 || failure(error, "nothing of call %s was put back", label)) ||
-	    !may_go_on(store, params, "[]", &rewind, error))
+	if (changes->len == 0) {
+		failure(error, "nothing of call %s was put back", label);
 		return NULL;
+	}
+	for_each_change (change, changes)
+		*change = (struct change){ change->path, change->git_depth, change->new,
+			                   change->old, .note = change->note };
 
-	int64_t step = step_open(store, STEP_REDO, json_object_get(params, "about"));
+	json_t *result = reverse(index, params,
+	                         &(struct reversal){ STEP_REDO, changes, ids, NULL, true }, error);
 
-	execute(store, "UPDATE steps SET stands = 1 WHERE id = ?", NUMBER(step));
-	rewind_apply(mirror, &rewind);
-	return outcome(store, ids, step, &rewind);
+	if (result && !json_is_true(json_object_get(params, "dry_run")))
+		guards_accept(index->store, changes);
+	return result;
 }
 
-json_t *redo_calls(struct mirror *mirror, json_t *params, GError **error)
+/* One that overwrites something stands in place of the calls, so that undo brings that back. */
+json_t *redo_calls(struct index *index, json_t *params, GError **error)
 {
-	Store *store = mirror->store;
+	Store *store = index->store;
 
 	if (json_get_text(params, "guarded"))
-		return bring_back(mirror, params, json_get_text(params, "guarded"), error);
+		return bring_back(index, params, json_get_text(params, "guarded"), error);
 
 	int64_t undo = query_number(
-		store,
+		store->db,
 		"SELECT max(id) FROM steps WHERE stands AND kind = '" STEP_UNDO "'"
 		" AND ?1 IN (-1, uid) AND (?2 IS NULL OR id IN"
 		"  (SELECT reversed_by FROM steps WHERE conversation = ?2))",
 		NUMBER(visible_uid(params)), TEXT(json_get_text(params, "conversation")));
-	g_autofree char *ids = first_text(
-		store, query(store, "SELECT json_group_array(id) FROM steps WHERE reversed_by = ?",
-	                     NUMBER(undo)));
-	g_autoptr(GArray) changes = changes_of_step(store, undo, CHANGES_MADE);
-	auto_rewind struct rewind rewind = rewind_plan(mirror, changes);
 
-	if (!(undo || failure(error, "there is nothing to redo")) ||
-	    !may_go_on(store, params, "[]", &rewind, error))
+	if (!undo) {
+		failure(error, "there is nothing to redo");
 		return NULL;
+	}
 
-	int64_t step = step_open(store, STEP_REDO, json_object_get(params, "about"));
-	bool overwrites = rewind.conflicts->len > 0;
+	g_autofree char *calls = query_text(
+		store->db, "SELECT json_group_array(id) FROM steps WHERE reversed_by = ?",
+		NUMBER(undo));
+	g_autofree char *reverses = g_strdup_printf("[%" PRId64 "]", undo);
+	g_autoptr(GArray) changes = changes_of_step(store, undo, CHANGES_MADE);
 
-	/* One that overwrites something stands in place of the calls, so that undo brings that
-	 * back. */
-	execute(store, "UPDATE steps SET stands = ? WHERE id = ?", NUMBER(overwrites),
-	        NUMBER(step));
-	execute(store, "UPDATE steps SET stands = 0, reversed_by = ? WHERE id = ?", NUMBER(step),
-	        NUMBER(undo));
-	if (!overwrites)
-		execute(store,
-		        "UPDATE steps SET stands = 1, reversed_by = NULL WHERE id IN " CHOSEN,
-		        TEXT(ids));
-	rewind_apply(mirror, &rewind);
-	return outcome(store, ids, step, &rewind);
+	return reverse(index, params,
+	               &(struct reversal){ STEP_REDO, changes, calls, reverses, false }, error);
 }

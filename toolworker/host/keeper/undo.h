@@ -4,14 +4,18 @@
 #pragma once
 
 #include "common/json.h"
-#include "toolworker/host/keeper/mirror.h"
+#include "toolworker/host/keeper/index.h"
 
-typedef json_t *undo_method(struct mirror *mirror, json_t *params, GError **error);
+typedef json_t *undo_method(struct index *index, json_t *params, GError **error);
 
 /* undo.c */
 undo_method undo_calls, redo_calls;
 /* listing.c */
-undo_method list_changes, list_contents;
+undo_method list_changes, list_contents, describe_tracking;
+
+/* The paths that undo leaves out and that cannot be rebuilt; or, if they are many, their top
+ * folders. */
+json_t *list_untracked(Store *store);
 
 /* For a query: -1 if the person may see every call. */
 int64_t visible_uid(json_t *params);

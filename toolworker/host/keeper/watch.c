@@ -14,7 +14,7 @@ static const uint32_t EVENTS =
 struct Watch {
 	int fd;
 	GHashTable *paths; /* the path of each watch */
-	bool incomplete, remote;
+	bool overflowed, exhausted, remote;
 };
 
 bool is_remote(int folder)
@@ -35,7 +35,7 @@ Watch *watch_new(bool remote)
 	Watch *watch = g_new(Watch, 1);
 
 	*watch = (Watch){ inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
-		          g_hash_table_new_full(NULL, NULL, NULL, g_free), .incomplete = true,
+		          g_hash_table_new_full(NULL, NULL, NULL, g_free), .overflowed = true,
 		          .remote = remote };
 	return watch;
 }
@@ -55,7 +55,7 @@ static bool add(Watch *watch, int folder, const char *name, uint32_t flags, cons
 	int number = inotify_add_watch(watch->fd, name, EVENTS | flags);
 
 	if (number < 0) /* a file that is gone or unreadable is no reason to scan everything */
-		watch->incomplete |= errno != ENOENT && errno != EACCES;
+		watch->exhausted |= errno != ENOENT && errno != EACCES;
 	else
 		g_hash_table_insert(watch->paths, GINT_TO_POINTER(number), g_strdup(path));
 	return true;
@@ -76,7 +76,7 @@ static void note(Watch *watch, const struct inotify_event *event, GTree *paths)
 	const char *path = g_hash_table_lookup(watch->paths, GINT_TO_POINTER(event->wd));
 
 	if (event->mask & (IN_Q_OVERFLOW | IN_UNMOUNT))
-		watch->incomplete = true;
+		watch->overflowed = true;
 	else if (event->mask & IN_IGNORED)
 		g_hash_table_remove(watch->paths, GINT_TO_POINTER(event->wd));
 	else if (path && event->len > 0)
@@ -98,8 +98,17 @@ bool watch_collect(Watch *watch, GTree *paths)
 			note(watch, event = (void *)next, paths);
 	}
 
-	bool complete = !watch->incomplete && !watch->remote;
+	bool complete = !watch->overflowed && !watch_why_blind(watch);
 
-	watch->incomplete = false; /* the scan will try again to watch each folder */
+	watch->overflowed = watch->exhausted =
+		false; /* the scan will try again to watch each folder */
 	return complete;
+}
+
+const char *watch_why_blind(const Watch *watch)
+{
+	return watch->remote      ? "the workspace is on a network or FUSE file system"
+	       : watch->fd < 0    ? "fs.inotify.max_user_instances has been reached"
+	       : watch->exhausted ? "fs.inotify.max_user_watches has been reached"
+	                          : NULL;
 }

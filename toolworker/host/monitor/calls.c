@@ -3,9 +3,13 @@
 #include "common/meta.h"
 #include "common/text.h"
 #include "toolworker/host/monitor/approval.h"
+#include "toolworker/host/monitor/queries.h"
 #include "toolworker/host/monitor/question.h"
 #include "toolworker/host/monitor/records.h"
 #include "toolworker/host/monitor/results.h"
+
+#define META_GUARDED "agentd/guarded"
+#define METHOD_PUT_BACK "notifications/agentd/put_back"
 
 enum {
 	PROGRESS_BACKLOG = 256 << 10, /* progress is dropped for a client that is this far behind */
@@ -22,6 +26,8 @@ enum call_stage {
 	CHECKPOINTING, /* the keeper catches up with the workspace */
 	RUNNING,       /* in the worker */
 	RECORDING_CHANGES, /* the keeper looks again */
+	OFFERING,          /* a person decides whether to keep what guards put back */
+	KEEPING,           /* the keeper brings that back */
 	ENDING,            /* its last record is written, and the client is answered */
 	STAY,              /* not a stage: the call waits where it is, or has been freed */
 };
@@ -45,8 +51,11 @@ struct pending_call {
 	char *rule;           /* that denied it, or asked */
 	const char *approval; /* how it was approved */
 	json_t *result;       /* {outcome, text}, and perhaps an image or a diff */
-	json_t *report;       /* the keeper's */
-	GString *notes;       /* for the model, after the result */
+	json_t *untracked;    /* what undo could not restore, for the policy */
+	json_t *redo;         /* what the records of KEEPING share */
+	bool kept;
+	json_t *report; /* the keeper's */
+	GString *notes; /* for the model, after the result */
 	int64_t progress;
 };
 
@@ -114,6 +123,14 @@ static json_t *name_of(const struct pending_call *call)
 	return json_pack("{s:s}", "call", call->label);
 }
 
+/* The keeper need not guess what one of the built-in file tools changes. */
+static json_t *with_file(const struct pending_call *call, json_t *params)
+{
+	if (g_strv_contains(WORDS("write_file", "edit_file"), call->name))
+		json_object_set(params, "file", json_object_get(call->arguments, "path"));
+	return params;
+}
+
 static void reply_and_free(struct pending_call *call)
 {
 	struct session *session = call->session;
@@ -128,19 +145,23 @@ static void reply_and_free(struct pending_call *call)
 				call->result, call->notes,
 				json_pack("{s:s, s:O*, s:O*}", META_CALL, call->label, META_CHANGES,
 		                          json_object_get(call->report, "changes"), META_PUT_BACK,
-		                          json_object_get(call->report, "put_back"))));
+		                          call->kept ? NULL
+		                                     : json_object_get(call->report, "put_back"))));
 	g_clear_pointer(&call->question, question_withdraw);
 	if (call->sent)
 		link_forget(call->link, call->sent);
 	/* The step of one that is still running stays open, until its jail has surely died. */
 	if (call->has_step && keeper->rpc && !is_running)
-		link_request(keeper, "end", name_of(call), link_ignore_reply, NULL, NULL);
+		link_request(keeper, "end", with_file(call, name_of(call)), link_ignore_reply, NULL,
+		             NULL);
 	g_ptr_array_remove(session->calls, call);
 	json_decref(call->request.id);
 	json_decref(call->request.params);
 	json_decref(call->arguments);
 	json_decref(call->result);
 	json_decref(call->report);
+	json_decref(call->untracked);
+	json_decref(call->redo);
 	g_string_free(call->notes, true);
 	g_free(call->rule);
 	g_free(call);
@@ -174,6 +195,7 @@ static enum call_stage send_to_worker(struct pending_call *call, const char *met
 	                           progress_token(call) != NULL, "read_only",
 	                           json_is_true(meta_of(call->request.params, META_READ_ONLY)));
 
+	json_object_set(params, "untracked", call->untracked);
 	return send_to(call, JAIL, method, params, &error) ? STAY : fail(call, error->message);
 }
 
@@ -317,16 +339,19 @@ static enum call_stage checkpoint(struct pending_call *call)
 	if (!changes && !queues)
 		return RUNNING;
 	if (!send_to(call, KEEPER, changes ? "begin" : "ping",
-	             changes ? record_of(call, "begin") : NULL, &error))
+	             changes ? with_file(call, record_of(call, "begin")) : NULL, &error))
 		return fail_unrun(call, error->message);
 	call->has_step = changes;
 	return STAY;
 }
 
-static enum call_stage after_checkpoint(struct pending_call *call, json_t *reply G_GNUC_UNUSED,
+static enum call_stage after_checkpoint(struct pending_call *call, json_t *reply,
                                         const char *failure)
 {
-	call->session->keeper_is_slow &= !call->has_step;
+	json_decref(call->untracked);
+	call->untracked = json_incref(json_object_get(reply, "untracked"));
+	call->session->keeper_is_slow &=
+		!call->has_step || json_is_true(json_object_get(reply, "early"));
 	if (!failure || !call->has_step)
 		return RUNNING;
 	call->has_step = false;
@@ -352,8 +377,9 @@ static void note_repair(GString *notes, const char *by_whom, const char *call, c
 {
 	g_string_append_printf(
 		notes,
-		"\n[guard: %s changed what tools may not, so it was put back: %s. The user "
-		"can have it after all with `agentctl redo --guarded %s`.]",
+		"\n[guard: %s changed what tools may not, so it was put back: %s. If git now "
+		"shows it as changed, do not commit that difference. The user can have it after all "
+		"with `agentctl redo --guarded %s`.]",
 		by_whom, paths, call);
 }
 
@@ -366,19 +392,23 @@ static void note_no_report(struct pending_call *call, const char *why)
 static void take_report(struct pending_call *call, json_t *report)
 {
 	const char *changes = json_get_text(report, "changes");
-	const char *put_back = json_get_text(report, "put_back");
 	json_t *notices = json_object_get(report, "notices");
+	bool uncertain = json_is_true(json_object_get(report, "uncertain"));
 
 	if (changes)
 		g_string_append_printf(call->notes, "\n[%s]", changes);
-	if (put_back)
-		note_repair(call->notes, "This call", call->label, put_back);
+	if (uncertain)
+		g_string_append(
+			call->notes,
+			"\n[undo: That is uncertain: another call ran at the same time, and may have made some of these changes.]");
 	for (size_t i = 0; i < json_array_size(notices); i++)
 		g_string_append_printf(call->notes, "\n[undo: %s.]",
 		                       json_as_text(json_array_get(notices, i)) ?: "");
 	json_decref(call->report);
-	call->report = json_pack("{s:s*, s:s*, s:O*}", "changes", changes, "put_back", put_back,
-	                         "notices", json_array_size(notices) ? notices : NULL);
+	call->report = json_pack("{s:s*, s:o*, s:s*, s:O*}", "changes", changes, "uncertain",
+	                         uncertain ? json_true() : NULL, "put_back",
+	                         json_get_text(report, "put_back"), "notices",
+	                         json_array_size(notices) ? notices : NULL);
 }
 
 static enum call_stage after_changes(struct pending_call *call, json_t *report, const char *failure)
@@ -387,13 +417,61 @@ static enum call_stage after_changes(struct pending_call *call, json_t *report, 
 		note_no_report(call, failure);
 	else if (report)
 		take_report(call, report);
-	return result_is_objection(call->result) ? ASKING : ENDING;
+	if (result_is_objection(call->result))
+		return ASKING;
+	return json_get_text(call->report, "put_back") && !call->cancelled ? OFFERING : ENDING;
+}
+
+/* Only a person who has seen the question can let a tool past a guard: --yes cannot. */
+static void on_offer_answered(void *context, enum answer answer, const char *how)
+{
+	struct pending_call *call = context;
+
+	call->question = NULL;
+	advance(call, answer == ANSWER_YES && text_equal(how, "prompt") ? KEEPING : ENDING);
+}
+
+static enum call_stage offer(struct pending_call *call)
+{
+	g_autofree char *message = g_strdup_printf(
+		"Keep this %s call's change to a guarded file? For now it has been put back: %s\n"
+		"`agentctl diff --guarded %s` shows it.",
+		call->name, json_get_text(call->report, "put_back"), call->label);
+
+	call->question = question_ask(&call->session->client, &call->request, message,
+	                              json_pack("{s:s}", META_GUARDED, call->label),
+	                              on_offer_answered, call);
+	return call->question ? STAY : ENDING;
+}
+
+static enum call_stage after_keep(struct pending_call *call, json_t *result, const char *failure)
+{
+	if (call->redo)
+		reversal_end(call->session, call->redo, result);
+	if (failure)
+		g_string_append_printf(
+			call->notes, "\n[undo: What was put back could not be kept: %s.]", failure);
+	call->kept = !failure;
+	return ENDING;
+}
+
+/* With force, since other calls may be running. What that overwrites is kept. */
+static enum call_stage keep(struct pending_call *call)
+{
+	json_auto_t *params = json_pack("{s:s, s:b}", "guarded", call->label, "force", true);
+	g_autoptr(GError) error = NULL;
+
+	if ((call->redo = reversal_begin(call->session, "redo", params, &error)) &&
+	    send_to(call, KEEPER, METHOD_REDO, json_incref(params), &error))
+		return STAY;
+	return after_keep(call, NULL, error->message);
 }
 
 static enum call_stage record_changes(struct pending_call *call)
 {
 	g_autoptr(GError) error = NULL;
-	bool waits = call->has_step && send_to(call, KEEPER, "end", name_of(call), &error);
+	bool waits = call->has_step &&
+	             send_to(call, KEEPER, "end", with_file(call, name_of(call)), &error);
 
 	call->has_step = false;
 	return waits ? STAY : after_changes(call, NULL, error ? error->message : NULL);
@@ -403,10 +481,17 @@ static enum call_stage end(struct pending_call *call)
 {
 	struct session *session = call->session;
 	json_t *record = record_of(call, "end");
+	const char *put_back = json_get_text(call->report, "put_back");
 	g_autoptr(GError) error = NULL;
 	/* MCP has an error of its own for an unknown tool. */
 	json_auto_t *unknown = call->tool ? NULL : g_steal_pointer(&call->request.id);
 
+	if (put_back && call->kept)
+		g_string_append_printf(
+			call->notes, "\n[guard: The user chose to keep this call's change to %s.]",
+			put_back);
+	else if (put_back)
+		note_repair(call->notes, "This call", call->label, put_back);
 	if (call->request.id) {
 		g_string_append(call->notes, session->notes->str);
 		g_string_truncate(session->notes, 0);
@@ -436,6 +521,8 @@ static const struct {
 	[CHECKPOINTING] = { checkpoint, after_checkpoint },
 	[RUNNING] = { run, after_run },
 	[RECORDING_CHANGES] = { record_changes, after_changes },
+	[OFFERING] = { offer },
+	[KEEPING] = { keep, after_keep },
 	[ENDING] = { end },
 };
 
@@ -507,7 +594,9 @@ static void cancel(struct pending_call *call)
 	call->cancelled = true;
 	if (call->stage == RUNNING)
 		link_notify(call->link, "cancel", json_pack("{s:I}", "id", call->sent));
-	else if (call->stage != RECORDING_CHANGES)
+	else if (call->stage == OFFERING)
+		advance(call, ENDING);
+	else if (call->stage != RECORDING_CHANGES && call->stage != KEEPING)
 		advance(call, fail(call, "it was cancelled"));
 }
 
@@ -535,7 +624,7 @@ void calls_abandon_questions(struct session *session)
 	struct pending_call *call;
 
 	for_each_call (call, session)
-		if (call->stage == ASKING)
+		if (call->stage == ASKING || call->stage == OFFERING)
 			cancel(call);
 }
 
@@ -588,28 +677,45 @@ void calls_take_checkpoint_progress(void *link, json_t *params)
 			tell_progress(call, json_get_text(params, "text"));
 }
 
+static void record_guard(struct session *session, json_t *members)
+{
+	json_t *record = session_record(session, "guard");
+
+	json_object_update_new(record, members);
+	session_log(session, record, NULL);
+}
+
 void calls_take_repair(void *link, json_t *params)
 {
 	struct session *session = session_of(link);
 	const char *call = json_get_text(params, "call") ?: "";
 	const char *paths = json_get_text(params, "put_back") ?: "";
-	json_t *record = session_record(session, "guard");
 
-	json_object_update_new(record, json_pack("{s:s, s:s, s:s}", "call", call, "outcome",
-	                                         OUTCOME_DENIED, "put_back", paths));
-	session_log(session, record, NULL);
+	record_guard(session, json_pack("{s:s, s:s, s:s}", "call", call, "outcome", OUTCOME_DENIED,
+	                                "put_back", paths));
 	if (session->notes->len < MOST_SESSION_NOTE_BYTES)
 		note_repair(session->notes, "A background job, or the user while one ran,", call,
 		            paths);
+	if (session->client.initialized && !session->client.leaving)
+		rpc_notify(session->client.rpc, METHOD_PUT_BACK,
+		           json_pack("{s:s, s:s}", "call", call, "put_back", paths));
 }
 
-void calls_lose_keeper(struct link *keeper)
+void calls_take_doubt(void *link, json_t *params)
 {
+	record_guard(session_of(link), json_pack("{s:s, s:s*}", "outcome", OUTCOME_ERROR,
+	                                         "in_doubt", json_get_text(params, "text")));
+}
+
+json_t *calls_with_steps(struct session *session)
+{
+	json_t *labels = json_array();
 	struct pending_call *call;
 
-	for_each_call (call, session_of(keeper))
-		if (call->has_step)
-			note_no_report(call, keeper->failure ?: "the keeper ended while it ran");
+	for_each_call (call, session)
+		if (call->has_step && call->stage != CHECKPOINTING)
+			json_array_append_new(labels, json_string(call->label));
+	return labels;
 }
 
 void calls_note(struct session *session, const char *note)

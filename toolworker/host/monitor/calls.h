@@ -15,7 +15,9 @@ void calls_lose_jail(struct link *jail);
 /* From the keeper. */
 void calls_take_checkpoint_progress(void *link, json_t *params);
 void calls_take_repair(void *link, json_t *params);
-void calls_lose_keeper(struct link *keeper);
+void calls_take_doubt(void *link, json_t *params);
+/* For a new keeper: the names of the calls that began under the last one. */
+json_t *calls_with_steps(struct session *session);
 
 /* Adds a line for the model to each call in flight, unless that has it or has many. */
 void calls_note(struct session *session, const char *note);

@@ -2,8 +2,13 @@
 
 #include <inttypes.h>
 
+#include "common/meta.h"
 #include "common/text.h"
 #include "policy/kernel/landlock.h"
+
+enum {
+	MOST_UNTRACKED = 5
+};
 
 G_GNUC_PRINTF(5, 6)
 static void add(json_t *checks, const char *name, const char *state, const char *remedy,
@@ -87,11 +92,43 @@ static void check_settings(json_t *checks, const Settings *settings)
 	add(checks, "audit log", "on", NULL, "%s", settings->audit_dir);
 }
 
+static void check_tracking(json_t *checks, const json_t *tracking)
+{
+	const json_t *untracked = json_object_get(tracking, "untracked");
+	json_int_t more = json_get_integer(tracking, "untracked_count") - MOST_UNTRACKED;
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (size_t i = 0; i < MIN(json_array_size(untracked), MOST_UNTRACKED); i++)
+		g_string_append_printf(text, "%s%s (%s)", i ? "; " : "",
+		                       json_get_text(json_array_get(untracked, i), "path") ?: "",
+		                       json_get_text(json_array_get(untracked, i), "note") ?: "");
+	if (more > 0)
+		g_string_append_printf(text, "; and %lld more", more);
+	if (text->len)
+		add(checks, "untracked", "off", "Raise the undo.* limit that is named.",
+		    "undo cannot restore %s", text->str);
+	if (json_get_text(tracking, "scanning"))
+		add(checks, "inotify", "off", "Raise that limit, or use a local disk.",
+		    "each call scans the whole workspace, and guards are slower to see what a job does: %s",
+		    json_get_text(tracking, "scanning"));
+}
+
+/* The request's params are the checks so far. */
+static void finish(struct session *session, const struct request *request, json_t *tracking,
+                   const GError *error)
+{
+	if (error)
+		add(request->params, "checkpoints", "missing", NULL, "%s", error->message);
+	check_tracking(request->params, tracking);
+	rpc_reply(session->client.rpc, request->id, json_pack("{s:O}", "checks", request->params));
+}
+
 static void diagnose(struct session *session, const struct request *request,
                      json_t *pong G_GNUC_UNUSED, const GError *error)
 {
 	const Plan *plan = session->settings->plan;
-	json_t *checks = json_array();
+	json_auto_t *checks = json_array();
+	struct request checked = { request->id, checks };
 
 	if (error) {
 		add(checks, "jail", "missing", NULL, "%s", error->message);
@@ -103,7 +140,10 @@ static void diagnose(struct session *session, const struct request *request,
 		check_landlock(checks, plan);
 		check_settings(checks, session->settings);
 	}
-	rpc_reply(session->client.rpc, request->id, json_pack("{s:o}", "checks", checks));
+	if (!error && session_needs_keeper(session))
+		session_relay(session, KEEPER, METHOD_DOCTOR, NULL, &checked, finish);
+	else
+		finish(session, &checked, NULL, NULL);
 }
 
 void query_doctor(void *owner, json_t *id, json_t *params)

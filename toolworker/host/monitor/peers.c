@@ -3,6 +3,10 @@
 #include "toolworker/host/monitor/calls.h"
 #include "toolworker/host/monitor/network.h"
 
+enum {
+	MOST_KEEPERS_LOST = 5
+};
+
 static bool before_jail(struct link *jail, GError **error)
 {
 	struct session *session = session_of(jail);
@@ -37,8 +41,24 @@ static void after_proxy(struct link *proxy)
 
 static void on_new_keeper(struct link *keeper)
 {
-	if (session_of(keeper)->jail.has_jobs)
-		session_follow_jobs(session_of(keeper), true);
+	struct session *session = session_of(keeper);
+
+	if (!*session->name)
+		record_new_label(session->name);
+	link_notify(keeper, "hello",
+	            json_pack("{s:s, s:o, s:o*}", "link", session->name, "calls",
+	                      calls_with_steps(session), "jobs",
+	                      session->jail.has_jobs ? session_record(session, "jobs") : NULL));
+}
+
+/* One that was killed is replaced at once, so that running jobs stay guarded. */
+static void after_keeper(struct link *keeper)
+{
+	struct session *session = session_of(keeper);
+
+	if (session->jail.has_jobs && !keeper->failure &&
+	    ++session->keepers_lost <= MOST_KEEPERS_LOST)
+		link_open(keeper, NULL);
 }
 
 /* The jail holds the old folder, where the next keeper would not see what its jobs do. */
@@ -67,6 +87,7 @@ static const struct rpc_method from_keeper[] = {
 	LINK_FAILED,
 	{ "progress", .notification = calls_take_checkpoint_progress },
 	{ "put_back", .notification = calls_take_repair },
+	{ "in_doubt", .notification = calls_take_doubt },
 	{ "replaced", .notification = on_workspace_replaced },
 	{ 0 },
 };
@@ -79,7 +100,7 @@ const struct link_kind peers[PEERS] = {
 	           from_jail, .distrusted = true, .opening = before_jail, .closed = after_jail },
 	[PROXY] = { ORDER_PROXY, "the proxy", .methods = from_proxy, .closed = after_proxy },
 	[KEEPER] = { ORDER_KEEPER, "the keeper", "the keeper ended unexpectedly; try again",
-	             from_keeper, .opened = on_new_keeper, .closed = calls_lose_keeper },
+	             from_keeper, .opened = on_new_keeper, .closed = after_keeper },
 	[LOG_READER] = { ORDER_LOG_READER, "the log reader", "the log reader ended unexpectedly",
 	                 from_others },
 	[POLICY_CHECKER] = { ORDER_POLICY_CHECKER, "the policy checker",

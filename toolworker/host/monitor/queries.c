@@ -6,7 +6,8 @@
 #include "toolworker/shared/outcome.h"
 
 enum {
-	LONGEST_NAME = 200
+	LONGEST_NAME = 200,
+	MOST_PATHS = 100,
 };
 
 static void pass_back(struct session *session, const struct request *request, json_t *result,
@@ -83,12 +84,25 @@ static const struct {
 		TEXT,
 		FLAG,
 		NUMBER,
-		TEXT_OR_FLAG
+		TEXT_OR_FLAG,
+		PATHS,
 	} type;
 } parameters[] = {
-	{ "call", TEXT }, { "conversation", TEXT }, { "guarded", TEXT_OR_FLAG },
-	{ "turn", FLAG }, { "force", FLAG },        { "cursor", NUMBER },
+	{ "call", TEXT },    { "conversation", TEXT }, { "guarded", TEXT_OR_FLAG },
+	{ "turn", FLAG },    { "force", FLAG },        { "cursor", NUMBER },
+	{ "dry_run", FLAG }, { "except", PATHS },
 };
+
+static bool is_list_of_paths(const json_t *value)
+{
+	for (size_t i = 0; i < json_array_size(value); i++) {
+		const char *path = json_as_text(json_array_get(value, i));
+
+		if (!path || !*path || strlen(path) >= PATH_MAX)
+			return false;
+	}
+	return json_is_array(value) && json_array_size(value) <= MOST_PATHS;
+}
 
 /* Only these reach the keeper. A slip must not turn into an undo of something else. */
 static json_t *checked_params(json_t *params, GError **error)
@@ -101,7 +115,8 @@ static json_t *checked_params(json_t *params, GError **error)
 		const bool fits[] = { [TEXT] = is_text,
 			              [FLAG] = json_is_boolean(value),
 			              [NUMBER] = json_is_integer(value),
-			              [TEXT_OR_FLAG] = is_text || json_is_boolean(value) };
+			              [TEXT_OR_FLAG] = is_text || json_is_boolean(value),
+			              [PATHS] = is_list_of_paths(value) };
 
 		if (value && !fits[parameters[i].type]) {
 			failure(error, "'%s' has the wrong type, or is too long",
@@ -113,7 +128,8 @@ static json_t *checked_params(json_t *params, GError **error)
 	if (json_object_size(checked) + !!json_object_get(params, "_meta") ==
 	    json_object_size(params))
 		return g_steal_pointer(&checked);
-	failure(error, "the parameters are call, conversation, guarded, turn, force and cursor");
+	failure(error,
+	        "the parameters are call, conversation, guarded, turn, force, cursor, dry_run and except");
 	return NULL;
 }
 
@@ -128,28 +144,9 @@ static bool write_record(struct session *session, json_t *about, const char *eve
 	return session_log(session, record, error);
 }
 
-/* The request's params are {about, began}. */
-static void finish_change(struct session *session, const struct request *request, json_t *result,
-                          const GError *error)
+json_t *reversal_begin(struct session *session, const char *tool, json_t *params, GError **error)
 {
-	json_int_t took = g_get_monotonic_time() - json_get_integer(request->params, "began");
-
-	write_record(session, json_object_get(request->params, "about"), "end",
-	             json_pack("{s:s, s:I, s:O*}", "outcome", result ? OUTCOME_OK : OUTCOME_ERROR,
-	                       "duration_ms", took / 1000, "changes",
-	                       json_object_get(result, "changes")),
-	             NULL);
-	pass_back(session, request, result, error);
-}
-
-static void forward_change(struct session *session, json_t *id, json_t *params, const char *method,
-                           const char *tool)
-{
-	json_auto_t *kept = json_pack("{s:o, s:I}", "about", session_record(session, "begin"),
-	                              "began", (json_int_t)g_get_monotonic_time());
-	json_t *about = json_object_get(kept, "about");
-	struct request request = { id, kept };
-	g_autoptr(GError) error = NULL;
+	json_auto_t *about = session_record(session, "begin");
 	char label[LABEL_SIZE];
 
 	record_new_label(label);
@@ -157,15 +154,44 @@ static void forward_change(struct session *session, json_t *id, json_t *params, 
 		about,
 		json_pack("{s:s, s:s, s:s*}", "call", label, "tool", tool, "subject",
 	                  json_get_text(params, "call") ?: json_get_text(params, "guarded")));
-	if (!write_record(session, about, "begin", json_pack("{s:O}", "arguments", params), &error))
+	if (!write_record(session, about, "begin", json_pack("{s:O}", "arguments", params), error))
+		return NULL;
+	json_object_set(limited_to_person(session, params), "about", about);
+	return json_pack("{s:O, s:I}", "about", about, "began", (json_int_t)g_get_monotonic_time());
+}
+
+void reversal_end(struct session *session, json_t *reversal, json_t *result)
+{
+	json_int_t took = g_get_monotonic_time() - json_get_integer(reversal, "began");
+
+	write_record(session, json_object_get(reversal, "about"), "end",
+	             json_pack("{s:s, s:I, s:O*}", "outcome", result ? OUTCOME_OK : OUTCOME_ERROR,
+	                       "duration_ms", took / 1000, "changes",
+	                       json_object_get(result, "changes")),
+	             NULL);
+}
+
+static void finish_change(struct session *session, const struct request *request, json_t *result,
+                          const GError *error)
+{
+	reversal_end(session, request->params, result);
+	pass_back(session, request, result, error);
+}
+
+static void forward_change(struct session *session, json_t *id, json_t *params, const char *method,
+                           const char *tool)
+{
+	g_autoptr(GError) error = NULL;
+	json_auto_t *reversal = reversal_begin(session, tool, params, &error);
+	struct request request = { id, reversal };
+
+	if (!reversal)
 		return rpc_refuse(session->client.rpc, id, RPC_REFUSED, "%s", error->message);
 	if (session->settings->plan->read_only)
 		return finish_change(session, &request, NULL,
 		                     &(GError){ RPC_ERROR, RPC_REFUSED,
 		                                "the workspace is read-only (jail.read_only)" });
-	json_object_set(params, "about", about);
-	session_relay(session, KEEPER, method, limited_to_person(session, json_incref(params)),
-	              &request, finish_change);
+	session_relay(session, KEEPER, method, json_incref(params), &request, finish_change);
 }
 
 /* `tool` is its name in the audit log, or null if it only reads. */
@@ -177,7 +203,7 @@ static void forward(struct session *session, json_t *id, json_t *given, const ch
 
 	if (!params)
 		rpc_refuse(session->client.rpc, id, RPC_INVALID_PARAMS, "%s", error->message);
-	else if (tool)
+	else if (tool && !json_is_true(json_object_get(params, "dry_run")))
 		forward_change(session, id, params, method, tool);
 	else
 		session_relay(session, KEEPER, method,

@@ -12,6 +12,10 @@ void query_changes(void *owner, json_t *id, json_t *params);
 void query_diff(void *owner, json_t *id, json_t *params);
 void request_undo(void *owner, json_t *id, json_t *params);
 void request_redo(void *owner, json_t *id, json_t *params);
+/* The two records of an undo or a redo. The first makes `params` fit for the keeper, and returns
+ * what the second needs. `result` is null after a failure. */
+json_t *reversal_begin(struct session *session, const char *tool, json_t *params, GError **error);
+void reversal_end(struct session *session, json_t *reversal, json_t *result);
 
 /* The worker answers these two. What it read for the first is put on record. */
 void query_project(void *owner, json_t *id, json_t *params);

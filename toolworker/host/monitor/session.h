@@ -6,6 +6,7 @@
 #include "toolworker/host/monitor/audit_log.h"
 #include "toolworker/host/monitor/client.h"
 #include "toolworker/host/monitor/link.h"
+#include "toolworker/host/monitor/records.h"
 #include "toolworker/shared/settings.h"
 
 enum {
@@ -36,6 +37,8 @@ struct session {
 		bool has_jobs;
 	} jail;
 	bool keeper_is_slow; /* it has spoken of a first checkpoint */
+	unsigned keepers_lost;
+	char name[LABEL_SIZE]; /* by which a new keeper finds the steps that the last had open */
 
 	GPtrArray *calls; /* in flight, oldest first */
 	unsigned relayed; /* other requests that wait for a link */

@@ -52,13 +52,20 @@ static void on_jobs(void *owner, bool running)
 
 /* Null if the call may run. The monitor words the refusal or the question, from the rule's name. */
 static json_t *objection(const struct worker *worker, const struct tool *tool, json_t *arguments,
-                         bool approved)
+                         const json_t *params)
 {
+	const json_t *paths = json_object_get(params, "untracked");
+	g_autofree const char **untracked = g_new0(const char *, json_array_size(paths) + 1);
+	bool approved = json_is_true(json_object_get(params, "approved"));
+
+	for (size_t i = 0; i < json_array_size(paths); i++)
+		untracked[i] = json_as_text(json_array_get(paths, i));
+
 	const char *command = json_get_text(arguments, tool->shell_argument);
 	const char *folder = command ? json_get_text(arguments, "cwd") : NULL;
 	g_autofree char *inside = workspace_resolve(&worker->workspace, folder ?: ".", NULL);
 	g_autofree char *cwd = g_canonicalize_filename(inside ?: ".", worker->workspace.path);
-	struct place place = { worker->workspace.path, cwd, worker->jail->home };
+	struct place place = { worker->workspace.path, cwd, worker->jail->home, untracked };
 	auto_ruling struct ruling ruling =
 		policy_judge(worker->settings->policy, tool->name, command, &place);
 
@@ -86,8 +93,7 @@ static json_t *check(const struct worker *worker, json_t *params, const struct t
 	*arguments = dispatcher_check(worker->catalogue, name, json_object_get(params, "arguments"),
 	                              &error);
 	*tool = catalogue_find(worker->catalogue, name, NULL);
-	return *arguments ? objection(worker, *tool, *arguments,
-	                              json_is_true(json_object_get(params, "approved")))
+	return *arguments ? objection(worker, *tool, *arguments, params)
 	                  : result_new(OUTCOME_ERROR, "%s", error->message);
 }
 

@@ -1,0 +1,167 @@
+#include "toolworker/host/keeper/git.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "common/text.h"
+
+static bool has(int fd, const char *name)
+{
+	return fstatat(fd, name, &(struct stat){ 0 }, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* As is_git_directory() in git's setup.c, but it reads nothing, so that it errs towards yes. */
+bool git_is_directory(int fd)
+{
+	struct stat head;
+
+	return fstatat(fd, "HEAD", &head, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISDIR(head.st_mode) &&
+	       ((has(fd, "objects") && has(fd, "refs")) || has(fd, "commondir"));
+}
+
+bool git_makes_directory(const char *name)
+{
+	for (const char *const *part = WORDS("HEAD", "objects", "refs", "commondir"); *part; part++)
+		if (g_ascii_strcasecmp(name, *part) == 0)
+			return true;
+	return false;
+}
+
+const char *git_name(const char *path, int depth)
+{
+	const char *name = strchr(path, '\0');
+
+	for (; depth > 1 && name > path; depth--)
+		for (name--; name > path && name[-1] != '/';)
+			name--;
+	return name;
+}
+
+char *git_directory(const char *path, int depth)
+{
+	const char *name = git_name(path, depth);
+
+	return g_strndup(path, name - path - (*name && name > path));
+}
+
+static bool begins_with_any(const char *name, const char *const *folders)
+{
+	for (; *folders; folders++)
+		if (g_str_has_prefix(name, *folders) && strchr("/", name[strlen(*folders)]))
+			return true;
+	return false;
+}
+
+/* Any folder can be made to look like a git directory, and that must not hide its other files. */
+bool git_is_internal(const char *path, int depth)
+{
+	if (depth < 2)
+		return false;
+
+	const char *name = git_name(path, depth);
+	g_autofree char *directory = git_directory(path, depth);
+
+	return g_str_has_suffix(directory, ".git") || strstr(directory, ".git/modules/") ||
+	       g_str_has_suffix(name, "HEAD") ||
+	       begins_with_any(name, WORDS("objects", "refs", "logs", "info", "hooks", "branches",
+	                                   "worktrees", "config", "description", "packed-refs"));
+}
+
+bool git_is_object(const char *path, int depth)
+{
+	const char *name = git_name(path, depth);
+
+	return begins_with_any(name, WORDS("objects", "lfs/objects", "annex/objects")) &&
+	       !g_str_has_prefix(name, "objects/info/") && !strstr(name, "multi-pack-index");
+}
+
+bool git_is_ref(const char *path, int depth)
+{
+	const char *name = git_name(path, depth);
+
+	return begins_with_any(name, WORDS("refs", "packed-refs", "HEAD")) ||
+	       (g_str_has_prefix(name, "worktrees/") && g_str_has_suffix(name, "/HEAD"));
+}
+
+bool git_is_index(const char *path, int depth)
+{
+	const char *name = git_name(path, depth);
+
+	return text_equal(name, "index") ||
+	       (g_str_has_prefix(name, "worktrees/") && g_str_has_suffix(name, "/index"));
+}
+
+bool git_is_lock(const char *path, int depth)
+{
+	return (g_str_has_suffix(path, ".lock") || g_str_has_suffix(path, "/gc.pid")) &&
+	       git_is_internal(path, depth);
+}
+
+enum {
+	HEADER_SIZE = 12,
+	MTIME_AT = 8,
+	MODE_AT = 24,
+	STAT_SIZE = 40,
+	EXTENDED = 0x40, /* in the first byte of an entry's flags */
+};
+
+static uint32_t number_at(const unsigned char *bytes)
+{
+	uint32_t number;
+
+	memcpy(&number, bytes, sizeof number);
+	return GUINT32_FROM_BE(number);
+}
+
+/* 0 if it does not fit. */
+static size_t entry_length(const unsigned char *entry, size_t left, uint32_t version,
+                           size_t id_size)
+{
+	size_t name = STAT_SIZE + id_size + 2;
+
+	if (name > left)
+		return 0;
+	name += entry[name - 2] & EXTENDED ? 2 : 0;
+	while (version == 4 && name < left && entry[name++] & 0x80)
+		continue;
+
+	const unsigned char *end = name < left ? memchr(entry + name, '\0', left - name) : NULL;
+	size_t length = !end ? 0 : version == 4 ? end - entry + 1 : (end - entry + 8) & ~7;
+
+	return length <= left ? length : 0;
+}
+
+static bool parse(const unsigned char *at, size_t left, size_t id_size, struct git_index *index)
+{
+	g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+	uint32_t version = number_at(at + 4), count = number_at(at + 8);
+	size_t length = HEADER_SIZE;
+
+	index->newest = 0;
+	g_checksum_update(sum, at, length);
+	for (at += length, left -= length + id_size; count > 0;
+	     count--, at += length, left -= length) {
+		if (!(length = entry_length(at, left, version, id_size)))
+			return false;
+		index->newest = MAX(index->newest, number_at(at + MTIME_AT));
+		g_checksum_update(sum, at + MODE_AT, sizeof(uint32_t));
+		g_checksum_update(sum, at + STAT_SIZE, length - STAT_SIZE);
+	}
+	for (; left >= 8 && (length = 8 + (size_t)number_at(at + 4)) <= left;
+	     at += length, left -= length)
+		if (!g_strv_contains(WORDS("TREE", "UNTR", "FSMN", "EOIE", "IEOT"),
+		                     (char[]){ at[0], at[1], at[2], at[3], '\0' }))
+			g_checksum_update(sum, at, length);
+	g_checksum_get_digest(sum, index->digest, &(size_t){ HASH_SIZE });
+	return left == 0 && version >= 2 && version <= 4;
+}
+
+/* The file does not say whether its ids are SHA-1's or SHA-256's, but only one of them adds up. */
+bool git_index_parse(const GString *bytes, struct git_index *index)
+{
+	for (size_t id_size = 20; id_size <= 32; id_size += 12)
+		if (bytes->len >= HEADER_SIZE + id_size && g_str_has_prefix(bytes->str, "DIRC") &&
+		    parse((const unsigned char *)bytes->str, bytes->len, id_size, index))
+			return true;
+	return false;
+}

@@ -1,0 +1,302 @@
+/* Reading files into the store, on several threads and in order of rank. */
+#include "common/files.h"
+#include "common/scope.h"
+#include "common/text.h"
+#include "toolworker/host/keeper/git.h"
+#include "toolworker/host/keeper/tracking.h"
+#include "toolworker/shared/walk/beneath.h"
+
+enum {
+	LARGEST_GUARDED = 1 << 20, /* which is kept whatever the limits are */
+	LARGEST_SOURCE = 16 << 20,
+	LARGEST_GIT_INDEX = 128 << 20,
+	FILES_FOR_THREADS = 16,
+};
+
+struct unread {
+	char *path;
+	struct entry seen;
+	int order;
+};
+
+enum {
+	URGENT = -1 /* before every rank */
+};
+
+static enum rank rank_of(const char *path, const struct entry *entry)
+{
+	if (entry->roles & ROLE_GUARDED && entry->size <= LARGEST_GUARDED)
+		return RANK_GUARDED;
+	if (git_is_internal(path, entry->git_depth))
+		return RANK_HISTORY;
+	return entry->roles & ROLE_IGNORED || entry->size > LARGEST_SOURCE ? RANK_REST
+	                                                                   : RANK_SOURCE;
+}
+
+/* Where room may run out the small come first, so that one large file cannot cost many. */
+static int compare_unread(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+{
+	const struct unread *one = a, *other = b;
+
+	if (one->order != other->order)
+		return one->order - other->order;
+	if (one->order > RANK_SOURCE && one->seen.size != other->seen.size)
+		return one->seen.size < other->seen.size ? -1 : 1;
+	return strcmp(one->path, other->path);
+}
+
+static void unread_free(void *unread)
+{
+	g_free(((struct unread *)unread)->path);
+	g_free(unread);
+}
+
+GTree *unread_new(void)
+{
+	return g_tree_new_full(compare_unread, NULL, unread_free, NULL);
+}
+
+void index_read_later(struct index *index, const char *path, const struct entry *seen, bool urgent)
+{
+	struct unread unread = { g_strdup(path), *seen,
+		                 urgent ? URGENT : (int)rank_of(path, seen) };
+
+	g_tree_replace(index->unread, g_memdup2(&unread, sizeof unread), NULL);
+}
+
+/* The kernel grants a read lease only if nobody has the file open for writing. */
+static bool is_open_for_writing(const struct index *index, int fd)
+{
+	if (index->remote) /* where a refusal says nothing */
+		return false;
+	if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+		return errno == EAGAIN;
+	fcntl(fd, F_SETLEASE, F_UNLCK);
+	return false;
+}
+
+/* One that git has only refreshed gets the number that it had. */
+static int64_t keep_git_index(Store *store, int fd, int64_t size, enum rank rank)
+{
+	g_autoptr(GString) bytes = g_string_sized_new(size);
+	struct git_index parsed;
+	ssize_t got = 1;
+
+	while (got > 0 && (int64_t)bytes->len < size)
+		got = read_some(fd, bytes, size - bytes->len);
+	return got < 0 ? -1
+	               : content_keep_bytes(store, bytes->str, bytes->len, rank,
+	                                    git_index_parse(bytes, &parsed) ? parsed.digest : NULL);
+}
+
+/* As content_keep_file(). If it has grown since, there will be an event for that. */
+static int64_t keep(struct index *index, int folder, const char *name, const char *path,
+                    struct entry *entry)
+{
+	enum rank rank = rank_of(path, entry);
+
+	if (S_ISLNK(entry->state.mode)) {
+		char target[PATH_MAX];
+		ssize_t length = readlinkat(folder, name, target, sizeof target);
+
+		return length < 0 ? -1
+		                  : content_keep_bytes(index->store, target, length, rank, NULL);
+	}
+
+	auto_fd int fd = open_listed(folder, name);
+
+	if (fd < 0)
+		return -1;
+	entry->is_open = is_open_for_writing(index, fd);
+	return git_is_index(path, entry->git_depth) && entry->size <= LARGEST_GIT_INDEX
+	               ? keep_git_index(index->store, fd, entry->size, rank)
+	               : content_keep_file(index->store, fd, entry->size, rank);
+}
+
+static struct entry load(const struct index *index, const char *path)
+{
+	hold_lock(&index->store->mutex);
+
+	return entry_load(index->store, path);
+}
+
+/* It had no room last time, so do not fill the store again only to find that out. */
+static bool is_hopeless(const struct index *index, const char *path, const struct entry *entry)
+{
+	if (!index->first_skipped[SKIP_FULL] && rank_of(path, entry) <= RANK_SOURCE)
+		return false;
+
+	hold_lock(&index->store->mutex);
+
+	return entry_load(index->store, path).state.skip == SKIP_FULL &&
+	       rank_of(path, entry) > RANK_SOURCE &&
+	       entry->size > store_room(index->store, rank_of(path, entry));
+}
+
+static enum skip why_not_read(const struct index *index, const char *path,
+                              const struct entry *entry)
+{
+	if (is_hidden(index, path, false))
+		return SKIP_SECRET;
+	if (entry->size > index->settings->config->undo.max_file_size &&
+	    S_ISREG(entry->state.mode) && rank_of(path, entry) != RANK_GUARDED)
+		return SKIP_LARGE;
+	return is_hopeless(index, path, entry) ? SKIP_FULL : SKIP_NONE;
+}
+
+/* A file in a folder that was renamed is not read again. */
+static int64_t content_before_move(const struct index *index, const char *path,
+                                   const struct entry *entry)
+{
+	const struct finding *left =
+		g_hash_table_lookup(index->departed, GSIZE_TO_POINTER(entry->inode));
+
+	return left && entry->ctime && left->old.ctime == entry->ctime &&
+	                       entry_same_file(&left->old, entry) &&
+	                       git_is_index(left->path, left->old.git_depth) ==
+	                               git_is_index(path, entry->git_depth)
+	               ? left->old.state.content
+	               : 0;
+}
+
+struct entry index_look_at(struct index *index, int folder, const char *name, const char *path,
+                           const struct entry *like)
+{
+	struct entry entry = folder < 0 ? (struct entry){ 0 } : entry_stat(folder, name);
+	struct state *state = &entry.state;
+
+	if (!state->mode)
+		return errno == EACCES ? load(index, path) : entry;
+	entry.roles = like->roles;
+	entry.git_depth = like->git_depth;
+	if (S_ISDIR(state->mode) || (state->skip = why_not_read(index, path, &entry)))
+		return entry;
+	state->content =
+		content_before_move(index, path, &entry) ?: keep(index, folder, name, path, &entry);
+	if (state->content < 0) { /* perhaps only its mode has changed */
+		struct entry old = load(index, path);
+
+		state->content = entry_same_file(&old, &entry) ? old.state.content : 0;
+		state->skip = state->content ? SKIP_NONE : SKIP_UNREADABLE;
+	} else if (!state->content) {
+		state->skip = SKIP_FULL;
+	}
+	return entry;
+}
+
+struct entry index_look(struct index *index, const char *path, const struct entry *like)
+{
+	auto_fd int folder = index_open_parent(index, path);
+
+	return index_look_at(index, folder, path_name(path), path, like);
+}
+
+struct reading {
+	struct index *index;
+	int64_t deadline;
+};
+
+static struct unread *take_unread(const struct reading *reading)
+{
+	hold_lock(&reading->index->store->mutex);
+	GTreeNode *first = g_tree_node_first(reading->index->unread);
+	struct unread *unread = first ? g_tree_node_key(first) : NULL;
+
+	if (!unread || (unread->order != URGENT && g_get_monotonic_time() > reading->deadline))
+		return NULL;
+	g_tree_steal(reading->index->unread, unread);
+	return unread;
+}
+
+static void record(struct index *index, char *path, const struct entry *new)
+{
+	hold_lock(&index->store->mutex);
+	struct finding found = { path, entry_load(index->store, path), *new };
+
+	if (S_ISDIR(found.old.state.mode) || S_ISDIR(new->state.mode)) /* an event is on its way */
+		return;
+	index_record(index, &found);
+	if (new->is_linked && !state_equal(found.old.state, new->state))
+		g_hash_table_insert(index->linked, GSIZE_TO_POINTER(new->inode),
+		                    g_memdup2(new, sizeof *new));
+	/* A store through a mapping raises no event, and may leave the times as they are. */
+	if (new->is_open &&new->size <= LARGEST_SOURCE)
+		path_set_add(index->postponed, path);
+}
+
+static void *read_files(void *data)
+{
+	struct index *index = ((struct reading *)data)->index;
+	g_autofree char *open_path = NULL;
+	auto_fd int folder = -1;
+
+	for (struct unread *unread; (unread = take_unread(data)); unread_free(unread)) {
+		g_autofree char *parent = path_parent(unread->path);
+
+		if (folder < 0 || !text_equal(parent, open_path)) {
+			release_fd(&folder);
+			g_free(open_path);
+			folder = index_open(index, open_path = g_steal_pointer(&parent));
+		}
+
+		struct entry new = index_look_at(index, folder, path_name(unread->path),
+		                                 unread->path, &unread->seen);
+
+		record(index, unread->path, &new);
+	}
+	return NULL;
+}
+
+/* This thread works too, so a limit on processes can slow it but not fail it. */
+static void read_together(struct index *index, int64_t deadline)
+{
+	struct reading reading = { index, deadline };
+	unsigned threads = g_tree_nnodes(index->unread) > FILES_FOR_THREADS ? index->threads : 1;
+	GSList *helpers = NULL;
+	GThread *helper;
+
+	for (unsigned i = 1; i < threads; i++)
+		if ((helper = g_thread_try_new("read", read_files, &reading, NULL)))
+			helpers = g_slist_prepend(helpers, helper);
+	read_files(&reading);
+	for (; helpers; helpers = g_slist_delete_link(helpers, helpers))
+		g_thread_join(helpers->data);
+}
+
+/* inotify names only the link that a file was changed through. Guarded files have watches of their
+ * own. */
+static void find_other_names(struct index *index)
+{
+	Database *db = index->store->db;
+	g_autoptr(Rows) rows =
+		query(db, "SELECT path, inode, mode, content FROM files WHERE NOT roles & ?",
+	              NUMBER(ROLE_GUARDED));
+
+	while (next_row(db, rows)) {
+		const struct entry *twin = g_hash_table_lookup(
+			index->linked, GSIZE_TO_POINTER(column_number(rows, 1)));
+
+		if (twin && !state_equal(twin->state, (struct state){ column_number(rows, 2),
+		                                                      column_number(rows, 3) })) {
+			struct entry entry = entry_load(index->store, column_text(rows, 0));
+
+			index_read_later(index, column_text(rows, 0), &entry, false);
+		}
+	}
+}
+
+bool index_read(struct index *index, int64_t deadline)
+{
+	read_together(index, deadline);
+
+	bool finished = g_tree_nnodes(index->unread) == 0;
+
+	if (finished && g_hash_table_size(index->linked) > 0) {
+		find_other_names(index);
+		read_together(index, INT64_MAX);
+		g_hash_table_remove_all(index->linked);
+	}
+	g_hash_table_remove_all(index->departed);
+	index->last_look = index->this_look;
+	return finished;
+}
