@@ -170,6 +170,20 @@ static void a_client_that_has_notices_gets_them_as_acp_defines_them(void **state
 	assert_string_equal(editor->notices->str, "");
 }
 
+static void a_job_can_be_stopped_in_plan_mode(void **state)
+{
+	Editor *editor = editor_start(*state, NULL);
+
+	editor_call(
+		editor, ACP_CALL,
+		quoted_json(
+			"{'name': 'bash', 'arguments': {'command': 'sleep 600', 'background': true}}"));
+	assert_string_equal(
+		editor_call(editor, "session/set_mode", quoted_json("{'modeId': 'plan'}")), "ok");
+	editor_call(editor, ACP_CALL, quoted_json("{'name': 'job_stop', 'arguments': {'id': 1}}"));
+	assert_contains(spelled(editor->result), "Job 1 has ended");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -178,6 +192,7 @@ int main(void)
 		rig_test(a_rewind_takes_back_a_prompt_and_all_after_it_even_a_summary),
 		rig_test(the_model_can_be_changed_and_the_status_follows),
 		rig_test(a_client_that_has_notices_gets_them_as_acp_defines_them),
+		rig_test(a_job_can_be_stopped_in_plan_mode),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

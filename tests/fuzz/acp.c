@@ -29,9 +29,9 @@ STAND_IN(char *, g_uuid_string_random, void)
 	return g_strdup_printf("s%d", g_atomic_int_add(&world.sessions, 1));
 }
 
-STAND_IN(int, sqlite3_open, const char *path, sqlite3 **db)
+STAND_IN(int, sqlite3_open_v2, const char *path, sqlite3 **db, int flags, const char *vfs)
 {
-	return sqlite3_open_v2(":memory:", db, SQLITE_OPEN_READWRITE, NULL);
+	return sqlite3_open(":memory:", db);
 }
 
 STAND_IN(int, open, const char *path, int flags, ...)

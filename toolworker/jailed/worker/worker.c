@@ -135,12 +135,17 @@ static void on_call(void *owner, json_t *id, json_t *params)
 	struct worker *worker = owner;
 	json_auto_t *arguments = NULL;
 	const struct tool *tool;
-	bool read_only = json_is_true(json_object_get(params, "read_only"));
 	json_t *refusal = check(worker, params, &tool, &arguments);
 	g_autoptr(GError) error = NULL;
 
 	if (refusal)
 		return rpc_reply(worker->monitor, id, refusal);
+
+	/* Of our own tools, only these write; job_stop must still be able to signal. */
+	bool read_only = json_is_true(json_object_get(params, "read_only")) &&
+	                 (!is_builtin(tool) || tool->runs == RUNS_COMMANDS ||
+	                  text_equal(tool->kind, "edit"));
+
 	if (tool->read_only)
 		reopen_saved_output(worker);
 	if (masks_ensure(worker->jail, &error) && tool->runs == RUNS_IN_WORKER)
