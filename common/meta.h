@@ -38,6 +38,7 @@
 #define METHOD_DOCTOR "agentd/doctor"
 #define METHOD_PROJECT "agentd/project"
 #define METHOD_ACTIVITY "agentd/activity"
+#define METHOD_RESET_HOME "agentd/reset_home"
 #define METHOD_CHANGES "agentd/changes"
 #define METHOD_DIFF "agentd/diff"
 #define METHOD_UNDO "agentd/undo"

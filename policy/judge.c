@@ -77,7 +77,7 @@ static void judge_command(struct judgement *judgement, const char *command)
 {
 	const struct place *place = judgement->place;
 	const struct shell_visit visit = { place->workspace, place->cwd, place->home,
-		                           judge_invocation, judgement };
+		                           judge_invocation, judgement,  place->environment };
 	g_autoptr(GError) error = NULL;
 
 	if (shell_visit(command, &visit, &error))

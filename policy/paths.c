@@ -7,6 +7,7 @@
 #include "common/text.h"
 
 #define UNTRACKED "untracked"
+#define OUTSIDE "outside"
 
 static bool is_special(char c)
 {
@@ -59,8 +60,8 @@ static bool entry_includes(const char *entry, const char *path, const struct pla
 {
 	if (text_equal(entry, ".."))
 		return is_above_workspace(path, place->workspace);
-	if (*entry == '.')
-		return false;
+	if (*entry == '.' || text_equal(entry, OUTSIDE))
+		return *entry != '.';
 	if (*entry == '~')
 		return path_is_within(path, place->home) &&
 		       overlap(entry + 1, below(path, place->home));
@@ -109,7 +110,7 @@ bool paths_check(const struct section *paths, GError **error)
 		const char *rest = text + (*text == '~' || *text == '.');
 
 		if (text_equal(text, "..") || text_equal(text, "/") ||
-		    text_equal(text, UNTRACKED) || !*rest)
+		    text_equal(text, UNTRACKED) || text_equal(text, OUTSIDE) || !*rest)
 			continue;
 		if (*rest != '/' || g_str_has_suffix(rest, "/"))
 			return failure_at(

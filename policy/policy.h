@@ -19,6 +19,7 @@ struct place {
 	const char *home;
 	const char *const
 		*untracked; /* what undo cannot restore, relative to the workspace; or null */
+	char **environment; /* that the command starts with; or null */
 };
 
 struct ruling {

@@ -63,10 +63,17 @@ static bool matches_any(const struct secrets *secrets, char **patterns, const ch
 		                                : NULL;
 
 		if (**patterns == '/' ? matches_from_top(*patterns, full ?: path, 0)
-		                      : *path != '/' && matches(*patterns, path))
+		    : *path != '/'
+		            ? matches(*patterns, path)
+		            : !strchr(*patterns, '/') && matches(*patterns, strrchr(path, '/') + 1))
 			return true;
 	}
 	return false;
+}
+
+bool is_named_secret(const struct secrets *secrets, const char *path)
+{
+	return matches_any(secrets, secrets->hide, path);
 }
 
 bool is_secret(const struct secrets *secrets, const char *path, bool is_folder)
@@ -75,7 +82,7 @@ bool is_secret(const struct secrets *secrets, const char *path, bool is_folder)
 	/* A folder named .env is a Python environment. */
 	bool by_default = !is_folder && is_env_file(slash ? slash + 1 : path);
 
-	return (by_default || matches_any(secrets, secrets->hide, path)) &&
+	return (by_default || is_named_secret(secrets, path)) &&
 	       !matches_any(secrets, secrets->show, path);
 }
 

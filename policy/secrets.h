@@ -19,3 +19,5 @@ void secrets_clear(struct secrets *secrets);
 
 /* `path` is relative to the workspace; or else absolute, outside it, and without links. */
 bool is_secret(const struct secrets *secrets, const char *path, bool is_folder);
+/* Whether it is one that jail.hide names, rather than just a .env file. */
+bool is_named_secret(const struct secrets *secrets, const char *path);

@@ -1,5 +1,6 @@
 #include "policy/kernel/confine.h"
 
+#include <grp.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -8,6 +9,14 @@
 #include "common/scope.h"
 #include "common/text.h"
 #include "policy/kernel/landlock.h"
+
+bool become_user(uid_t uid, gid_t gid, GError **error)
+{
+	return geteuid() != 0 ||
+	       ((uid == 0 || setgroups(0, NULL) == 0) && setresgid(gid, gid, gid) == 0 &&
+	        setresuid(uid, uid, uid) == 0) ||
+	       failure_errno(error, "cannot become user %u", uid);
+}
 
 bool drop_capabilities(GError **error)
 {

@@ -1,6 +1,8 @@
 /* How each process outside the jail gives up what it does not need, before it reads a message. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "policy/kernel/syscalls.h"
 
 struct confinement {
@@ -14,6 +16,9 @@ struct confinement {
 /* Drops all capabilities, then applies no_new_privs, Landlock and seccomp. Call it before starting
  * a thread. Nothing may be executed afterwards. */
 bool confine(const struct confinement *confinement, GError **error);
+
+/* If this process is root's, it becomes that user's. */
+bool become_user(uid_t uid, gid_t gid, GError **error);
 
 /* Two of its steps, which the jail shares. */
 bool drop_capabilities(GError **error);

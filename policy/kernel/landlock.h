@@ -9,6 +9,7 @@ enum grant {
 	GRANT_RUN = 1 << 2,
 	GRANT_DEVICE = 1 << 3,  /* write to and control devices that exist */
 	GRANT_CONNECT = 1 << 4, /* to sockets that were made outside the ruleset */
+	GRANT_LIST = 1 << 5,    /* names alone */
 };
 
 enum {

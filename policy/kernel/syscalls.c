@@ -61,7 +61,9 @@ static const struct {
 	  "mq_getsetattr" },
 	{ SYSCALLS_UNIX, "socketpair" },
 	{ SYSCALLS_UNIX | SYSCALLS_NETWORK, "bind listen connect" },
-	{ SYSCALLS_MOUNT, "open_tree move_mount mount_setattr" },
+	{ SYSCALLS_MOUNT, "open_tree move_mount mount_setattr umount2" },
+	{ SYSCALLS_SCHEDULING,
+	  "sched_setscheduler sched_setparam sched_setaffinity sched_setattr" },
 };
 
 #define EQUALS(argument, value) \
@@ -93,12 +95,14 @@ static const struct {
 	{ SYSCALLS_BASE, "clone", { MASKED(0, CLONE_THREAD | NAMESPACES, CLONE_THREAD) } },
 	{ SYSCALLS_FORK, "clone", { WITHOUT(0, NAMESPACES) } },
 
-	/* On itself only: nothing else stops a command from starving the worker. */
+	/* On itself only: an id could be the worker's or, without namespaces, any of the user's. */
 	{ SYSCALLS_BASE, "prlimit64", { EQUALS(0, 0) } },
 	{ SYSCALLS_PROGRAMS, "setpriority", { EQUALS(0, PRIO_PROCESS), EQUALS(1, 0) } },
 	{ SYSCALLS_PROGRAMS,
 	  "ioprio_set",
 	  { EQUALS(0, 1 /* IOPRIO_WHO_PROCESS */), EQUALS(1, 0) } },
+	{ SYSCALLS_SCHEDULING, "setpriority", { EQUALS(0, PRIO_PROCESS) } },
+	{ SYSCALLS_SCHEDULING, "ioprio_set", { EQUALS(0, 1) } },
 	{ SYSCALLS_PROGRAMS, "sched_setscheduler", { EQUALS(0, 0) } },
 	{ SYSCALLS_PROGRAMS, "sched_setparam", { EQUALS(0, 0) } },
 	{ SYSCALLS_PROGRAMS, "sched_setaffinity", { EQUALS(0, 0) } },
@@ -116,6 +120,9 @@ static const struct {
 	{ SYSCALLS_METADATA, "chmod", { WITHOUT(1, SET_ID) } },
 	{ SYSCALLS_METADATA, "fchmod", { WITHOUT(1, SET_ID) } },
 	{ SYSCALLS_METADATA, "fchmodat", { WITHOUT(2, SET_ID) } },
+	{ SYSCALLS_SETGID, "chmod", { MASKED(1, SET_ID, S_ISGID) } },
+	{ SYSCALLS_SETGID, "fchmod", { MASKED(1, SET_ID, S_ISGID) } },
+	{ SYSCALLS_SETGID, "fchmodat", { MASKED(2, SET_ID, S_ISGID) } },
 
 	{ SYSCALLS_BASE, "ioctl", { EQUALS(1, FIONREAD) } },
 	{ SYSCALLS_BASE, "ioctl", { EQUALS(1, FIONBIO) } },
@@ -175,10 +182,11 @@ static bool add_lists(scmp_filter_ctx filter, enum syscalls lists, GError **erro
 	return true;
 }
 
-static bool add_mode_refusals(scmp_filter_ctx filter, GError **error)
+static bool add_mode_refusals(scmp_filter_ctx filter, enum syscalls lists, GError **error)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(mode_changes); i++)
-		for (unsigned bits = S_ISGID; bits <= SET_ID; bits += S_ISGID) {
+		for (unsigned bits = lists & SYSCALLS_SETGID ? S_ISUID : S_ISGID; bits <= SET_ID;
+		     bits += S_ISGID) {
 			struct scmp_arg_cmp set[2] = { MASKED(mode_changes[i].mode_argument, SET_ID,
 				                              bits) };
 
@@ -205,14 +213,26 @@ bool syscalls_allow_only(enum syscalls lists, GError **error)
 	auto_filter scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
 
 	return add_lists(filter, lists | SYSCALLS_BASE, error) &&
-	       (!(lists & SYSCALLS_METADATA) || add_mode_refusals(filter, error)) &&
+	       (!(lists & SYSCALLS_METADATA) || add_mode_refusals(filter, lists, error)) &&
 	       load(filter, error);
 }
 
-bool syscalls_withdraw_openat2(GError **error)
+bool syscalls_withdraw_for_commands(GError **error)
 {
+	static const struct {
+		const char *name;
+		unsigned id_argument;
+	} scheduling[] = { { "sched_setscheduler", 0 }, { "sched_setparam", 0 },
+		           { "sched_setaffinity", 0 },  { "sched_setattr", 0 },
+		           { "setpriority", 1 },        { "ioprio_set", 1 } };
 	auto_filter scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 
+	for (size_t i = 0; i < G_N_ELEMENTS(scheduling); i++)
+		if (!add_rule(filter, SCMP_ACT_ERRNO(ENOSYS), scheduling[i].name,
+		              (struct scmp_arg_cmp[2]){
+				      MASKED(scheduling[i].id_argument, UINT32_MAX, 1) },
+		              error))
+			return false;
 	return add_rule(filter, SCMP_ACT_ERRNO(ENOSYS), "openat2", NULL, error) &&
 	       load(filter, error);
 }

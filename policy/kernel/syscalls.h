@@ -16,11 +16,15 @@ enum syscalls {
 	SYSCALLS_NETWORK = 1 << 8,  /* new IP sockets, and the netlink one that a resolver uses */
 	SYSCALLS_MOUNT = 1 << 9,    /* bind mounts */
 	SYSCALLS_IPC = 1 << 10,     /* System V and message queues, private only in a namespace */
+	SYSCALLS_SCHEDULING = 1 << 11, /* of any thread by its id, likewise */
+	SYSCALLS_SETGID =
+		1 << 12, /* lets chmod set that bit; a filter cannot tell a folder from a file */
 
 	SYSCALLS_FILES = SYSCALLS_READ | SYSCALLS_WRITE | SYSCALLS_METADATA,
 };
 
 /* Needs no_new_privs. Filters add up: a later one can only take away. */
 bool syscalls_allow_only(enum syscalls lists, GError **error);
-/* Takes openat2 away from a process that is about to run commands. */
-bool syscalls_withdraw_openat2(GError **error);
+/* For a process that is about to run commands: takes away openat2, and the scheduling of process 1.
+ */
+bool syscalls_withdraw_for_commands(GError **error);

@@ -1,4 +1,5 @@
 /* The commands whose effect on the shell, or whose output, can be known. */
+#include "common/files.h"
 #include "common/text.h"
 #include "policy/shell/programs.h"
 #include "policy/shell/walker.h"
@@ -135,6 +136,26 @@ static const char *which(struct walker *walker G_GNUC_UNUSED, const struct invoc
 	return operand(invocation, 0);
 }
 
+static const char *shopt(struct walker *walker, const struct invocation *invocation)
+{
+	if (g_strv_contains(invocation->words, "dotglob"))
+		variable_set(walker, DOTGLOB, option_among(invocation, "-s") ? "on" : NULL);
+	return NULL;
+}
+
+/* The workspace is taken to be the repository. */
+static const char *git(struct walker *walker, const struct invocation *invocation)
+{
+	if (!text_equal(operand(invocation, 0), "rev-parse") || option_among(invocation, "-C") ||
+	    !path_is_within(invocation->cwd, walker->visit->workspace))
+		return NULL;
+	if (option_among(invocation, "--show-toplevel"))
+		return walker->visit->workspace;
+	return option_among(invocation, "--git-dir")
+	               ? walker_join(walker, WORDS(walker->visit->workspace, ".git"), "/")
+	               : NULL;
+}
+
 static const struct {
 	const char *name;
 	const char *(*run)(struct walker *walker, const struct invocation *invocation);
@@ -153,10 +174,12 @@ static const struct {
 	{ "readarray", read_into },
 	{ "set", set },
 	{ "shift", shift },
+	{ "shopt", shopt },
 	{ "[", test },
 	{ "test", test },
 	{ "cat", cat },
 	{ "echo", echo },
+	{ "git", git },
 	{ "printf", print },
 	{ "pwd", pwd },
 	{ "realpath", realpath_of },

@@ -129,6 +129,23 @@ static const char *run_wrapped(struct walker *walker, const struct program *prog
 	return output;
 }
 
+/* With dotglob, a star that begins a name matches dot files too. */
+static void add_dot_files(struct walker *walker, GPtrArray *operands)
+{
+	for (size_t i = operands->len; i-- > 0;) {
+		const char *word = operands->pdata[i],
+			   *name = strrchr(word, '/') ? strrchr(word, '/') + 1 : word;
+
+		if (*name == '*' && walker_spend(walker, operands->len))
+			g_ptr_array_insert(
+				operands, i,
+				(void *)walker_join(
+					walker,
+					WORDS(walker_keep_part(walker, word, name - word), name),
+					"."));
+	}
+}
+
 static const char *run_invocation(struct walker *walker, struct invocation *invocation)
 {
 	const struct program *program = program_find(invocation->program);
@@ -136,6 +153,8 @@ static const char *run_invocation(struct walker *walker, struct invocation *invo
 	if (program->role == ROLE_FIND)
 		return walk_find(walker, invocation);
 	program_read_arguments(program, invocation, walker->text);
+	if (variable_get(walker, DOTGLOB))
+		add_dot_files(walker, invocation->operands);
 	if (option_among(invocation, program->inert)) {
 		walker_announce(walker, invocation);
 		return NULL;

@@ -53,6 +53,7 @@ struct shell_visit {
 	const char *workspace, *cwd, *home;
 	void (*each)(const struct invocation *invocation, void *data);
 	void *data;
+	char **environment; /* may be null */
 };
 
 /* Calls `each` for every branch, taken or not. Fails if some of the command is too deep or too odd

@@ -82,7 +82,8 @@ void subshell_leave(struct walker *walker, const struct subshell *subshell)
 
 const char *variable_get(const struct walker *walker, const char *name)
 {
-	const char *value = bindings_get(&walker->variables, name);
+	const char *value = bindings_get(&walker->variables, name)
+	                            ?: g_environ_getenv(walker->visit->environment, name);
 
 	if (!value && (walker->context.unset_is_unknown || g_strv_contains(inherited, name)))
 		return UNKNOWN;

@@ -6,6 +6,9 @@
 #include "policy/shell/shell.h"
 #include "policy/shell/tree.h"
 
+/* The shell option, kept as a variable that no command can name. */
+#define DOTGLOB "-dotglob"
+
 /* A stretch of the walker's `started`. */
 struct span {
 	size_t from, to;

@@ -22,7 +22,7 @@ static const char letters[] = "CWKP";
 static struct {
 	int sockets[ROLES];
 	GString *heard[ROLES];
-	bool log_fails;
+	bool log_fails, greeting_due;
 	int runs_recorded, open_records;
 } world;
 
@@ -33,11 +33,12 @@ STAND_IN(bool, order_place, int launcher, enum order order, int *socket, GError 
 	                                         : AS_PROXY;
 	int pair[2];
 
-	if (order == ORDER_LOG_READER || order == ORDER_POLICY_CHECKER)
+	if (order != ORDER_JAIL && role != AS_KEEPER && order != ORDER_PROXY)
 		return failure(error, "there is none here");
 	socket_pair(pair);
 	release_fd(&world.sockets[role]);
 	g_string_truncate(world.heard[role], 0);
+	world.greeting_due |= role == AS_WORKER;
 	world.sockets[role] = pair[0];
 	*socket = pair[1];
 	return true;
@@ -84,6 +85,10 @@ static bool listen_as(enum role role)
 
 	if (read_some(world.sockets[role], heard, 1 << 16) <= 0)
 		return false;
+	if (role == AS_WORKER && world.greeting_due) {
+		g_string_erase(heard, 0, sizeof(uid_t));
+		world.greeting_due = false;
+	}
 	for (const char *end; (end = strchr(heard->str, '\n'));) {
 		json_auto_t *message =
 			json_loadb(heard->str, end - heard->str, JSON_ALLOW_NUL, NULL);

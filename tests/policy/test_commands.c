@@ -3,7 +3,8 @@
 #include "policy/policy.h"
 #include "tests/support/test.h"
 
-static const struct place place = { "/home/user/project", "/home/user/project", "/home/user" };
+static const struct place place = { "/home/user/project", "/home/user/project", "/home/user",
+	                            .environment = (char *[]){ "TMPDIR=/tmp", NULL } };
 
 static int load_default_policy(void **state)
 {

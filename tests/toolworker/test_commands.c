@@ -94,8 +94,6 @@ static void long_output_keeps_both_ends_and_is_saved(void **state)
 	assert_succeeds(
 		call_tool(client, "grep", "{s:s, s:s}", "pattern", "^123456$", "path", path),
 		"123456");
-	assert_fails(call_tool(client, "write_file", "{s:s, s:s}", "path", path, "content", ""),
-	             "Path escapes workspace");
 }
 
 static void output_is_cut_between_characters_and_loses_escapes(void **state)

@@ -49,8 +49,9 @@ static void the_root_is_changed_and_read_only(void **state)
 
 	g_autoptr(Client) client = start(*state);
 
-	assert_fails(bash(client, "stat /etc/shadow /sys /run /.host"), "/.host': No such file");
-	assert_succeeds(bash(client, "ls -d /etc/shadow /sys /run 2>/dev/null | wc -l"), "0");
+	assert_fails(bash(client, "stat /etc/shadow /sys/class /run /.host"),
+	             "/.host': No such file");
+	assert_succeeds(bash(client, "ls -d /etc/shadow /sys/class /run 2>/dev/null | wc -l"), "0");
 	assert_fails(bash(client, "mkdir /new"), "Read-only file system");
 	assert_fails(bash(client, "touch /usr/new"), "Read-only file system");
 	assert_succeeds(bash(client, "hostname 2>/dev/null || uname -n"), "jail");
@@ -222,6 +223,8 @@ static void a_command_cannot_harm_the_worker(void **state)
 	assert_succeeds(system_call(client, "%d %d $PPID", SYS_ptrace, PTRACE_SEIZE), "EPERM");
 	assert_succeeds(system_call(client, "%d 1 7", SYS_prlimit64), "ENOSYS");
 	assert_succeeds(system_call(client, "%d 0 1 19", SYS_setpriority), "ENOSYS");
+	assert_succeeds(system_call(client, "%d 0 0x100000001 19", SYS_setpriority), "ENOSYS");
+	assert_succeeds(system_call(client, "%d 1 8 a", SYS_sched_setaffinity), "ENOSYS");
 	assert_fails(bash(client, "ls /proc/1/fd"), "/proc/1/fd");
 	bash(client, "kill -STOP 1; kill -KILL 1; kill -TERM 1");
 	assert_fails(bash(client, "setsid sleep 99 & echo $! >pid; kill -KILL $PPID; sleep 99"),
@@ -338,6 +341,33 @@ static void no_setting_opens_the_log_or_a_store(void **state)
 	}
 }
 
+static void what_not_everyone_may_read_in_etc_stays_out(void **state)
+{
+	const char *closed = host_shell(
+		*state, "find /etc -type f ! -perm -o=r -printf '%P\\n' 2>/dev/null; true");
+	g_autoptr(Client) client = start(*state);
+
+	put_file(*state, "closed", format("%senvironment\ngitconfig\n", closed));
+	assert_string_equal(
+		bash(client,
+	             "while read -r name; do for at in /etc /.etc; do head -c 1 \"$at/$name\" &>/dev/null && echo \"$at/$name\"; done; done <closed; echo none")
+			->text,
+		"none\n");
+	assert_succeeds(bash(client, "cat /etc/shells >/dev/null && echo read"), "read");
+}
+
+static void a_setgid_workspace_still_takes_no_setuid_file(void **state)
+{
+	host_shell(*state, "chmod g+s .");
+
+	g_autoptr(Client) client = start(*state);
+
+	assert_succeeds(bash(client, "mkdir d; touch a; chmod 755 d; stat -c %a d"), "2755");
+	assert_fails(bash(client, "chmod 4755 a"), "Operation not permitted");
+	assert_fails(bash(client, "chmod 6755 a"), "Operation not permitted");
+	assert_string_equal(host_shell(*state, "find . -perm /4000"), "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -360,6 +390,8 @@ int main(void)
 		scratch_test(a_command_that_hits_a_limit_fails_alone),
 		scratch_test(a_command_past_the_memory_limit_fails_alone),
 		scratch_test(no_setting_opens_the_log_or_a_store),
+		scratch_test(what_not_everyone_may_read_in_etc_stays_out),
+		scratch_test(a_setgid_workspace_still_takes_no_setuid_file),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -122,8 +122,8 @@ static void a_linked_worktree_can_commit(void **state)
 	assert_succeeds(bash(client, "echo >b; git add -A; git commit -qm two"), "");
 	assert_contains(host_shell(*state, "git -C main log --format=%s linked"), "two\none");
 	assert_fails(bash(client, "cat ../main/a"), "");
-	if (namespaces_work())
-		assert_fails(bash(client, "git config core.fsmonitor x"), "");
+	assert_contains(bash(client, "git config core.fsmonitor x")->text, "put back");
+	assert_lacks(file_text(*state, "main/.git/config"), "fsmonitor");
 }
 
 static void a_submodule_can_commit(void **state)

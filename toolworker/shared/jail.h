@@ -1,28 +1,24 @@
 /* A jail that stands, as the supervisor hands it to the worker. */
 #pragma once
 
-#include <time.h>
-
 #include "toolworker/shared/plan.h"
 
-/* A mount over one path: it hides a secret, or makes git's hooks read-only. */
-struct mask {
-	char *path;
-	bool hides;                     /* or else it only forbids writing */
-	struct timespec folder_changed; /* as the worker last saw it */
-};
+/* An empty file in each jail: see jailed/worker/worktrees.h. */
+#define UNSEEN_WORKTREE "/.outside-the-jail/.git"
 
-/* Each is a mount, and is checked before every call. */
 enum {
-	MOST_MASKS = 2000
+	MOST_MASKS = 2000, /* each is a mount, and is checked before every call */
+	LONGEST_STAND_IN = 64 << 10,
 };
 
-/* All that a worker can ask of its supervisor, none of which shows the jail more. A request is one
- * of these bytes and a path. The supervisor answers with a byte, or else ends the jail. */
+/* All that a worker can ask of its supervisor: an enum mask_kind or one of these, then a path, a
+ * NUL and any text. The supervisor answers with a byte, or else ends the jail. */
 enum mask_request {
-	MASK_HIDE = 'H',
-	MASK_READ_ONLY = 'R',
-	MASK_RESTORE = '?', /* no path: put back the masks that the host has knocked off */
+	/* If the hidden file holds just this text it is no secret, and the answer is 1: its
+	 * stand-in is taken away. One guess is allowed for each state of the file. */
+	MASK_GUESS = 'G',
+	MASK_REMEMBER = 'K', /* tell later jails of this secret */
+	MASK_RESTORE = '?',  /* put back the masks that the host has knocked off */
 };
 
 struct jail {
@@ -31,8 +27,10 @@ struct jail {
 	const char *tmp, *home;
 	char **environment;
 	int workspace, tasks;
-	int cgroup;    /* a runner joins it by writing here; -1 without a limit on memory */
-	GArray *masks; /* of struct mask */
+	int cgroup;            /* a runner joins it by writing here; -1 without a limit on memory */
+	GPtrArray *remembered; /* the secrets that earlier jails told of */
+	json_t *left_out;      /* sentences, beyond the plan's */
+	GPtrArray *masks;      /* of struct mask: the worker's own list */
 };
 
 /* Whether the path exists, and nothing is mounted on it. */

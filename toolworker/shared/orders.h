@@ -5,6 +5,7 @@
 #include "common/error.h"
 
 enum order {
+	/* It, and the home cleaner, first read the uid_t of the user that they work for. */
 	ORDER_JAIL = 'J',
 	/* The proxy for the next jail. */
 	ORDER_PROXY = 'P',
@@ -12,6 +13,7 @@ enum order {
 	ORDER_KEEPER = 'K',
 	/* Reads a uid_t, and writes its struct person. */
 	ORDER_PERSON = 'W',
+	ORDER_HOME_CLEANER = 'H',
 	ORDER_LOG_READER = 'L',
 	ORDER_POLICY_CHECKER = 'C',
 };

@@ -20,41 +20,47 @@ const struct exposure *plan_exposure_of(const Plan *plan, const char *path)
 	return innermost;
 }
 
-static bool may_expose(const Plan *plan, const char *path, const char *source, bool writable,
-                       GError **error)
+bool plan_lets_tools_write(const Plan *plan, const char *path)
 {
-	g_autofree char *home = path_resolve(plan->home);
 	const struct exposure *around = plan_exposure_of(plan, path);
 
-	if ((writable || !plan->exposures->len) && path_is_within(home, source))
-		return failure(error,
-		               "it is or contains the home folder; choose a project's folder");
-	for (size_t i = 0; i < plan->private_paths->len; i++)
-		if (path_is_within(plan->private_paths->pdata[i], source))
-			return failure(error, "it is or contains %s, which tools must not reach",
-			               (char *)plan->private_paths->pdata[i]);
-	for (const char *const *own = WORDS("/proc", "/dev/pts"); *own; own++)
-		if (path_is_within(source, *own) || path_is_within(*own, source))
-			return failure(error, "the jail has its own %s", *own);
-	if (around && around->writable && !text_equal(path, source))
-		return failure(error, "it goes through a link that a tool could have made");
-	return true;
+	return path_is_within(path, plan->workspace) || (around && around->flags & EXPOSE_WRITABLE);
 }
 
-bool plan_expose(Plan *plan, const char *what, const char *path, bool writable, GError **error)
+bool plan_has_work_in(const Plan *plan, const char *folder)
 {
-	g_autofree char *source = path_resolve(path);
+	for (size_t i = 0; i < plan->exposures->len; i++) {
+		const struct exposure *exposure = plan->exposures->pdata[i];
 
-	if (!may_expose(plan, path, source, writable, error))
-		return failure_within(error, "cannot use %s as %s", path, what);
-	if (access(source, F_OK) < 0)
-		return failure_errno(error, "cannot use %s as %s", path, what);
+		if (exposure->flags & EXPOSE_WRITABLE && path_is_within(exposure->target, folder))
+			return true;
+	}
+	return path_is_within(plan->workspace, folder);
+}
 
-	struct exposure *exposure = g_new(struct exposure, 1);
+char *plan_barrier(const Plan *plan)
+{
+	/* Programs need to write in these, even if a project lies there too. */
+	const char *const *in_home =
+		WORDS(".cache", ".config", ".local", ".local/share", ".local/state", "go");
+	const char *scratch = NULL;
 
-	*exposure = (struct exposure){ g_steal_pointer(&source), g_strdup(path), writable, -1 };
-	g_ptr_array_add(plan->exposures, exposure);
-	return true;
+	for (const char *const *folder = WORDS("/tmp", "/var/tmp", "/dev/shm", plan->home); *folder;
+	     folder++)
+		if (path_is_within(plan->top, *folder))
+			scratch = *folder;
+	if (!scratch || !plan->namespaces || text_equal(scratch, plan->top))
+		return NULL;
+
+	const char *below = plan->top + strlen(scratch) + 1;
+
+	for (const char *end = below; (end = strchr(end, '/')); end++) {
+		g_autofree char *folder = g_strndup(below, end - below);
+
+		if (scratch != plan->home || !g_strv_contains(in_home, folder))
+			return g_build_filename(scratch, folder, NULL);
+	}
+	return NULL;
 }
 
 char *workspace_key(const char *workspace)

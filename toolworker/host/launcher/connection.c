@@ -10,6 +10,7 @@
 #include "common/rpc.h"
 #include "common/socket.h"
 #include "common/text.h"
+#include "toolworker/host/home_cleaner/home_cleaner.h"
 #include "toolworker/host/keeper/keeper.h"
 #include "toolworker/host/log_reader/log_reader.h"
 #include "toolworker/host/lookup/lookup.h"
@@ -133,6 +134,7 @@ static const struct {
 	{ ORDER_PROXY, true, start_proxy },
 	{ ORDER_KEEPER, true, join_keeper },
 	{ ORDER_POLICY_CHECKER, true, .name = "agentd-policy", policy_checker_main },
+	{ ORDER_HOME_CLEANER, true, .name = "agentd-home", home_cleaner_main },
 	{ ORDER_LOG_READER, false, .name = "agentd-log", log_reader_main },
 	{ ORDER_PERSON, false, start_lookup },
 };

@@ -4,8 +4,9 @@
 #include "toolworker/shared/plan.h"
 
 /* Wipes the inherited environment from memory, so that no key reaches a forked process. What
- * toolworker itself reads stays, and so do the variables that `passed` names. */
+ * toolworker itself reads stays, as do those preferences and the variables that `passed` names. */
 void environment_shed(const char *const *passed);
 
-/* Built from nothing. Each of `passed` is NAME, to take the inherited value, or NAME=VALUE. */
-char **environment_for_jail(const Plan *plan, const char *const *passed, GError **error);
+/* Built from nothing but the user's harmless preferences, whose files it adds to the plan. Each of
+ * `passed` is NAME, to take the inherited value, or NAME=VALUE. */
+char **environment_for_jail(Plan *plan, const char *const *passed, GError **error);

@@ -7,16 +7,23 @@
 #include "common/scope.h"
 #include "common/text.h"
 #include "policy/hosts.h"
+#include "toolworker/host/launcher/caches.h"
 #include "toolworker/host/launcher/environment.h"
+#include "toolworker/host/launcher/exposing.h"
+#include "toolworker/host/launcher/preferences.h"
+#include "toolworker/host/launcher/repository.h"
+#include "toolworker/host/launcher/system.h"
 #include "toolworker/host/launcher/toolchains.h"
 #include "toolworker/shared/cgroup.h"
-#include "toolworker/shared/git.h"
+#include "toolworker/shared/home.h"
 
 static bool expose_workspace(Plan *plan, GError **error)
 {
 	struct stat status;
 
-	if (!plan_expose(plan, "the workspace", plan->workspace, !plan->read_only, error))
+	if (!plan_expose(plan, "the workspace", plan->workspace,
+	                 EXPOSE_OWN | EXPOSE_FILES | (plan->read_only ? 0 : EXPOSE_WRITABLE),
+	                 error))
 		return false;
 	if (stat(plan->workspace, &status) < 0 || !S_ISDIR(status.st_mode))
 		return failure(error, "the workspace %s is not a folder", plan->workspace);
@@ -26,24 +33,18 @@ static bool expose_workspace(Plan *plan, GError **error)
 
 	plan->owner = status.st_uid;
 	plan->group = status.st_gid;
+	plan->is_setgid = status.st_mode & S_ISGID;
 	if (plan->owner != 0 && plan->group == 0) /* root's group reads too much */
 		plan->group = user ? user->pw_gid : plan->owner;
 	plan->user = g_strdup(user && user->pw_uid != 0 ? user->pw_name : "agent");
 	return true;
 }
 
-static bool expose_repository(Plan *plan, GError **error)
-{
-	plan->repository = git_outside_repository(plan->workspace);
-	return !plan->repository ||
-	       plan_expose(plan, "the repository", plan->repository, !plan->read_only, error);
-}
-
-static bool expose_each(Plan *plan, const char *key, const char *const *paths, bool writable,
-                        GError **error)
+static bool expose_each(Plan *plan, const char *key, const char *const *paths,
+                        enum exposure_flags flags, GError **error)
 {
 	for (const char *const *path = paths; *path; path++)
-		if (!plan_expose(plan, key, *path, writable, error))
+		if (!plan_expose(plan, key, *path, flags, error))
 			return false;
 	return true;
 }
@@ -57,7 +58,7 @@ static bool expose_tasks(Plan *plan, const Config *config, GError **error)
 
 	plan->tasks_dir = g_strdup(folder);
 	if (!make_private_folder(folder, error) ||
-	    !plan_expose(plan, "tools.tasks_dir", folder, true, error))
+	    !plan_expose(plan, "tools.tasks_dir", folder, EXPOSE_OWN | EXPOSE_WRITABLE, error))
 		return false;
 	if (geteuid() == 0 && (is_new || folder == usual) &&
 	    lchown(folder, plan->owner, plan->group) < 0)
@@ -69,11 +70,10 @@ static bool expose_tasks(Plan *plan, const Config *config, GError **error)
 static bool expose_scripts(Plan *plan, const char *folder, GError **error)
 {
 	g_autofree char *source = path_resolve(folder);
-	const struct exposure *around = plan_exposure_of(plan, source);
 
-	if (path_is_within(source, plan->workspace) || (around && around->writable))
+	if (plan_lets_tools_write(plan, source))
 		return failure(error, "cannot use %s as tools.dir: tools can write there", folder);
-	return plan_expose(plan, "tools.dir", folder, false, error);
+	return plan_expose(plan, "tools.dir", folder, 0, error);
 }
 
 /* Not an error if it cannot be: the folder is optional, and may be the workspace's own. */
@@ -83,7 +83,7 @@ static void expose_skills(Plan *plan, const char *parent)
 	g_autofree char *source = path_resolve(folder);
 
 	if (access(folder, R_OK | X_OK) == 0 && !path_is_within(source, plan->workspace) &&
-	    plan_expose(plan, "skills", folder, false, NULL))
+	    plan_expose(plan, "skills", folder, EXPOSE_FILES, NULL))
 		g_ptr_array_add(plan->skill_folders, g_steal_pointer(&folder));
 }
 
@@ -101,7 +101,8 @@ static void list_private_paths(Plan *plan, const Config *config, const char *con
 	add_private(plan, WORDS(config->model.key_file));
 	add_private(plan, WORDS(config->state_dir, "/run/agentd"));
 	/* Not all of the state folder: the tasks lie there too. */
-	for (const char *const *store = WORDS("audit", "undo", "conversations"); *store; store++) {
+	for (const char *const *store = WORDS("audit", "undo", "conversations", "homes"); *store;
+	     store++) {
 		g_autofree char *path = g_build_filename(config->state_dir, *store, NULL);
 
 		add_private(plan, WORDS(path));
@@ -152,10 +153,68 @@ static void free_exposure(void *data)
 	g_free(exposure);
 }
 
+static void free_mask(void *data)
+{
+	struct mask *mask = data;
+
+	g_free(mask->path);
+	g_free(mask->text);
+	g_free(mask);
+}
+
+/* What is writable comes first, so that the rest can be checked against it. */
+static bool expose_work(Plan *plan, const Config *config, GError **error)
+{
+	return expose_workspace(plan, error) &&
+	       expose_each(plan, "jail.write", config->jail.write,
+	                   EXPOSE_OWN | EXPOSE_FILES | EXPOSE_WRITABLE, error) &&
+	       expose_tasks(plan, config, error) &&
+	       expose_each(plan, "jail.read", config->jail.read, EXPOSE_FILES, error) &&
+	       expose_repository(plan, error) &&
+	       (!config->tools.dir || expose_scripts(plan, config->tools.dir, error));
+}
+
+/* What the user's programs would find outside. */
+static bool expose_surroundings(Plan *plan, GError **error)
+{
+	struct preferences preferences;
+
+	plan->git = find_trusted_program(plan, "git");
+	if (!preferences_begin(plan, &preferences, error))
+		return false;
+
+	bool exposed = expose_system(plan, error);
+
+	if (exposed) {
+		expose_toolchains(plan);
+		expose_interpreters(plan);
+	}
+	if (exposed && plan->namespaces) {
+		expose_worktrees(plan);
+		plan_caches(plan);
+	}
+	return preferences_finish(plan, &preferences, exposed ? error : NULL) && exposed;
+}
+
+static void plan_scratch(Plan *plan, const Config *config)
+{
+	/* So that to empty $TMPDIR is never to empty the workspace. */
+	plan->tmp = plan_has_work_in(plan, "/tmp") && !plan_has_work_in(plan, "/var/tmp")
+	                    ? "/var/tmp"
+	                    : "/tmp";
+	plan->state = home_state_folder(config->state_dir, plan->workspace);
+	plan->keeps_home = text_equal(config->jail.home, "keep");
+	if (plan->keeps_home && !plan->namespaces && geteuid() == 0 && plan->owner != 0) {
+		plan->keeps_home = false;
+		plan_leave_out(
+			plan,
+			"The home does not last: under Landlock alone, the workspace's owner cannot reach root's state folder");
+	}
+}
+
 Plan *plan_new(const Config *config, const char *workspace, const char *const *private_paths,
                GError **error)
 {
-	const char *scripts = config->tools.dir;
 	g_autoptr(Plan) plan = g_new(Plan, 1);
 
 	*plan = (Plan){
@@ -169,7 +228,14 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 		.exposures = g_ptr_array_new_with_free_func(free_exposure),
 		.skill_folders = g_ptr_array_new_with_free_func(g_free),
 		.private_paths = g_ptr_array_new_with_free_func(g_free),
-		.credentials = g_ptr_array_new_with_free_func(g_free),
+		.top = path_resolve(workspace),
+		.dead_worktrees = g_ptr_array_new_with_free_func(g_free),
+		.home_files = json_object(),
+		.caches = g_ptr_array_new_with_free_func(free_exposure),
+		.public_etc = g_ptr_array_new_with_free_func(g_free),
+		.masks = g_ptr_array_new_with_free_func(free_mask),
+		.left_out = g_ptr_array_new_with_free_func(g_free),
+		.missing_programs = json_object(),
 		.search_path = g_ptr_array_new_null_terminated(16, g_free, true),
 		.max_processes = config->jail.max_processes,
 		.max_open_files = config->jail.max_open_files,
@@ -177,39 +243,34 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 		.max_memory = config->jail.max_memory,
 	};
 	list_private_paths(plan, config, private_paths);
-	/* What is writable comes first, so that the rest can be checked against it. */
 	if (!secrets_init(&plan->secrets, plan->workspace, plan->home, config->jail.hide,
 	                  config->jail.show, error) ||
 	    !check_isolation(plan, config, error) || !plan_memory(plan, error) ||
-	    !expose_workspace(plan, error) || !expose_repository(plan, error) ||
-	    !expose_each(plan, "jail.write", config->jail.write, true, error) ||
-	    !expose_tasks(plan, config, error) ||
-	    !expose_each(plan, "jail.read", config->jail.read, false, error) ||
-	    (scripts && !expose_scripts(plan, scripts, error)) || !expose_system(plan, error))
+	    !expose_work(plan, config, error) || !expose_surroundings(plan, error))
 		return NULL;
-	expose_toolchains(plan);
+	plan_scratch(plan, config);
 	for (const char *const *folder = config->folders; *folder; folder++)
 		expose_skills(plan, *folder);
-	plan->git_identity = git_identity(plan);
 	plan->environment = environment_for_jail(plan, config->jail.env, error);
 	return plan->environment ? g_steal_pointer(&plan) : NULL;
 }
 
 void plan_free(Plan *plan)
 {
-	g_free(plan->workspace);
-	g_free(plan->alias);
-	g_free(plan->repository);
-	g_free(plan->user);
-	g_free(plan->home);
-	g_free(plan->tasks_dir);
-	g_ptr_array_unref(plan->exposures);
-	g_ptr_array_unref(plan->skill_folders);
-	g_ptr_array_unref(plan->private_paths);
-	g_ptr_array_unref(plan->credentials);
-	g_ptr_array_unref(plan->search_path);
+	char *texts[] = { plan->workspace, plan->alias, plan->top,  plan->repository,
+		          plan->reflog,    plan->user,  plan->home, plan->state,
+		          plan->tasks_dir, plan->shell, plan->git };
+	GPtrArray *lists[] = { plan->dead_worktrees, plan->exposures,     plan->caches,
+		               plan->public_etc,     plan->private_paths, plan->masks,
+		               plan->search_path,    plan->left_out,      plan->skill_folders };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		g_free(texts[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+		g_ptr_array_unref(lists[i]);
+	json_decref(plan->home_files);
+	json_decref(plan->missing_programs);
 	secrets_clear(&plan->secrets);
 	g_strfreev(plan->environment);
-	g_free(plan->git_identity);
 	g_free(plan);
 }

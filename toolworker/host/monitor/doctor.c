@@ -60,7 +60,7 @@ static void check_namespaces(json_t *checks, const Plan *plan)
 
 	if (plan->namespaces) {
 		add(checks, "namespaces", "on", NULL, "user, mount, PID, network, IPC and UTS");
-		add(checks, "secrets", "on", NULL, ".env files and jail.hide are unreadable");
+		add(checks, "secrets", "on", NULL, ".env files and jail.hide are hidden");
 		add(checks, "limits", "on", NULL,
 		    "%" PRId64 " processes, %" PRId64 " open files, %" PRId64
 		    " MiB a scratch folder",
@@ -90,6 +90,27 @@ static void check_settings(json_t *checks, const Settings *settings)
 	else
 		add(checks, "undo", "off", "Set undo.enabled=true.", "guarded paths only");
 	add(checks, "audit log", "on", NULL, "%s", settings->audit_dir);
+}
+
+static void check_left_out(json_t *checks, const Plan *plan, json_t *pong)
+{
+	static const char remedy[] = "If the work needs it, add it to jail.read or jail.env.";
+	json_t *more = json_object_get(pong, "left_out");
+
+	for (size_t i = 0; i < plan->left_out->len; i++)
+		add(checks, "left out", "off", remedy, "%s", (char *)plan->left_out->pdata[i]);
+	for (size_t i = 0; i < json_array_size(more); i++)
+		add(checks, "caches", "off", NULL, "%s",
+		    json_as_text(json_array_get(more, i)) ?: "");
+	if (!plan->namespaces)
+		add(checks, "caches", "off", NULL,
+		    "yours cannot be lent under Landlock alone; the jail fills its own");
+	else if (json_array_size(more) == 0)
+		add(checks, "caches", "on", NULL, "%u of yours, read and never changed",
+		    plan->caches->len);
+	if (plan->signs_commits)
+		add(checks, "signing", "off", NULL,
+		    "you sign commits, and those made in the jail are not signed");
 }
 
 static void check_tracking(json_t *checks, const json_t *tracking)
@@ -123,8 +144,28 @@ static void finish(struct session *session, const struct request *request, json_
 	rpc_reply(session->client.rpc, request->id, json_pack("{s:O}", "checks", request->params));
 }
 
-static void diagnose(struct session *session, const struct request *request,
-                     json_t *pong G_GNUC_UNUSED, const GError *error)
+static void check_home(struct session *session, const struct request *request, json_t *size,
+                       const GError *error)
+{
+	g_autofree char *shown =
+		g_format_size_full(json_get_integer(size, "bytes"), G_FORMAT_SIZE_IEC_UNITS);
+
+	if (error)
+		add(request->params, "home", "missing", NULL, "%s", error->message);
+	else if (size)
+		add(request->params, "home", "on", NULL,
+		    "the jail's own lasts, and holds %s; agentctl reset-home empties it", shown);
+	else
+		add(request->params, "home", "off", "Set jail.home=keep.",
+		    "each conversation starts with an empty one");
+	if (session_needs_keeper(session))
+		session_relay(session, KEEPER, METHOD_DOCTOR, NULL, request, finish);
+	else
+		finish(session, request, NULL, NULL);
+}
+
+static void diagnose(struct session *session, const struct request *request, json_t *pong,
+                     const GError *error)
 {
 	const Plan *plan = session->settings->plan;
 	json_auto_t *checks = json_array();
@@ -132,18 +173,19 @@ static void diagnose(struct session *session, const struct request *request,
 
 	if (error) {
 		add(checks, "jail", "missing", NULL, "%s", error->message);
-	} else {
-		add(checks, "jail", "on", NULL, "%s%s", plan->workspace,
-		    plan->read_only ? ", read-only" : "");
-		add(checks, "seccomp", "on", NULL, "an allowlist of system calls");
-		check_namespaces(checks, plan);
-		check_landlock(checks, plan);
-		check_settings(checks, session->settings);
+		return finish(session, &checked, NULL, NULL);
 	}
-	if (!error && session_needs_keeper(session))
-		session_relay(session, KEEPER, METHOD_DOCTOR, NULL, &checked, finish);
+	add(checks, "jail", "on", NULL, "%s%s", plan->workspace,
+	    plan->read_only ? ", read-only" : "");
+	add(checks, "seccomp", "on", NULL, "an allowlist of system calls");
+	check_namespaces(checks, plan);
+	check_landlock(checks, plan);
+	check_settings(checks, session->settings);
+	check_left_out(checks, plan, pong);
+	if (plan->keeps_home)
+		session_relay(session, HOME_CLEANER, "size", NULL, &checked, check_home);
 	else
-		finish(session, &checked, NULL, NULL);
+		check_home(session, &checked, NULL, NULL);
 }
 
 void query_doctor(void *owner, json_t *id, json_t *params)

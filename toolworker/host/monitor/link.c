@@ -55,8 +55,11 @@ bool link_open(struct link *link, GError **error)
 	link->service = (struct rpc_service){ kind->methods, .closed = on_closed,
 		                              .malformed = kind->distrusted ? on_malformed : NULL };
 	if ((kind->opening && !kind->opening(link, error)) ||
-	    !order_place(link->launcher, kind->order, &socket, error) ||
-	    !(link->rpc = rpc_new(link->loop, socket, socket, &link->service, link, error)))
+	    !order_place(link->launcher, kind->order, &socket, error))
+		return failure_within(error, "cannot start %s", kind->name);
+	if (kind->greet)
+		kind->greet(link, socket); /* if that fails, the link soon closes */
+	if (!(link->rpc = rpc_new(link->loop, socket, socket, &link->service, link, error)))
 		return failure_within(error, "cannot start %s", kind->name);
 	if (kind->opened)
 		kind->opened(link);

@@ -17,6 +17,7 @@ struct link_kind {
 	bool distrusted; /* it is ended at its first malformed message */
 	/* The rest are optional. */
 	bool (*opening)(struct link *link, GError **error);
+	void (*greet)(struct link *link, int socket); /* with bytes that are not JSON */
 	void (*opened)(struct link *link);
 	void (*closed)(struct link *link);
 };

@@ -49,6 +49,7 @@ static const struct rpc_method methods[] = {
 	{ METHOD_DOCTOR, query_doctor, .permission = MEMBER },
 	{ METHOD_PROJECT, query_project, .permission = MEMBER },
 	{ METHOD_ACTIVITY, query_activity, .permission = MEMBER },
+	{ METHOD_RESET_HOME, request_reset_home, .permission = MEMBER },
 	{ METHOD_CHANGES, query_changes, .permission = MEMBER },
 	{ METHOD_DIFF, query_diff, .permission = MEMBER },
 	{ METHOD_UNDO, request_undo, .permission = MEMBER },

@@ -1,5 +1,6 @@
 #include "toolworker/host/monitor/peers.h"
 
+#include "common/files.h"
 #include "toolworker/host/monitor/calls.h"
 #include "toolworker/host/monitor/network.h"
 
@@ -15,6 +16,12 @@ static bool before_jail(struct link *jail, GError **error)
 	stat(plan->workspace, &session->jail.workspace);
 	link_close(&session->links[PROXY]); /* each serves one jail */
 	return !plan->proxied || link_open(&session->links[PROXY], error);
+}
+
+/* Each user has a home of their own. */
+static void name_user(struct link *link, int socket)
+{
+	write_all(socket, &session_of(link)->client.person.uid, sizeof(uid_t));
 }
 
 static void after_jail(struct link *jail)
@@ -97,10 +104,13 @@ static const struct rpc_method from_others[] = { LINK_FAILED, { 0 } };
 const struct link_kind peers[PEERS] = {
 	[JAIL] = { ORDER_JAIL, "the jail",
 	           "the jail ended unexpectedly, so the call may have run in part. The next call gets a new jail",
-	           from_jail, .distrusted = true, .opening = before_jail, .closed = after_jail },
+	           from_jail, .distrusted = true, .opening = before_jail, .greet = name_user,
+	           .closed = after_jail },
 	[PROXY] = { ORDER_PROXY, "the proxy", .methods = from_proxy, .closed = after_proxy },
 	[KEEPER] = { ORDER_KEEPER, "the keeper", "the keeper ended unexpectedly; try again",
 	             from_keeper, .opened = on_new_keeper, .closed = after_keeper },
+	[HOME_CLEANER] = { ORDER_HOME_CLEANER, "the home cleaner",
+	                   "the home cleaner ended unexpectedly", from_others, .greet = name_user },
 	[LOG_READER] = { ORDER_LOG_READER, "the log reader", "the log reader ended unexpectedly",
 	                 from_others },
 	[POLICY_CHECKER] = { ORDER_POLICY_CHECKER, "the policy checker",

@@ -43,6 +43,18 @@ void query_audit_verify(void *owner, json_t *id, json_t *params)
 	              &(struct request){ id }, pass_back);
 }
 
+void request_reset_home(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
+{
+	struct session *session = owner;
+	g_autoptr(GError) error = NULL;
+
+	if (session_log(session, session_record(session, "reset_home"), &error))
+		session_relay(session, HOME_CLEANER, METHOD_RESET_HOME, NULL,
+		              &(struct request){ id }, pass_back);
+	else
+		rpc_refuse(session->client.rpc, id, RPC_REFUSED, "%s", error->message);
+}
+
 void query_policy(void *owner, json_t *id, json_t *params)
 {
 	session_relay(owner, POLICY_CHECKER, METHOD_POLICY_CHECK, json_incref(params),

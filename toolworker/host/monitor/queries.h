@@ -20,3 +20,4 @@ void reversal_end(struct session *session, json_t *reversal, json_t *result);
 /* The worker answers these two. What it read for the first is put on record. */
 void query_project(void *owner, json_t *id, json_t *params);
 void query_activity(void *owner, json_t *id, json_t *params);
+void request_reset_home(void *owner, json_t *id, json_t *params);

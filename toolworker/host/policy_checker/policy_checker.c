@@ -13,6 +13,8 @@ static void on_check(void *owner, json_t *id, json_t *params)
 	const Policy *policy = checker->settings->policy;
 	const Plan *plan = checker->settings->plan;
 	const char *command = json_get_text(params, "command");
+	g_auto(GStrv) environment =
+		g_environ_setenv(g_strdupv(plan->environment), "TMPDIR", plan->tmp, false);
 
 	if (!command)
 		return rpc_refuse(checker->monitor, id, RPC_INVALID_PARAMS,
@@ -20,7 +22,8 @@ static void on_check(void *owner, json_t *id, json_t *params)
 
 	auto_ruling struct ruling ruling =
 		policy_judge(policy, "bash", command,
-	                     &(struct place){ plan->workspace, plan->workspace, plan->home });
+	                     &(struct place){ plan->workspace, plan->workspace, plan->home,
+	                                      .environment = environment });
 
 	rpc_reply(checker->monitor, id,
 	          json_pack("{s:s, s:s*, s:s*, s:o*}", "verdict", verdict_name(ruling.verdict),

@@ -10,7 +10,6 @@
 #include "policy/kernel/landlock.h"
 #include "toolworker/host/supervisor/build.h"
 #include "toolworker/shared/cgroup.h"
-#include "toolworker/shared/git.h"
 #include "toolworker/shared/orders.h"
 
 /* Room for the worker to fork when commands have used up their share. */
@@ -22,16 +21,17 @@ static bool limit_memory(struct build *build, GError **error)
 {
 	const Plan *plan = build->plan;
 
-	return !plan->cgroup || cgroup_make(plan->cgroup, plan->max_memory, &build->cgroup, error);
+	return !plan->cgroup ||
+	       cgroup_make(plan->cgroup, plan->max_memory, &build->jail.cgroup, error);
 }
 
 static bool open_folders(struct build *build, GError **error)
 {
-	build->workspace = open(build->plan->workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (build->workspace < 0 || fchdir(build->workspace) < 0)
+	build->jail.workspace = open(build->plan->workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (build->jail.workspace < 0 || fchdir(build->jail.workspace) < 0)
 		return failure_errno(error, "%s", build->plan->workspace);
-	build->tasks = open(build->plan->tasks_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return build->tasks >= 0 || failure_errno(error, "%s", build->plan->tasks_dir);
+	build->jail.tasks = open(build->plan->tasks_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return build->jail.tasks >= 0 || failure_errno(error, "%s", build->plan->tasks_dir);
 }
 
 static bool grant_each(int ruleset, const char *const *paths, enum grant grants, GError **error)
@@ -42,27 +42,53 @@ static bool grant_each(int ruleset, const char *const *paths, enum grant grants,
 	return true;
 }
 
+/* A link needs no grant of its own, and one on it would go to whatever it leads to. */
+static bool grant_etc(const struct build *build, GError **error)
+{
+	const Plan *plan = build->plan;
+
+	for (size_t i = 0; i < plan->public_etc->len; i++) {
+		g_autofree char *path = g_build_filename(plan->namespaces ? HOST_ETC : "/etc",
+		                                         plan->public_etc->pdata[i], NULL);
+
+		if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK) &&
+		    !landlock_grant(build->ruleset, path, GRANT_READ | GRANT_RUN, error))
+			return false;
+	}
+	return true;
+}
+
 static bool list_paths(struct build *build, GError **error)
 {
 	const Plan *plan = build->plan;
 	enum grant use = GRANT_READ | GRANT_RUN, change = use | GRANT_WRITE;
 
-	if (!landlock_begin(false, &build->ruleset, error) ||
-	    !grant_each(build->ruleset, WORDS(build->tmp, build->home), change, error))
+	if (!landlock_begin(false, &build->ruleset, error) || !grant_etc(build, error))
 		return false;
-	for (size_t i = 0; i < plan->exposures->len; i++) {
-		const struct exposure *exposure = plan->exposures->pdata[i];
+	for (size_t i = 0; i < build->mounts->len; i++) {
+		const struct mount *mount = &g_array_index(build->mounts, struct mount, i);
+		bool writable = mount->flags & EXPOSE_WRITABLE || mount->kind == MOUNT_CACHE;
 
-		if (!landlock_grant(build->ruleset,
-		                    plan->namespaces ? exposure->target : exposure->source,
-		                    exposure->writable ? change : use, error))
+		if (!text_equal(mount->target, HOST_ETC) &&
+		    !path_is_within(mount->target, PRIVATE) &&
+		    !landlock_grant(build->ruleset, mount->target, writable ? change : use, error))
 			return false;
 	}
 	if (plan->namespaces)
-		return landlock_grant(build->ruleset, "/", use, error) &&
-		       landlock_grant(build->ruleset, "/dev/shm", change, error) &&
-		       grant_each(build->ruleset, WORDS("/dev", "/proc"), GRANT_DEVICE, error);
-	return grant_each(build->ruleset, WORDS("/proc", "/etc/passwd", "/etc/group"), GRANT_READ,
+		return landlock_grant(build->ruleset, "/", GRANT_LIST, error) &&
+		       landlock_grant(build->ruleset, "/etc", use, error) &&
+		       grant_each(build->ruleset, WORDS("/dev", "/proc"), use | GRANT_DEVICE,
+		                  error);
+	for (size_t i = 0; i < plan->exposures->len; i++) {
+		const struct exposure *exposure = plan->exposures->pdata[i];
+
+		if (!landlock_grant(build->ruleset, exposure->source,
+		                    exposure->flags & EXPOSE_WRITABLE ? change : use, error))
+			return false;
+	}
+	return grant_each(build->ruleset, WORDS(build->jail.tmp, build->jail.home), change,
+	                  error) &&
+	       grant_each(build->ruleset, WORDS("/proc", "/etc/passwd", "/etc/group"), GRANT_READ,
 	                  error) &&
 	       grant_each(
 		       build->ruleset,
@@ -93,8 +119,8 @@ static bool limit_resources(struct build *build, GError **error)
 
 static bool close_builders_files(struct build *build, GError **error G_GNUC_UNUSED)
 {
-	const int kept[] = { build->monitor, build->link,    build->workspace,
-		             build->tasks,   build->ruleset, build->cgroup };
+	const int kept[] = { build->jail.monitor, build->jail.supervisor, build->jail.workspace,
+		             build->jail.tasks,   build->ruleset,         build->jail.cgroup };
 
 	close_all_except(kept, G_N_ELEMENTS(kept));
 	return true;
@@ -117,7 +143,9 @@ static bool filter_system_calls(struct build *build, GError **error)
 	enum syscalls lists = SYSCALLS_FILES | SYSCALLS_OPENAT2 | SYSCALLS_FORK | SYSCALLS_PROGRAMS;
 
 	if (build->plan->namespaces) /* they lead nowhere but to the jail's own processes */
-		lists |= SYSCALLS_UNIX | SYSCALLS_NETWORK | SYSCALLS_IPC;
+		lists |= SYSCALLS_UNIX | SYSCALLS_NETWORK | SYSCALLS_IPC | SYSCALLS_SCHEDULING;
+	if (build->plan->is_setgid) /* so is each folder there, and chmod keeps the bit */
+		lists |= SYSCALLS_SETGID;
 	return syscalls_allow_only(lists, error);
 }
 
@@ -146,6 +174,8 @@ static const struct {
 	build_phase *apply;
 	const char *remedy; /* for when the kernel says that it is not permitted or not supported */
 } phases[] = {
+	{ ALWAYS, "open the home folder", open_home },
+	{ NAMESPACES, "list mounts", list_mounts },
 	{ ALWAYS, "limit memory", limit_memory },
 
 	/* Root copies mounts while it can reach them; a user can only from inside a namespace. */
@@ -165,7 +195,7 @@ static const struct {
 	{ LANDLOCK, "list the paths to allow", list_paths },
 	{ LANDLOCK_AS_ROOT, "leave root", become_owner },
 
-	{ ALWAYS, "furnish the home folder", furnish_home },
+	{ ALWAYS, "set the environment", set_environment },
 	{ ALWAYS, "start the worker", fork_worker }, /* from here on, in the worker alone */
 
 	{ NAMESPACES, "mount /proc", mount_proc, no_namespaces }, /* while the host's is visible */
@@ -204,23 +234,20 @@ static void tell_monitor(int monitor, const char *phase, const GError *error, co
 void supervisor_main(const Settings *settings, int monitor, int proxy,
                      void (*worker)(struct jail *, const Settings *))
 {
-	Plan *plan = settings->plan;
+	const Plan *plan = settings->plan;
 	enum when now = (plan->namespaces ? NAMESPACES : LANDLOCK) &
 	                (geteuid() == 0 ? NAMESPACES_AS_ROOT | LANDLOCK_AS_ROOT
 	                                : NAMESPACES_AS_USER | LANDLOCK_AS_USER);
 	struct build build = {
+		.jail = { plan, monitor, .supervisor = -1, plan->tmp, plan->home, .cgroup = -1,
+		          .remembered = g_ptr_array_new(), .left_out = json_array() },
 		.plan = plan,
-		.monitor = monitor,
 		.proxy = proxy,
 		.uid = geteuid() == 0 ? plan->owner : geteuid(),
 		.gid = geteuid() == 0 ? plan->group : getegid(),
-		.tmp = "/tmp",
-		.home = plan->home,
-		.cgroup = -1,
-		.link = -1,
+		.mounts = g_array_new(false, false, sizeof(struct mount)),
 		.mount_events = -1,
-		.underside = -1,
-		.masks = g_array_new(false, false, sizeof(struct mask)),
+		.masks = g_ptr_array_new(),
 	};
 	g_autoptr(GError) error = NULL;
 
@@ -230,8 +257,6 @@ void supervisor_main(const Settings *settings, int monitor, int proxy,
 			remove_scratch(&build);
 			_exit(EXIT_FAILED);
 		}
-	worker(&(struct jail){ plan, monitor, build.link, build.tmp, build.home, build.environment,
-	                       build.workspace, build.tasks, build.cgroup, build.masks },
-	       settings);
+	worker(&build.jail, settings);
 	_exit(EXIT_DONE);
 }

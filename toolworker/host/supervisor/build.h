@@ -3,22 +3,40 @@
 
 #include "toolworker/shared/jail.h"
 
+/* In the jail, a folder that only the supervisor can enter. */
+#define PRIVATE "/.private"
+
+/* One part of the jail's file system. */
+struct mount {
+	enum {
+		MOUNT_BIND,
+		MOUNT_SCRATCH, /* in memory */
+		MOUNT_BARRIER, /* empty but for other mounts, and read-only */
+		MOUNT_CACHE,   /* the host's files, under a layer that takes the writes */
+	} kind;
+	const char *source, *target;
+	enum exposure_flags flags;
+	int tree; /* a detached copy of the source's mounts, or -1 */
+};
+
 struct build {
-	Plan *plan;
-	int monitor; /* the worker's socket */
-	int proxy;   /* which waits there for a listening socket; -1 if there is none */
-	int link;    /* between the supervisor and the worker */
+	struct jail jail; /* as far as it is known */
+	const Plan *plan;
+	int proxy; /* which waits there for a listening socket; -1 if there is none */
 
 	uid_t uid;
 	gid_t gid;
-	char *scratch; /* under Landlock alone: the host folder that holds the next two */
-	char *tmp, *home;
-	char **environment;
+	char *scratch; /* under Landlock alone: the host folder that lasts as long as the jail */
+	char *lasting_home; /* on the host; null with jail.home=fresh */
+	char *layers;       /* likewise */
+	int remembered;     /* the file of secrets, to append to */
 
-	int workspace, tasks, cgroup, ruleset;
+	GArray *mounts;
+	int ruleset;
 	int mount_events;
-	GArray *masks; /* of struct mask */
-	int underside; /* a second view of the workspace, which nothing in the jail can reach */
+	GPtrArray *masks;
+	int undersides[2]; /* second views of the workspace and the home, which the jail cannot
+	                      reach */
 };
 
 typedef bool build_phase(struct build *build, GError **error);
@@ -29,12 +47,13 @@ build_phase map_roots_files, become_owner, enter_namespaces;
 build_phase raise_loopback, listen_for_proxy;
 /* masks.c */
 build_phase place_masks, restore_masks;
-/* `request` is the worker's: see enum mask_request. */
-bool take_mask_request(struct build *build, const char *request, GError **error);
+/* `request` is the worker's, with a NUL after it: see enum mask_request. */
+bool take_mask_request(struct build *build, const char *request, size_t length, char *answer,
+                       GError **error);
 /* root.c */
-build_phase copy_mounts, change_root, furnish_root, mount_proc, seal_root;
-/* scratch.c */
-build_phase make_scratch, furnish_home;
+build_phase list_mounts, copy_mounts, change_root, furnish_root, mount_proc, seal_root;
+/* home.c */
+build_phase open_home, make_scratch, set_environment;
 void remove_scratch(const struct build *build);
 /* supervisor.c: returns only in the worker */
 build_phase fork_worker;

@@ -68,7 +68,6 @@ static bool open_mapping(const struct build *build, int *mapping, GError **error
  * unused id, to which root's files in the workspace seem to belong. */
 bool map_roots_files(struct build *build, GError **error)
 {
-	const GPtrArray *exposures = build->plan->exposures;
 	auto_fd int mapping = -1;
 
 	if (build->uid != 0)
@@ -78,16 +77,19 @@ bool map_roots_files(struct build *build, GError **error)
 	build->gid = build->uid;
 	if (!open_mapping(build, &mapping, error))
 		return false;
-	for (size_t i = 0; i < exposures->len; i++) {
-		const struct exposure *exposure = exposures->pdata[i];
+	for (size_t i = 0; i < build->mounts->len; i++) {
+		const struct mount *mount = &g_array_index(build->mounts, struct mount, i);
 		struct mount_attr mapped = { .attr_set = MOUNT_ATTR_IDMAP, .userns_fd = mapping };
-		bool is_project = exposure->writable ||
-		                  text_equal(exposure->source, build->plan->repository) ||
-		                  path_is_within(exposure->source, build->plan->workspace);
+		bool is_own =
+			mount->tree >= 0 && (mount->flags & EXPOSE_OWN ||
+		                             path_is_within(mount->source, build->plan->workspace));
 
-		if (is_project && mount_setattr(exposure->tree, "", AT_EMPTY_PATH | AT_RECURSIVE,
-		                                &mapped, sizeof mapped) < 0)
-			return failure_errno(error, "%s", exposure->source);
+		/* A cache that cannot be lent is found out later, and done without. */
+		if (is_own &&
+		    mount_setattr(mount->tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &mapped,
+		                  sizeof mapped) < 0 &&
+		    mount->kind != MOUNT_CACHE)
+			return failure_errno(error, "%s", mount->source);
 	}
 	return true;
 }
@@ -115,5 +117,6 @@ bool enter_namespaces(struct build *build, GError **error)
 		return failure_errno(error, "unshare");
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return failure_errno(error, "mount");
-	return sethostname(hostname, strlen(hostname)) == 0 || failure_errno(error, "sethostname");
+	(void)!sethostname(hostname, strlen(hostname)); /* some containers forbid it */
+	return true;
 }

@@ -10,9 +10,18 @@
 #include "toolworker/host/supervisor/build.h"
 #include "toolworker/host/supervisor/mounts.h"
 
-/* Unreadable rather than empty: git would commit an empty one. */
-#define FILE_MASK "/.masks/file"
-#define FOLDER_MASK "/.masks/folder"
+#define CLOSED_FILE PRIVATE "/masks/file"
+#define CLOSED_FOLDER PRIVATE "/masks/folder"
+
+struct placed {
+	char *path;
+	enum mask_kind kind;
+	char *stand_in; /* its file */
+	int hidden;     /* the file beneath a stand-in, or -1 */
+	struct stat guessed_at;
+	bool lifted;
+	bool is_workers; /* and so may be guessed at */
+};
 
 static bool mount_on(int place, int source)
 {
@@ -21,53 +30,67 @@ static bool mount_on(int place, int source)
 	return tree >= 0 && attach_tree(tree, place);
 }
 
-static bool hide(int place)
+static bool mount_mask(struct placed *mask, const char *path, int place)
 {
 	struct stat status;
 
 	if (fstat(place, &status) < 0)
 		return false;
+	if (mask->kind == MASK_READ_ONLY)
+		return mount_on(place, place);
 
-	auto_fd int source =
-		open_place(AT_FDCWD, S_ISDIR(status.st_mode) ? FOLDER_MASK : FILE_MASK);
+	bool stands_in = mask->kind == MASK_STAND_IN && S_ISREG(status.st_mode);
+	auto_fd int source = open_place(AT_FDCWD, stands_in                 ? mask->stand_in
+	                                          : S_ISDIR(status.st_mode) ? CLOSED_FOLDER
+	                                                                    : CLOSED_FILE);
 
+	release_fd(&mask->hidden);
+	if (stands_in && mask->is_workers) {
+		mask->hidden = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+		chmod(mask->stand_in,
+		      (status.st_mode & ACCESSPERMS) | S_IRUSR); /* or git would see a change */
+	}
 	return mount_on(place, source);
 }
 
-/* A renamed folder would carry a secret out of the next jail's sight. A folder cannot be renamed
- * while anything is mounted on it, in any view; and mounting in the view that commands use would
- * stop files from being renamed into and out of it. */
+/* A renamed folder would carry a secret out of sight. A folder cannot be renamed while anything is
+ * mounted on it, in any view; and mounting in the view that commands use would stop files from
+ * being renamed into and out of it. */
 static bool pin_parents(const struct build *build, const char *path)
 {
-	const char *workspace = build->plan->workspace;
+	bool in_workspace = path_is_within(path, build->plan->workspace);
+	const char *base = in_workspace ? build->plan->workspace : build->plan->home;
+	int underside = build->undersides[!in_workspace];
 
-	if (!path_is_within(path, workspace) || !path[strlen(workspace)])
+	if (!path_is_within(path, base) || !path[strlen(base)])
 		return true;
 
-	g_autofree char *parent = g_path_get_dirname(path + strlen(workspace) + 1);
+	g_autofree char *parent = g_strdup(path + strlen(base) + 1);
 
-	for (char *end = parent + strlen(parent); end && strcmp(parent, ".") != 0;
-	     end = strrchr(parent, '/')) {
+	for (char *end; (end = strrchr(parent, '/'));) {
 		*end = '\0';
 
-		auto_fd int place = open_place(build->underside, parent);
+		/* The home's second view stops where other mounts begin. */
+		auto_fd int place = open_place(underside, parent);
 
-		if (place < 0 ||
-		    (path_lacks_mount(build->underside, parent) && !mount_on(place, place)))
+		if (place < 0 ? in_workspace
+		              : path_lacks_mount(underside, parent) && !mount_on(place, place))
 			return false;
 	}
 	return true;
 }
 
-/* A mask that is `standing` may still have been moved, by the host, into a new folder. */
-static bool apply(const struct build *build, const struct mask *mask, bool standing, GError **error)
+/* A mask that is standing may still have been moved, by the host, into a new folder. Pinning waits
+ * for a restore, so that a mask that is lifted at once leaves its folders free. */
+static bool apply(const struct build *build, struct placed *mask, bool standing, bool pins,
+                  GError **error)
 {
 	/* For a link, it is the target that needs the mask. */
 	g_autofree char *path = realpath(mask->path, NULL);
 	auto_fd int place = path ? open_place(AT_FDCWD, path) : -1;
 
-	if (place >= 0 && (standing || (mask->hides ? hide(place) : mount_on(place, place))) &&
-	    pin_parents(build, path))
+	if (place >= 0 && (standing || mount_mask(mask, path, place)) &&
+	    (!pins || pin_parents(build, path)))
 		return true;
 	return errno == ENOENT || errno == ENOTDIR ||
 	       failure_errno(error, "cannot protect %s", mask->path);
@@ -76,50 +99,126 @@ static bool apply(const struct build *build, const struct mask *mask, bool stand
 bool restore_masks(struct build *build, GError **error)
 {
 	for (size_t i = 0; i < build->masks->len; i++) {
-		const struct mask *mask = &g_array_index(build->masks, struct mask, i);
+		struct placed *mask = build->masks->pdata[i];
 
-		if (!apply(build, mask, !path_lacks_mount(AT_FDCWD, mask->path), error))
+		if (!mask->lifted &&
+		    !apply(build, mask, !path_lacks_mount(AT_FDCWD, mask->path), true, error))
 			return false;
 	}
 	return true;
 }
 
-static bool add(struct build *build, const char *folder, const char *name, bool hides,
+static struct placed *find(const struct build *build, const char *path)
+{
+	for (size_t i = 0; i < build->masks->len; i++)
+		if (text_equal(((struct placed *)build->masks->pdata[i])->path, path))
+			return build->masks->pdata[i];
+	return NULL;
+}
+
+/* For a path that has a mask already, only a stand-in's text changes. */
+static bool add(struct build *build, const struct mask *wanted, size_t length, bool is_workers,
                 GError **error)
 {
-	struct mask mask = { g_build_filename(folder, name, NULL), hides };
+	struct placed *mask = find(build, wanted->path);
+	bool standing = mask && !mask->lifted && !path_lacks_mount(AT_FDCWD, mask->path);
 
-	g_array_append_val(build->masks, mask);
-	return apply(build, &mask, false, error);
+	if (!mask) {
+		if (build->masks->len >= 2 * MOST_MASKS)
+			return failure(error, "the worker asked for too many masks");
+		mask = g_new(struct placed, 1);
+		*mask = (struct placed){ g_strdup(wanted->path), wanted->kind,
+			                 g_strdup_printf(PRIVATE "/masks/%u", build->masks->len),
+			                 -1, .is_workers = is_workers };
+		g_ptr_array_add(build->masks, mask);
+	}
+	mask->lifted = false;
+
+	auto_fd int file =
+		mask->kind == MASK_STAND_IN
+			? open(mask->stand_in, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644)
+			: -1;
+
+	if (mask->kind == MASK_STAND_IN && (file < 0 || !write_all(file, wanted->text, length)))
+		return failure_errno(error, "cannot make a stand-in for %s", mask->path);
+	return apply(build, mask, standing, !is_workers, error);
 }
 
-bool take_mask_request(struct build *build, const char *request, GError **error)
+static bool is_at_its_path(const struct placed *mask)
 {
-	if (*request == MASK_RESTORE)
-		return restore_masks(build, error);
-	if (build->masks->len >= MOST_MASKS || build->underside < 0)
-		return failure(error, "the worker asked for too many masks");
-	return add(build, request + 1, NULL, *request == MASK_HIDE, error);
+	struct stat ours, there;
+
+	return stat(mask->stand_in, &ours) == 0 && lstat(mask->path, &there) == 0 &&
+	       ours.st_dev == there.st_dev && ours.st_ino == there.st_ino;
 }
 
-/* Those in the workspace are for the worker to find, since that means reading what is there. */
+static bool guess(struct placed *mask, const char *text, size_t length)
+{
+	g_autofree char *held = g_malloc(length + 1);
+	struct stat now;
+
+	if (!mask || mask->lifted || fstat(mask->hidden, &now) < 0 ||
+	    (now.st_ino == mask->guessed_at.st_ino &&
+	     memcmp(&now.st_ctim, &mask->guessed_at.st_ctim, sizeof now.st_ctim) == 0))
+		return false;
+	mask->guessed_at = now;
+	mask->lifted = now.st_nlink > 0 &&
+	               pread(mask->hidden, held, length + 1, 0) == (ssize_t)length &&
+	               memcmp(held, text, length) == 0 && is_at_its_path(mask) &&
+	               umount2(mask->path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0;
+	explicit_bzero(held, length + 1);
+	return mask->lifted;
+}
+
+static bool remember(struct build *build, const char *path, GError **error)
+{
+	GPtrArray *known = build->jail.remembered;
+
+	if (known->len >= MOST_MASKS ||
+	    g_ptr_array_find_with_equal_func(known, path, g_str_equal, NULL))
+		return true;
+	g_ptr_array_add(known, g_strdup(path));
+	return write_all(build->remembered, path, strlen(path) + 1) ||
+	       failure_errno(error, "cannot note that %s is a secret", path);
+}
+
+bool take_mask_request(struct build *build, const char *request, size_t length, char *answer,
+                       GError **error)
+{
+	const char *path = request + 1, *text = path + strlen(path) + 1;
+	size_t text_length = MAX(request + length - text, 0);
+
+	*answer = 0;
+	if (!build->plan->namespaces)
+		return true;
+	switch (*request) {
+	case MASK_GUESS:
+		*answer = guess(find(build, path), text, text_length);
+		return true;
+	case MASK_REMEMBER:
+		return remember(build, path, error);
+	case MASK_UNREADABLE:
+	case MASK_STAND_IN:
+	case MASK_READ_ONLY:
+		return add(build, &(struct mask){ (char *)path, *request, (char *)text },
+		           text_length, true, error);
+	default:
+		return restore_masks(build, error);
+	}
+}
+
+/* Those in the project are for the worker to find, since that means reading what is there. */
 bool place_masks(struct build *build, GError **error)
 {
-	const Plan *plan = build->plan;
+	const GPtrArray *planned = build->plan->masks;
 
-	build->underside = open_place(AT_FDCWD, plan->workspace);
+	if (mkdir(CLOSED_FOLDER, 0) < 0 || mknod(CLOSED_FILE, S_IFREG, 0) < 0)
+		return failure_errno(error, PRIVATE);
+	for (size_t i = 0; i < planned->len; i++) {
+		const struct mask *mask = planned->pdata[i];
 
-	auto_fd int top = copy_tree(build->underside, 0);
-
-	if (top < 0 || !attach_tree(top, build->underside) || mkdir("/.masks", 0) < 0 ||
-	    mkdir(FOLDER_MASK, 0) < 0 || mknod(FILE_MASK, S_IFREG, 0) < 0)
-		return failure_errno(error, "mount");
-	for (size_t i = 0; i < plan->credentials->len; i++)
-		if (!add(build, plan->credentials->pdata[i], NULL, true, error))
+		if (!add(build, mask, mask->text ? strlen(mask->text) : 0, false, error))
 			return false;
-	/* Nothing watches a repository outside the workspace, so its settings are closed too. */
-	for (const char *const *name = WORDS("hooks", "config"); plan->repository && *name; name++)
-		if (!add(build, plan->repository, *name, false, error))
-			return false;
+	}
 	return true;
 }

@@ -31,3 +31,16 @@ bool attach_tree(int tree, int place)
 	return move_mount(tree, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) ==
 	       0;
 }
+
+int new_tree(const char *type, const char *const *options)
+{
+	auto_fd int context = fsopen(type, FSOPEN_CLOEXEC);
+
+	for (; context >= 0 && *options; options += 2)
+		if (fsconfig(context, *options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
+		             options[0], *options[1] ? options[1] : NULL, 0) < 0)
+			return -1;
+	if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+		return -1;
+	return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+}

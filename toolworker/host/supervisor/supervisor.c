@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -42,6 +43,7 @@ static bool relay_stderr(int fd)
 /* Returns when the jail should end. */
 static bool watch(struct build *build, int errors, const sigset_t *signals, GError **error)
 {
+	static char request[PATH_MAX + LONGEST_STAND_IN + 5];
 	auto_fd int stop = signalfd(-1, signals, SFD_CLOEXEC);
 	enum {
 		STDERR,
@@ -54,8 +56,8 @@ static bool watch(struct build *build, int errors, const sigset_t *signals, GErr
 		[STDERR] = { errors, POLLIN },
 		[STOP] = { stop, POLLIN },
 		/* It hangs up to end the jail, whether or not the worker would obey. */
-		[MONITOR] = { build->monitor, POLLRDHUP },
-		[WORKER] = { build->link, POLLIN },
+		[MONITOR] = { build->jail.monitor, POLLRDHUP },
+		[WORKER] = { build->jail.supervisor, POLLIN },
 		/* So that background jobs get no long look at a secret that the host replaced. */
 		[MOUNTS] = { build->mount_events, POLLPRI },
 	};
@@ -66,16 +68,21 @@ static bool watch(struct build *build, int errors, const sigset_t *signals, GErr
 		if (watched[STDERR].revents || watched[STOP].revents || watched[MONITOR].revents)
 			return true;
 
-		char request[PATH_MAX + 2] = { MASK_RESTORE };
+		ssize_t length = watched[WORKER].revents
+		                         ? read(build->jail.supervisor, request, sizeof request - 3)
+		                         : 0;
+		char answer;
 
-		if (watched[WORKER].revents && read(build->link, request, sizeof request - 1) < 1)
+		if (watched[WORKER].revents && length < 1)
 			return true;
-		if (!take_mask_request(build, request, error))
+		memset(request + length, 0, 3);
+		if (!take_mask_request(build, request, length, &answer, error))
 			return false;
 		/* The event for a mask just added is no reason to look at all the others. */
-		if (*request != MASK_RESTORE)
+		if (*request && *request != MASK_RESTORE)
 			poll(&watched[MOUNTS], 1, 0);
-		if (watched[WORKER].revents && send(build->link, "", 1, MSG_DONTWAIT) != 1)
+		if (watched[WORKER].revents &&
+		    send(build->jail.supervisor, &answer, 1, MSG_DONTWAIT) != 1)
 			return true;
 	}
 	return failure_errno(error, "poll");
@@ -84,8 +91,7 @@ static bool watch(struct build *build, int errors, const sigset_t *signals, GErr
 G_NORETURN static void supervise(struct build *build, pid_t worker, int errors,
                                  const sigset_t *signals)
 {
-	enum syscalls lists = SYSCALLS_READ | (build->scratch ? SYSCALLS_FILES : 0) |
-	                      SYSCALLS_OPENAT2 | SYSCALLS_FORK | SYSCALLS_MOUNT;
+	enum syscalls lists = SYSCALLS_FILES | SYSCALLS_OPENAT2 | SYSCALLS_FORK | SYSCALLS_MOUNT;
 	g_autoptr(GError) error = NULL;
 
 	/* It holds the worker's socket, so the monitor sees that close only when all have died. */
@@ -100,7 +106,7 @@ G_NORETURN static void supervise(struct build *build, pid_t worker, int errors,
 		descendants_end(NULL, NULL);
 	remove_scratch(build);
 	if (error)
-		order_fail(build->monitor, error->message);
+		order_fail(build->jail.monitor, error->message);
 	_exit(EXIT_DONE);
 }
 
@@ -122,7 +128,7 @@ bool fork_worker(struct build *build, GError **error)
 
 	if (worker < 0)
 		return failure_errno(error, "fork");
-	build->link = link[worker == 0];
+	build->jail.supervisor = link[worker == 0];
 	close(link[worker != 0]);
 	if (worker > 0) {
 		close(errors[1]);

@@ -37,6 +37,7 @@ bool file_open(struct file *file, const struct workspace *workspace, const char 
 	g_autoptr(GError) problem = NULL;
 
 	file->name = name;
+	file->place = workspace = workspace_for(workspace, name, (flags & O_ACCMODE) != O_RDONLY);
 	if (!(file->path = workspace_resolve(workspace, name, error)))
 		return false;
 	/* Looked at first, since merely opening a FIFO disturbs whoever is at its other end. */
@@ -49,6 +50,11 @@ bool file_open(struct file *file, const struct workspace *workspace, const char 
 	if (fstat(file->fd, &file->status) < 0)
 		return failure_errno(error, "cannot examine %s", name);
 	return S_ISREG(file->status.st_mode) || refuse_irregular(name, file->status.st_mode, error);
+}
+
+char *file_absolute_path(const struct file *file)
+{
+	return g_strconcat(file->place->path, "/", file->path, NULL);
 }
 
 GString *file_read_whole(const struct file *file, GError **error)
@@ -80,12 +86,13 @@ void file_remember(const struct file *file)
 
 	if (!seen)
 		seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	g_hash_table_insert(seen, g_strdup(file->path), g_memdup2(&stamp, sizeof stamp));
+	g_hash_table_insert(seen, file_absolute_path(file), g_memdup2(&stamp, sizeof stamp));
 }
 
 bool file_changed_since_seen(const struct file *file)
 {
-	const struct stamp *then = seen ? g_hash_table_lookup(seen, file->path) : NULL;
+	g_autofree char *path = file_absolute_path(file);
+	const struct stamp *then = seen ? g_hash_table_lookup(seen, path) : NULL;
 	struct stamp now = stamp_of(file);
 
 	return then && file->fd >= 0 &&

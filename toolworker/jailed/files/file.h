@@ -10,9 +10,10 @@ enum {
 };
 
 struct file {
-	const char *name; /* as the model gave it */
-	char *path;       /* relative to the workspace, without links */
-	int fd;           /* -1 if it does not exist yet */
+	const char *name;              /* as the model gave it */
+	const struct workspace *place; /* the workspace, or the jail's root */
+	char *path;                    /* relative to that, without links */
+	int fd;                        /* -1 if it does not exist yet */
 	struct stat status;
 };
 
@@ -26,6 +27,8 @@ void file_close(struct file *file);
 /* With open()'s flags; O_CREAT only lets the file be missing. */
 bool file_open(struct file *file, const struct workspace *workspace, const char *name, int flags,
                GError **error);
+/* Free it. */
+char *file_absolute_path(const struct file *file);
 GString *file_read_whole(const struct file *file, GError **error);
 
 /* What this connection knows of a file, so that write_file does not undo another's change. */

@@ -112,8 +112,7 @@ static char *draft_name(void)
 	return g_strdup_printf(".draft-%" PRIx64, random);
 }
 
-bool rewrite_commit(struct file *file, const struct workspace *workspace, const char *bytes,
-                    size_t length, GError **error)
+bool rewrite_commit(struct file *file, const char *bytes, size_t length, GError **error)
 {
 	if (file->fd >= 0 && file->status.st_nlink > 1)
 		return write_in_place(file, bytes, length) ||
@@ -123,7 +122,7 @@ bool rewrite_commit(struct file *file, const struct workspace *workspace, const 
 	g_autofree char *draft = draft_name();
 	auto_fd int folder = -1;
 
-	if (!open_parent(workspace, file->path, &folder, error))
+	if (!open_parent(file->place, file->path, &folder, error))
 		return false;
 	if (write_draft(file, folder, draft, bytes, length) &&
 	    renameat(folder, draft, folder, name) == 0)

@@ -29,7 +29,8 @@ size_t line_at(const char *text, size_t offset)
 	return line;
 }
 
-void attach_diff(struct call *call, const char *path, const GString *before, const GString *after)
+void attach_diff(struct call *call, const struct file *file, const GString *before,
+                 const GString *after)
 {
 	size_t shorter = before ? MIN(before->len, after->len) : 0, start = 0, kept = 0;
 
@@ -46,7 +47,7 @@ void attach_diff(struct call *call, const char *path, const GString *before, con
 
 	size_t old_length = before ? before->len - kept - start : 0;
 	size_t new_length = after->len - kept - start;
-	g_autofree char *absolute = g_build_filename(call->workspace->path, path, NULL);
+	g_autofree char *absolute = file_absolute_path(file);
 
 	if (old_length + new_length <= LARGEST_DIFF)
 		call->extras->diff = json_pack(

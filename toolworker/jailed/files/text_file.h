@@ -1,6 +1,7 @@
 /* Small things that the file tools all need to know about text. */
 #pragma once
 
+#include "toolworker/jailed/files/file.h"
 #include "toolworker/jailed/worker/call.h"
 
 /* One iconv conversion, with an error that names the encoding. */
@@ -11,4 +12,5 @@ size_t line_at(const char *text, size_t offset);
 
 /* Gives clients the whole lines in which `before` and `after` differ. `before` is null for a new
  * file. Leaves out a change too large to show. */
-void attach_diff(struct call *call, const char *path, const GString *before, const GString *after);
+void attach_diff(struct call *call, const struct file *file, const GString *before,
+                 const GString *after);

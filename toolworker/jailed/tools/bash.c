@@ -33,7 +33,8 @@ static bool run(struct call *call, const struct args *args, GError **error)
 	bool fits = length <= LONGEST_ARGUMENT;
 	const char *script = fits ? args->command : "eval \"$(cat <&3)\" 3<&-";
 	struct launch launch = {
-		.argv = (const char *const[]){ "/bin/bash", "-c", "--", script, "bash", NULL },
+		.argv = (const char *const[]){ call->extras->jail->plan->shell, "-c", "--", script,
+		                               "bash", NULL },
 		.environment = call->extras->jail->environment,
 		.cwd = cwd,
 		.input = fits ? NULL : args->command,

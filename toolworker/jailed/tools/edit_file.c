@@ -76,15 +76,14 @@ static GArray *find_targets(struct call *call, const struct args *args, const GS
 	return NULL;
 }
 
-static bool write_text(struct call *call, struct file *file, const GString *text,
-                       const char *encoding, GError **error)
+static bool write_text(struct file *file, const GString *text, const char *encoding, GError **error)
 {
 	g_autoptr(GString) encoded = encoding ? recode(text, encoding, "UTF-8", error) : NULL;
 	const GString *bytes = encoding ? encoded : text;
 	/* An edit shows the model nothing of what someone else has changed. */
 	bool is_known = !file_changed_since_seen(file);
 
-	if (!bytes || !rewrite_commit(file, call->workspace, bytes->str, bytes->len, error))
+	if (!bytes || !rewrite_commit(file, bytes->str, bytes->len, error))
 		return false;
 	if (is_known)
 		file_remember(file);
@@ -126,9 +125,9 @@ static bool run(struct call *call, const struct args *args, GError **error)
 		               2 * LARGEST_WHOLE_FILE >> 20);
 	if (g_string_equal(before, after))
 		return failure(error, "new_text is the same as old_text, so nothing changed");
-	if (!write_text(call, &file, after, args->encoding, error))
+	if (!write_text(&file, after, args->encoding, error))
 		return false;
-	attach_diff(call, file.path, before, after);
+	attach_diff(call, &file, before, after);
 	g_string_printf(call->output, "Edited %s: %u replacement%s, at ", args->path, spans->len,
 	                plural(spans->len));
 	append_lines_of(call->output, before, spans);

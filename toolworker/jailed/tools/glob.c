@@ -18,6 +18,7 @@ TOOL(glob, ARGS,
 struct listing {
 	Results *results;
 	bool folders_only;
+	const char *prefix; /* of the paths shown; empty in the workspace */
 	atomic_size_t count;
 };
 
@@ -31,7 +32,8 @@ static bool found(const struct walk_entry *entry, void *data, G_GNUC_UNUSED GErr
 	listing->count++;
 	if (results_room(listing->results, entry->path) > 0) {
 		g_autofree char *path = text_printable(entry->path);
-		g_autofree char *line = g_strconcat(path, is_folder ? "/\n" : "\n", NULL);
+		g_autofree char *line =
+			g_strconcat(listing->prefix, path, is_folder ? "/\n" : "\n", NULL);
 
 		results_add(listing->results, entry->path, line);
 	}
@@ -40,9 +42,10 @@ static bool found(const struct walk_entry *entry, void *data, G_GNUC_UNUSED GErr
 
 /* The folders that a pattern begins with are resolved as any path is, so they may be absolute, or
  * hold links and `..`. Returns that folder, and sets `*rest` to what follows it. */
-static char *split_pattern(const struct workspace *workspace, const struct args *args,
+static char *split_pattern(const struct workspace **place, const struct args *args,
                            const char **rest, GError **error)
 {
+	const struct workspace *workspace = *place;
 	const char *inside = glob_within(workspace, args->pattern);
 	const char *pattern = inside ?: args->pattern;
 	const char *base = !inside && args->path ? args->path : "";
@@ -59,9 +62,11 @@ static char *split_pattern(const struct workspace *workspace, const struct args 
 	g_autofree char *start = g_build_filename(*pattern == '/' ? "" : base, folders, NULL);
 	auto_fd int must_exist = -1;
 
-	if (*base && !workspace_open(workspace, base, O_PATH | O_DIRECTORY, &must_exist, error))
+	*place = workspace_for(workspace, start, false);
+	if (*base && !workspace_open(workspace_for(workspace, base, false), base,
+	                             O_PATH | O_DIRECTORY, &must_exist, error))
 		return NULL;
-	return workspace_resolve(workspace, *start ? start : ".", error);
+	return workspace_resolve(*place, *start ? start : ".", error);
 }
 
 /* A pattern that leads through a folder that is not there just matches nothing. */
@@ -96,11 +101,13 @@ static void print(GString *out, const struct listing *listing, const char *patte
 static bool run(struct call *call, const struct args *args, GError **error)
 {
 	const char *pattern = NULL;
-	g_autofree char *start = split_pattern(call->workspace, args, &pattern, error);
+	const struct workspace *place = call->workspace;
+	g_autofree char *start = split_pattern(&place, args, &pattern, error);
 	g_autoptr(Results) results = results_new(SEARCH_BUDGET);
-	struct listing listing = { results, g_str_has_suffix(args->pattern, "/") };
+	struct listing listing = { results, g_str_has_suffix(args->pattern, "/"),
+		                   place == call->workspace ? "" : "/" };
 	auto_search struct search search = {
-		call->workspace, start, .wanted = globs_new(), .found = found, .data = &listing,
+		place, start, .wanted = globs_new(), .found = found, .data = &listing,
 	};
 
 	if (!start || !globs_add(search.wanted, start, pattern, false, error) ||

@@ -35,7 +35,7 @@ struct grep {
 	Regex *regex;
 	Results *results;
 	size_t context;
-	const char *prefix; /* of the paths shown; empty but for saved output */
+	const char *prefix; /* of the paths shown; empty in the workspace */
 	Scanner *scanners[SEARCH_THREADS];
 	struct tally tallies[SEARCH_THREADS];
 };
@@ -166,7 +166,7 @@ static void print(GString *out, const struct grep *grep, const char *pattern)
 static bool run(struct call *call, const struct args *args, GError **error)
 {
 	const char *path = args->path ?: ".";
-	const struct workspace *place = workspace_or_saved_output(call->workspace, path);
+	const struct workspace *place = workspace_for(call->workspace, path, false);
 	g_autofree char *start = workspace_resolve(place, path, error);
 	auto_search struct search search = { place, start, .found = found };
 	__attribute__((cleanup(grep_clear))) struct grep grep = {
@@ -174,7 +174,7 @@ static bool run(struct call *call, const struct args *args, GError **error)
 		.regex = start ? regex_new(args->pattern, args->ignore_case, error) : NULL,
 		.results = results_new(SEARCH_BUDGET),
 		.context = MIN(args->context, MOST_CONTEXT),
-		.prefix = place == call->workspace ? "" : place->path,
+		.prefix = place == call->workspace ? "" : "/",
 	};
 
 	search.data = &grep;

@@ -72,13 +72,11 @@ static bool show(struct call *call, const struct file *file, const struct args *
 
 static bool run(struct call *call, const struct args *args, GError **error)
 {
-	const struct workspace *place = workspace_or_saved_output(call->workspace, args->path);
 	auto_file struct file file = FILE_INIT;
 
-	if (!file_open(&file, place, args->path, O_RDONLY, error))
+	if (!file_open(&file, call->workspace, args->path, O_RDONLY, error))
 		return false;
 	/* Even a refusal counts, or a file that has become binary could never be replaced. */
-	if (place == call->workspace)
-		file_remember(&file);
+	file_remember(&file);
 	return show(call, &file, args, error);
 }

@@ -36,11 +36,11 @@ static bool run(struct call *call, const struct args *args, GError **error)
 	                                    ? NULL
 	                                    : file_read_whole(&file, NULL);
 
-	if (!rewrite_commit(&file, call->workspace, after->str, after->len, error))
+	if (!rewrite_commit(&file, after->str, after->len, error))
 		return false;
 	file_remember(&file);
 	if (is_new || before)
-		attach_diff(call, file.path, before, after);
+		attach_diff(call, &file, before, after);
 	g_string_printf(call->output, "%s %s (%zu byte%s).", is_new ? "Created" : "Replaced",
 	                args->path, after->len, plural(after->len));
 	return true;

@@ -19,23 +19,39 @@ enum {
 static const struct mask *mask_named_in(const struct jail *jail, const char *line, bool hides)
 {
 	for (size_t i = 0; i < jail->masks->len; i++) {
-		const struct mask *mask = &g_array_index(jail->masks, struct mask, i);
+		const struct mask *mask = jail->masks->pdata[i];
 
-		if (mask->hides == hides && strstr(line, strrchr(mask->path, '/') + 1))
+		if ((mask->kind != MASK_READ_ONLY) == hides &&
+		    strstr(line, strrchr(mask->path, '/') + 1))
 			return mask;
 	}
 	return NULL;
 }
 
-/* The first absolute path in the line that is neither the jail's own nor exposed. */
+static char *explain_mask(const struct mask *mask)
+{
+	return g_strdup_printf(
+		"%s is hidden from every tool, as a secret. The user can show it with jail.show, or by taking it out of jail.hide.",
+		mask->path);
+}
+
+/* The first path in the line that leaves the workspace, and is neither the jail's own nor exposed.
+ */
 static char *outside_path(const struct jail *jail, const char *line)
 {
 	g_auto(GStrv) words = g_strsplit_set(line, AROUND_PATHS, -1);
 
-	for (char **word = words; *word; word++)
-		if (**word == '/' && !plan_exposure_of(jail->plan, *word) &&
-		    !path_is_within(*word, jail->tmp) && !path_is_within(*word, "/proc"))
-			return g_strdup(*word);
+	for (char **word = words; *word; word++) {
+		g_autofree char *path =
+			**word == '/' || g_str_has_prefix(*word, "../")
+				? g_canonicalize_filename(*word, jail->plan->workspace)
+				: NULL;
+
+		if (path && !plan_exposure_of(jail->plan, path) && !path_is_within(path, "/proc") &&
+		    (!path_is_within(path, jail->tmp) ||
+		     path_is_within(jail->plan->workspace, jail->tmp)))
+			return g_steal_pointer(&path);
+	}
 	return NULL;
 }
 
@@ -46,7 +62,7 @@ static bool names_read_only_path(const struct jail *jail, const char *line)
 	for (char **word = words; *word; word++) {
 		const struct exposure *exposure = plan_exposure_of(jail->plan, *word);
 
-		if (exposure && !exposure->writable)
+		if (exposure && !(exposure->flags & EXPOSE_WRITABLE))
 			return true;
 	}
 	return false;
@@ -66,7 +82,12 @@ static char *explain_missing(const struct jail *jail, const char *line)
 static char *explain_read_only(const struct jail *jail, const char *line)
 {
 	const struct mask *mask = mask_named_in(jail, line, false);
+	const struct mask *secret = mask_named_in(jail, line, true);
 
+	if (secret)
+		return explain_mask(secret);
+	if (mask && !g_str_has_suffix(mask->path, "/hooks"))
+		return NULL; /* the plan has a sentence for it */
 	if (mask)
 		return g_strdup_printf(
 			"%s is read-only in the jail, because the user's own git runs "
@@ -75,6 +96,9 @@ static char *explain_read_only(const struct jail *jail, const char *line)
 	if (jail->plan->read_only)
 		return g_strdup(
 			"The workspace is read-only, by the user's choice (jail.read_only).");
+	if (!text_equal(jail->plan->top, jail->plan->workspace) && strstr(line, "unable to"))
+		return g_strdup(
+			"The repository beyond the workspace is read-only, so git could not change its files there. Check `git status`, and ask the user to finish.");
 	return g_strdup(
 		"Only the workspace, $TMPDIR and $HOME can be written in the jail. The user "
 		"can add a folder to jail.write.");
@@ -86,10 +110,7 @@ static char *explain_denied(const struct jail *jail, const char *line)
 	g_autofree char *path = outside_path(jail, line);
 
 	if (mask)
-		return g_strdup_printf(
-			"%s is hidden from every tool, as a secret. The user can show it "
-			"with jail.show, or by taking it out of jail.hide.",
-			mask->path);
+		return explain_mask(mask);
 	if (jail->plan->namespaces)
 		return NULL;
 	if (path)
@@ -138,7 +159,7 @@ static char *explain_not_permitted(const struct jail *jail G_GNUC_UNUSED, const 
 	if (!strstr(line, "chmod") && !strstr(line, "permissions"))
 		return NULL;
 	return g_strdup(
-		"The jail refuses to set the setuid and setgid bits, and to change files of "
+		"The jail refuses to set the setuid bit, the setgid bit unless the workspace's folder has it, and to change files of "
 		"other users. No setting changes that.");
 }
 
@@ -149,7 +170,7 @@ static char *explain_no_space(const struct jail *jail, const char *line G_GNUC_U
 	if (!jail->plan->namespaces || fstatvfs(jail->workspace, &workspace) < 0 ||
 	    workspace.f_bavail * workspace.f_frsize < 1 << 20)
 		return NULL;
-	return g_strdup_printf("The jail's /tmp and $HOME each hold %" PRId64 " MiB. Remove files "
+	return g_strdup_printf("The jail's /tmp holds %" PRId64 " MiB. Remove files "
 	                       "there, or the user can raise jail.scratch_size.",
 	                       jail->plan->scratch_size >> 20);
 }
@@ -182,6 +203,12 @@ static char *explain_killed(const struct jail *jail, const char *line)
 	                       jail->plan->max_memory >> 20);
 }
 
+static char *explain_browser(const struct jail *jail G_GNUC_UNUSED, const char *line G_GNUC_UNUSED)
+{
+	return g_strdup(
+		"A program cannot make a sandbox of its own in the jail, and needs none. Give Chromium --no-sandbox.");
+}
+
 static const struct {
 	const char *words;
 	char *(*explain)(const struct jail *jail, const char *line);
@@ -202,6 +229,8 @@ static const struct {
 	{ "Resource temporarily unavailable", explain_processes },
 	{ "Cannot fork", explain_processes },
 	{ "killed", explain_killed },
+	{ "No usable sandbox", explain_browser },
+	{ "SUID sandbox helper", explain_browser },
 	{ "Too many open files", explain_open_files },
 };
 
@@ -222,23 +251,49 @@ static char *find_hint(const struct jail *jail, const char *text, size_t which)
 	return NULL;
 }
 
-void hints_add(const struct jail *jail, const struct tool *tool, json_t *result)
+static bool has_word(const char *text, const char *word)
+{
+	for (const char *at = text; at && (at = strstr(at, word)); at++)
+		if ((at == text || !g_ascii_isalnum(at[-1])) && !g_ascii_isalnum(at[strlen(word)]))
+			return true;
+	return false;
+}
+
+/* Even if it succeeded: another program of that name may have run in its place. */
+static void add_missing_programs(const Plan *plan, const char *command, const char *errors,
+                                 GPtrArray *notes)
+{
+	const char *name;
+	json_t *sentence;
+
+	json_object_foreach (plan->missing_programs, name, sentence)
+		if (has_word(command, name) || has_word(errors, name))
+			g_ptr_array_add(notes,
+			                g_strdup_printf("%s. The user can add it to jail.read.",
+			                                json_as_text(sentence)));
+}
+
+void hints_add(const struct jail *jail, const struct tool *tool, const char *command,
+               GPtrArray *notes, json_t *result)
 {
 	const char *text = json_get_text(result, "text") ?: "";
+	bool succeeded = text_equal(json_get_text(result, "outcome"), OUTCOME_OK);
 
-	if (text_equal(json_get_text(result, "outcome"), OUTCOME_OK) &&
-	    (tool->runs != RUNS_COMMANDS || strlen(text) > SHORT_OUTPUT))
-		return;
+	if (tool->runs == RUNS_COMMANDS)
+		add_missing_programs(jail->plan, command, succeeded ? NULL : text, notes);
+	for (size_t i = 0; i < G_N_ELEMENTS(hints); i++)
+		if (!succeeded || (tool->runs == RUNS_COMMANDS && strlen(text) <= SHORT_OUTPUT))
+			g_ptr_array_add(notes, find_hint(jail, text, i));
 
 	g_autoptr(GString) hinted = g_string_new(text);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(hints); i++) {
-		g_autofree char *hint = find_hint(jail, text, i);
+	for (size_t i = 0; i < notes->len; i++) {
+		g_autofree char *note = notes->pdata[i] ? text_printable(notes->pdata[i]) : NULL;
 
-		if (hint && !strstr(hinted->str, hint))
+		if (note && !strstr(hinted->str, note))
 			g_string_append_printf(hinted, "%s[jail: %s]\n",
 			                       g_str_has_suffix(hinted->str, "\n") ? "" : "\n",
-			                       hint);
+			                       note);
 	}
 	if (hinted->len > strlen(text))
 		json_object_set_new(result, "text", json_from_text(hinted->str));

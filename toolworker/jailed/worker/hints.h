@@ -4,4 +4,7 @@
 
 #include "toolworker/jailed/worker/call.h"
 
-void hints_add(const struct jail *jail, const struct tool *tool, json_t *result);
+/* Appends `notes`, which owns its sentences, and the hints to the result's text. `command` may be
+ * null. */
+void hints_add(const struct jail *jail, const struct tool *tool, const char *command,
+               GPtrArray *notes, json_t *result);

@@ -1,140 +1,101 @@
 #include "toolworker/jailed/worker/masks.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/files.h"
-#include "common/scope.h"
 #include "common/text.h"
-#include "toolworker/shared/walk/walk.h"
 
-static void add(const struct jail *jail, const char *folder, const char *name, bool hides)
+struct known_mask {
+	struct mask mask;
+	struct timespec folder_changed; /* as it was last seen */
+};
+
+static void known_mask_free(void *data)
 {
-	struct mask mask = { g_build_filename(folder, name, NULL), hides };
-
-	g_array_append_val(jail->masks, mask);
+	g_free(((struct mask *)data)->path);
+	g_free(data);
 }
 
-static bool has_hooks(const char *repository)
+static void add(const struct jail *jail, const char *path, enum mask_kind kind)
 {
-	g_autofree char *path = g_build_filename(repository, "hooks", NULL);
-	g_autoptr(GDir) hooks = g_dir_open(path, 0, NULL);
+	struct known_mask known = { { g_strdup(path), kind } };
 
-	for (const char *name; hooks && (name = g_dir_read_name(hooks));)
-		if (!g_str_has_suffix(name, ".sample"))
-			return true;
-	return false;
+	g_ptr_array_add(jail->masks, g_memdup2(&known, sizeof known));
 }
 
-/* A mask goes where a link leads, and a tool could aim one at the shell. */
-static bool leads_to_own_file(const Plan *plan, const char *link)
+void masks_init(struct jail *jail)
 {
-	g_autofree char *path = g_build_filename(plan->workspace, link, NULL);
-	g_autofree char *target = realpath(path, NULL);
+	jail->masks = g_ptr_array_new_with_free_func(known_mask_free);
+	for (size_t i = 0; jail->plan->namespaces && i < jail->plan->masks->len; i++) {
+		const struct mask *planned = jail->plan->masks->pdata[i];
 
-	return target && path_is_within(target, plan->workspace) &&
-	       !text_equal(target, plan->workspace);
-}
-
-static enum walk_step visit(const struct walk_entry *entry, void *data)
-{
-	const struct jail *jail = data;
-	const Plan *plan = jail->plan;
-
-	if (is_secret(&plan->secrets, entry->path, entry->type == DT_DIR)) {
-		if (entry->type != DT_LNK || leads_to_own_file(plan, entry->path))
-			add(jail, plan->workspace, entry->path, true);
-		return jail->masks->len > MOST_MASKS ? WALK_STOP : WALK_SKIP;
+		add(jail, planned->path, planned->kind);
 	}
-	if (entry->is_git && entry->type == DT_DIR) {
-		g_autofree char *repository = g_build_filename(plan->workspace, entry->path, NULL);
-
-		/* A mask would keep a scratch clone from being removed. */
-		if (text_equal(entry->path, ".git") || has_hooks(repository))
-			add(jail, repository, "hooks", false);
-	}
-	/* What jail.hide names is hidden wherever it lies. */
-	return *plan->secrets.hide ? WALK_ENTER : WALK_ON;
 }
 
-/* A tool could open a closed folder of its user's, and read whatever secrets are there. */
-static void on_unreadable(const char *path, int cause, void *data)
+const struct mask *mask_at(const struct jail *jail, const char *path)
 {
-	const struct jail *jail = data;
-	struct stat status;
-
-	if (cause == EACCES && (fstatat(jail->workspace, path, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-	                        status.st_uid == geteuid()))
-		add(jail, jail->plan->workspace, path, true);
+	for (size_t i = 0; i < jail->masks->len; i++)
+		if (text_equal(((struct mask *)jail->masks->pdata[i])->path, path))
+			return jail->masks->pdata[i];
+	return NULL;
 }
 
-/* No walk goes outside the workspace, so glob() proposes the paths there. */
-static void search_outside(const struct jail *jail, const char *pattern)
+/* Returns the answer, or -1: the supervisor ends the jail rather than say no. */
+static int ask(const struct jail *jail, char kind, const char *path, const GString *text,
+               GError **error)
 {
-	const Plan *plan = jail->plan;
-	glob_t found = { 0 };
-
-	if (*pattern == '/' && glob(pattern, GLOB_PERIOD, NULL, &found) == 0)
-		for (char **path = found.gl_pathv; *path; path++) {
-			g_autofree char *normal = g_canonicalize_filename(*path, "/");
-
-			if (text_equal(normal, *path) && !path_is_within(*path, plan->workspace) &&
-			    is_secret(&plan->secrets, *path, true))
-				add(jail, *path, NULL, true);
-		}
-	globfree(&found);
-}
-
-/* The supervisor ends the jail rather than say no. */
-static bool ask(const struct jail *jail, enum mask_request kind, const char *path, GError **error)
-{
-	g_autofree char *request = g_strdup_printf("%c%s", kind, path);
+	g_autoptr(GString) request = g_string_append_c(
+		g_string_append(g_string_append_c(g_string_new(NULL), kind), path), '\0');
 	char answer;
 
-	return (write_all(jail->supervisor, request, strlen(request)) &&
-	        read(jail->supervisor, &answer, 1) == 1) ||
-	       failure(error, "cannot protect the workspace's secrets");
+	if (text)
+		g_string_append_len(request, text->str, text->len);
+	if (write_all(jail->supervisor, request->str, request->len) &&
+	    read(jail->supervisor, &answer, 1) == 1)
+		return answer;
+	failure(error, "cannot protect the workspace's secrets");
+	return -1;
 }
 
-bool masks_place(const struct jail *jail, GError **error)
+bool mask_place(const struct jail *jail, const char *path, enum mask_kind kind, const GString *text,
+                GError **error)
 {
-	size_t placed = jail->masks->len;
-
-	if (!jail->plan->namespaces)
-		return true;
-	if (!walk_tree(
-		    &(struct walk){ jail->workspace, .visit = visit, on_unreadable, (void *)jail },
-		    error))
-		return false;
-	for (char **pattern = jail->plan->secrets.hide; *pattern; pattern++)
-		search_outside(jail, *pattern);
-	if (jail->masks->len > MOST_MASKS)
-		return failure(
-			error,
-			"there are over %d of them; name their folders in jail.hide, or list harmless ones in jail.show",
-			MOST_MASKS);
-	for (; placed < jail->masks->len; placed++) {
-		const struct mask *mask = &g_array_index(jail->masks, struct mask, placed);
-
-		if (!ask(jail, mask->hides ? MASK_HIDE : MASK_READ_ONLY, mask->path, error))
-			return false;
+	if (!mask_at(jail, path)) {
+		if (jail->masks->len >= MOST_MASKS)
+			return failure(
+				error,
+				"there are over %d of them; name their folders in jail.hide, or list harmless ones in jail.show",
+				MOST_MASKS);
+		add(jail, path, kind);
 	}
-	return true;
+	return ask(jail, kind, path, text, error) >= 0;
 }
 
-static bool needs_attention(struct mask *mask)
+bool mask_guess(const struct jail *jail, const char *path, const GString *text)
 {
-	g_autofree char *parent = g_path_get_dirname(mask->path);
-	struct timespec before = mask->folder_changed;
+	return ask(jail, MASK_GUESS, path, text, NULL) == 1 &&
+	       g_ptr_array_remove(jail->masks, (void *)mask_at(jail, path));
+}
+
+void mask_remember(const struct jail *jail, const char *path)
+{
+	ask(jail, MASK_REMEMBER, path, NULL, NULL);
+}
+
+static bool needs_attention(struct known_mask *known)
+{
+	g_autofree char *parent = g_path_get_dirname(known->mask.path);
+	struct timespec before = known->folder_changed;
 	struct stat folder;
 
 	if (stat(parent, &folder) == 0)
-		mask->folder_changed = folder.st_ctim;
-	return path_lacks_mount(AT_FDCWD, mask->path) ||
-	       before.tv_sec != mask->folder_changed.tv_sec ||
-	       before.tv_nsec != mask->folder_changed.tv_nsec;
+		known->folder_changed = folder.st_ctim;
+	return path_lacks_mount(AT_FDCWD, known->mask.path) ||
+	       before.tv_sec != known->folder_changed.tv_sec ||
+	       before.tv_nsec != known->folder_changed.tv_nsec;
 }
 
 bool masks_ensure(const struct jail *jail, GError **error)
@@ -142,6 +103,6 @@ bool masks_ensure(const struct jail *jail, GError **error)
 	bool needed = false;
 
 	for (size_t i = 0; i < jail->masks->len; i++)
-		needed |= needs_attention(&g_array_index(jail->masks, struct mask, i));
-	return !needed || ask(jail, MASK_RESTORE, "", error);
+		needed |= needs_attention(jail->masks->pdata[i]);
+	return !needed || ask(jail, MASK_RESTORE, "", NULL, error) >= 0;
 }

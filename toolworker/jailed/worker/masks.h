@@ -1,10 +1,18 @@
-/* Finding the workspace's secrets and git hooks. Only the supervisor can mount, so it is sent their
- * paths. Under Landlock alone there are no masks. */
+/* The worker's side of the masks. Only the supervisor can mount, so it is sent their paths. */
 #pragma once
 
 #include "toolworker/shared/jail.h"
 
-/* Before the first call. */
-bool masks_place(const struct jail *jail, GError **error);
+/* Starts jail->masks with those of the plan. */
+void masks_init(struct jail *jail);
+const struct mask *mask_at(const struct jail *jail, const char *path);
+
+/* `text` is for a stand-in, and otherwise null. */
+bool mask_place(const struct jail *jail, const char *path, enum mask_kind kind, const GString *text,
+                GError **error);
+/* Whether the file beneath a stand-in holds just this text, and so is now to be seen. */
+bool mask_guess(const struct jail *jail, const char *path, const GString *text);
+void mask_remember(const struct jail *jail, const char *path);
+
 /* Before each call: has any that are missing put back. */
 bool masks_ensure(const struct jail *jail, GError **error);

@@ -11,27 +11,15 @@
 
 static const enum grant everything = GRANT_READ | GRANT_RUN | GRANT_WRITE;
 
-static bool holds_hosts_files(const Plan *plan, const char *folder)
-{
-	for (size_t i = 0; i < plan->exposures->len; i++) {
-		const struct exposure *exposure = plan->exposures->pdata[i];
-
-		if (exposure->writable && path_is_within(exposure->target, folder))
-			return true;
-	}
-	return false;
-}
-
 /* A grant takes in what is mounted below it, and the workspace may be mounted in the home or in
  * /tmp. Then the grants go to all else that is there. */
 static void grant_scratch(int ruleset, const Plan *plan, const char *path)
 {
 	g_autofree char *real = realpath(path, NULL);
-	const struct exposure *around = plan_exposure_of(plan, path);
 
-	if (!text_equal(real, path) || (around && around->writable))
+	if (!text_equal(real, path) || plan_lets_tools_write(plan, path))
 		return;
-	if (!holds_hosts_files(plan, path))
+	if (!plan_has_work_in(plan, path))
 		return (void)landlock_grant(ruleset, path, everything, NULL);
 
 	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
@@ -53,8 +41,8 @@ static bool restrict_writes(const struct jail *jail, const char *output_folder, 
 	if (!landlock_begin(true, &ruleset, error) ||
 	    !landlock_grant(ruleset, "/", GRANT_READ | GRANT_RUN, error))
 		return false;
-	for (const char *const *path = WORDS(jail->tmp, jail->home, "/var/tmp", "/dev/shm"); *path;
-	     path++)
+	for (const char *const *path = WORDS(jail->tmp, jail->home, "/tmp", "/var/tmp", "/dev/shm");
+	     *path; path++)
 		grant_scratch(ruleset, plan, *path);
 	for (const char *const *path =
 	             WORDS("/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/pts", "/proc");
@@ -73,7 +61,7 @@ json_t *read_only_dispatch(const Catalogue *catalogue, const char *name, json_t 
 
 	if (!restrict_writes(usual, jobs_folder(extras->jobs), &error))
 		return result_new(OUTCOME_ERROR, TOOL_FAILED "%s", name, error->message);
-	if (holds_hosts_files(jail.plan, jail.tmp))
+	if (plan_has_work_in(jail.plan, jail.tmp))
 		jail.environment = environment =
 			g_environ_setenv(environment, "TMPDIR", jobs_folder(extras->jobs), true);
 	extras->jail = &jail;

@@ -33,7 +33,7 @@ static json_t *next_request(FILE *requests)
 void runner_main(int socket, const Catalogue *catalogue, struct workspace *workspace,
                  const struct call_extras *extras)
 {
-	const int kept[] = { socket, workspace->fd, workspace->saved_output->fd };
+	const int kept[] = { socket, workspace->fd, workspace->root->fd };
 
 	if (extras->jail->cgroup >= 0 && !write_all(extras->jail->cgroup, "0", 1))
 		_exit(EXIT_FAILED);

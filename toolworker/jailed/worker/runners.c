@@ -38,7 +38,7 @@ struct runner {
 	bool cancelled;
 	bool lingers; /* its call has ended, and its processes have not */
 	/* Of the call in hand, if there is one: */
-	json_t *id;
+	json_t *id, *arguments;
 	const struct tool *tool;
 	double seconds;
 };
@@ -57,9 +57,11 @@ Runners *runners_new(sd_event *loop, const Catalogue *catalogue, struct workspac
 static void finish_call(struct runner *runner, json_t *result)
 {
 	json_auto_t *id = g_steal_pointer(&runner->id);
+	json_auto_t *arguments = g_steal_pointer(&runner->arguments);
 
 	sd_event_source_set_enabled(runner->timer, SD_EVENT_OFF);
-	runner->runners->listener->result(runner->runners->owner, id, runner->tool, result);
+	runner->runners->listener->result(runner->runners->owner, id, runner->tool, arguments,
+	                                  result);
 }
 
 static bool is_runner(pid_t pid, void *data)
@@ -212,6 +214,7 @@ bool runners_start(Runners *runners, json_t *id, const struct tool *tool, json_t
 	else if (!(runner = fork_runner(runners, error)))
 		return false;
 	runner->id = json_incref(id);
+	runner->arguments = json_incref(arguments);
 	runner->tool = tool;
 	runner->seconds = CLAMP(asked ? json_number_value(asked) : runners->extras->timeout, 0,
 	                        LONGEST_TIMEOUT);

@@ -9,7 +9,8 @@ typedef struct Runners Runners;
 struct runners_listener {
 	/* Exactly once for each call, after its processes have died if it was stopped. Takes over
 	 * `result`. */
-	void (*result)(void *owner, json_t *id, const struct tool *tool, json_t *result);
+	void (*result)(void *owner, json_t *id, const struct tool *tool, json_t *arguments,
+	               json_t *result);
 	void (*progress)(void *owner, json_t *id, json_t *text);
 	/* Whether processes are running that no call waits for. It comes before the result. */
 	void (*jobs)(void *owner, bool running);

@@ -23,7 +23,7 @@ static bool adopt_command_limits(const struct jail *jail, GError **error)
 		if (setrlimit(RLIMIT_NPROC, &processes) < 0)
 			return failure_errno(error, "cannot limit processes");
 	}
-	return adopted = syscalls_withdraw_openat2(error);
+	return adopted = syscalls_withdraw_for_commands(error);
 }
 
 /* A file, not a pipe, so that nobody has to wait for the program to read it. */

@@ -11,12 +11,16 @@
 #include "common/text.h"
 #include "toolworker/jailed/files/project.h"
 #include "toolworker/jailed/files/tasks.h"
+#include "toolworker/jailed/worker/differences.h"
 #include "toolworker/jailed/worker/hints.h"
+#include "toolworker/jailed/worker/home_files.h"
 #include "toolworker/jailed/worker/jobs.h"
 #include "toolworker/jailed/worker/masks.h"
 #include "toolworker/jailed/worker/read_only.h"
 #include "toolworker/jailed/worker/runners.h"
+#include "toolworker/jailed/worker/secrets.h"
 #include "toolworker/jailed/worker/workspace.h"
+#include "toolworker/jailed/worker/worktrees.h"
 #include "toolworker/shared/orders.h"
 
 struct worker {
@@ -25,16 +29,37 @@ struct worker {
 	const struct jail *jail;
 	sd_event *loop;
 	Rpc *monitor;
-	struct workspace workspace, saved_output;
+	struct workspace workspace, root;
 	struct call_extras extras; /* what every call starts from */
 	Runners *runners;
+	Secrets *secrets;
+	struct worktrees worktrees;
+	struct differences differences;
 };
 
-static void on_result(void *owner, json_t *id, const struct tool *tool, json_t *result)
+/* Whether or not this fails, on_result() must follow. */
+static bool prepare(struct worker *worker, const struct tool *tool, GError **error)
+{
+	bool runs_commands = tool->runs == RUNS_COMMANDS;
+
+	if (runs_commands)
+		differences_look(&worker->differences, worker->jail);
+	return secrets_begin_call(worker->secrets, !tool->read_only, error) &&
+	       (!runs_commands || worktrees_protect(&worker->worktrees, worker->jail, error));
+}
+
+static void on_result(void *owner, json_t *id, const struct tool *tool, json_t *arguments,
+                      json_t *result)
 {
 	struct worker *worker = owner;
+	const char *command = json_get_text(arguments, tool->shell_argument);
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 
-	hints_add(worker->jail, tool, result);
+	secrets_end_call(worker->secrets, !tool->read_only,
+	                 !text_equal(json_get_text(result, "outcome"), OUTCOME_OK), notes);
+	if (tool->runs == RUNS_COMMANDS)
+		differences_note(&worker->differences, worker->jail, command, notes);
+	hints_add(worker->jail, tool, command, notes, result);
 	rpc_reply(worker->monitor, id, result);
 }
 
@@ -65,7 +90,8 @@ static json_t *objection(const struct worker *worker, const struct tool *tool, j
 	const char *folder = command ? json_get_text(arguments, "cwd") : NULL;
 	g_autofree char *inside = workspace_resolve(&worker->workspace, folder ?: ".", NULL);
 	g_autofree char *cwd = g_canonicalize_filename(inside ?: ".", worker->workspace.path);
-	struct place place = { worker->workspace.path, cwd, worker->jail->home, untracked };
+	struct place place = { worker->workspace.path, cwd, worker->jail->home, untracked,
+		               .environment = worker->jail->environment };
 	auto_ruling struct ruling ruling =
 		policy_judge(worker->settings->policy, tool->name, command, &place);
 
@@ -74,13 +100,6 @@ static json_t *objection(const struct worker *worker, const struct tool *tool, j
 	return json_pack("{s:s, s:o, s:o*}", "outcome",
 	                 ruling.verdict == VERDICT_ASK ? OUTCOME_ASK : OUTCOME_DENIED, "rule",
 	                 json_from_text(ruling.rule), "text", json_from_text(ruling.detail));
-}
-
-/* A command may have removed the folder, or made it anew. */
-static void reopen_saved_output(struct worker *worker)
-{
-	release_fd(&worker->saved_output.fd);
-	worker->saved_output.fd = open(worker->saved_output.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 /* Null if the call may run, and then `arguments` is set. */
@@ -146,14 +165,13 @@ static void on_call(void *owner, json_t *id, json_t *params)
 	                 (!is_builtin(tool) || tool->runs == RUNS_COMMANDS ||
 	                  text_equal(tool->kind, "edit"));
 
-	if (tool->read_only)
-		reopen_saved_output(worker);
-	if (masks_ensure(worker->jail, &error) && tool->runs == RUNS_IN_WORKER)
-		on_result(worker, id, tool, run_here(worker, tool, arguments, read_only));
+	if (prepare(worker, tool, &error) && tool->runs == RUNS_IN_WORKER)
+		on_result(worker, id, tool, arguments,
+		          run_here(worker, tool, arguments, read_only));
 	else if (error || !runners_start(worker->runners, id, tool, arguments,
 	                                 json_is_true(json_object_get(params, "progress")),
 	                                 read_only, &error))
-		on_result(worker, id, tool,
+		on_result(worker, id, tool, arguments,
 		          result_new(OUTCOME_ERROR, TOOL_FAILED "%s", tool->name, error->message));
 }
 
@@ -162,7 +180,7 @@ static void on_project(void *owner, json_t *id, json_t *params)
 	const struct worker *worker = owner;
 	g_autoptr(GError) error = NULL;
 
-	if (masks_ensure(worker->jail, &error))
+	if (secrets_begin_call(worker->secrets, false, &error))
 		rpc_reply(worker->monitor, id,
 		          project_describe(worker->jail->plan, &worker->workspace, params));
 	else
@@ -188,7 +206,8 @@ static void on_cancel(void *owner, json_t *params)
 
 static void on_ping(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
 {
-	rpc_reply(((struct worker *)owner)->monitor, id, json_object());
+	rpc_reply(((struct worker *)owner)->monitor, id,
+	          json_pack("{s:O}", "left_out", ((struct worker *)owner)->jail->left_out));
 }
 
 static void on_closed(void *owner, const char *why G_GNUC_UNUSED)
@@ -223,15 +242,19 @@ void worker_main(struct jail *jail, const Settings *settings)
 		.jobs = jobs_new(jail->tmp, jail->plan->scratch_size),
 		.timeout = worker.settings->config->tools.timeout,
 	};
-	worker.saved_output = (struct workspace){ -1, jobs_folder(worker.extras.jobs) };
+	worker.root = (struct workspace){ open("/", O_PATH | O_DIRECTORY | O_CLOEXEC), "" };
 	worker.workspace = (struct workspace){ jail->workspace, jail->plan->workspace,
-		                               jail->plan->alias, &worker.saved_output };
-	if (!masks_place(jail, &error)) {
-		failure_within(&error, "cannot build the jail: cannot hide secrets");
-		return order_fail(jail->monitor, error->message);
-	}
+		                               jail->plan->alias, &worker.root, jail };
+	worker.worktrees = worktrees_new(jail->plan);
+	masks_init(jail);
 	if (sd_event_new(&worker.loop) < 0)
 		return report("cannot make an event loop");
+	if (!home_files_write(jail, &error) ||
+	    !(worker.secrets = secrets_hide(jail, settings->policy, worker.loop,
+	                                    worker.worktrees.repositories, &error))) {
+		failure_within(&error, "cannot build the jail");
+		return order_fail(jail->monitor, error->message);
+	}
 	worker.monitor =
 		rpc_new(worker.loop, jail->monitor, jail->monitor, &service, &worker, &error);
 	if (!worker.monitor)

@@ -8,6 +8,7 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
+#include "toolworker/shared/jail.h"
 
 enum {
 	MOST_LINKS = 40
@@ -85,10 +86,34 @@ bool workspace_open(const struct workspace *workspace, const char *path, int fla
 	return *fd >= 0 || failure_errno(error, "cannot open %s", path);
 }
 
-const struct workspace *workspace_or_saved_output(const struct workspace *workspace,
-                                                  const char *path)
+static bool is_scratch(const struct jail *jail, const char *path)
 {
-	const struct workspace *saved = workspace->saved_output;
+	const Plan *plan = jail->plan;
+	g_autofree char *barrier = plan_barrier(plan);
 
-	return saved && path_is_within(path, saved->path) ? saved : workspace;
+	if (!plan->namespaces)
+		return path_is_within(path, jail->tmp);
+	return (path_is_within(path, "/tmp") || path_is_within(path, "/var/tmp")) &&
+	       (path_is_within(plan->tmp, plan->home) || !path_is_within(path, plan->home)) &&
+	       !(barrier && path_is_within(path, barrier));
+}
+
+const struct workspace *workspace_for(const struct workspace *workspace, const char *path,
+                                      bool to_write)
+{
+	/* A link that the workspace holds leads no further than a relative path does. */
+	if (!workspace->root || *path != '/' || path_is_within(path, workspace->path) ||
+	    path_is_within(path, workspace->alias))
+		return workspace;
+
+	g_autofree char *resolved = workspace_resolve(workspace->root, path, NULL);
+	g_autofree char *real = g_strconcat("/", resolved, NULL);
+	const struct exposure *around = plan_exposure_of(workspace->jail->plan, real);
+	enum exposure_flags needed = EXPOSE_FILES | (to_write ? EXPOSE_WRITABLE : 0);
+
+	if (!resolved || path_is_within(real, workspace->path))
+		return workspace;
+	return (around ? (around->flags & needed) == needed : is_scratch(workspace->jail, real))
+	               ? workspace->root
+	               : workspace;
 }

@@ -4,18 +4,23 @@
 #include "common/error.h"
 #include "toolworker/tool.h"
 
+struct jail;
+
 struct workspace {
 	int fd;
 	const char *path;  /* absolute, without links */
 	const char *alias; /* the path as the user gave it, if that differs */
-	/* Where commands' long output is kept. read_file and grep accept paths in it. */
-	const struct workspace *saved_output;
+	/* The jail's root, for the absolute paths beyond the workspace that file tools take. Its
+	 * own `path` is empty. */
+	const struct workspace *root;
+	const struct jail *jail;
 };
 
 /* The path relative to the workspace, with `.`, `..` and links resolved as far as it exists; "."
  * for the workspace itself. */
 char *workspace_resolve(const struct workspace *workspace, const char *path, GError **error);
 
-/* The saved output if `path` lies there, and otherwise the workspace. */
-const struct workspace *workspace_or_saved_output(const struct workspace *workspace,
-                                                  const char *path);
+/* The root if `path` is absolute and lies in the jail's scratch folders, or in what the user has
+ * listed for this use; otherwise the workspace. */
+const struct workspace *workspace_for(const struct workspace *workspace, const char *path,
+                                      bool to_write);

@@ -1,0 +1,156 @@
+/* The jail's own home and temporary folders, and the user's caches beneath them. */
+#include "tests/support/agentctl.h"
+#include "tests/support/mcp_client.h"
+
+#define JAR "../home/.m2/repository/old.jar"
+
+static const char *in_jail(Scratch *scratch, const char *setting, const char *command)
+{
+	return assert_exits(agentctl(scratch, "-o", setting, "call", "bash",
+	                             format("command=%s", command)),
+	                    0)
+	        .out;
+}
+
+#define kept(scratch, command) in_jail(scratch, "jail.home=keep", command)
+
+static void the_home_lasts_apart_from_the_users_and_from_other_workspaces(void **state)
+{
+	kept(*state, "echo warm >~/.entry");
+	assert_string_equal(kept(*state, "cat ~/.entry"), "warm\n");
+	assert_false(file_exists(*state, "../home/.entry"));
+	assert_string_equal(in_jail(*state, "jail.home=fresh",
+	                            "test -e ~/.entry || echo absent; touch ~/.other"),
+	                    "absent\n");
+	assert_string_equal(in_jail(*state, "jail.home=fresh", "test -e ~/.other || echo absent"),
+	                    "absent\n");
+	put_file(*state, "../second/a", "");
+	assert_string_equal(agentctl(*state, "--workspace", "../second", "call", "bash",
+	                             "command=test -e ~/.entry || echo absent")
+	                            .out,
+	                    "absent\n");
+}
+
+static void doctor_gives_its_size_and_reset_home_empties_it(void **state)
+{
+	put_file(*state, JAR, "jar");
+	kept(*state,
+	     "head -c 3M /dev/urandom >~/.big; mkdir -p ~/.closed/a ~/.m2/repository/new; ln -s $PWD ~/.link; touch mine; chmod 0 ~/.closed");
+	assert_true(
+		g_regex_match_simple("holds 3\\.\\d.MiB", agentctl(*state, "doctor").out, 0, 0));
+
+	Client *client = client_start(*state, NULL);
+
+	assert_contains(assert_exits(agentctl(*state, "reset-home"), 1).err, "is using the home");
+	client_free(client);
+	assert_contains(assert_exits(agentctl(*state, "reset-home"), 0).out, "Emptied");
+	assert_string_equal(
+		kept(*state, "ls -d ~/.big ~/.closed ~/.m2/repository/new mine 2>/dev/null; true"),
+		"mine\n");
+	assert_string_equal(file_text(*state, JAR), "jar");
+}
+
+static void two_conversations_at_once_each_add_to_a_cache_of_their_own(void **state)
+{
+	need_namespaces();
+	put_file(*state, JAR, "jar");
+
+	Client *first = client_start(*state, NULL), *second = client_start(*state, NULL);
+
+	if (strstr(agentctl(*state, "doctor").out, "no overlay"))
+		skip_because("this machine cannot put an overlay on the scratch folder");
+	assert_succeeds(bash(first, "cd ~/.m2/repository; echo 1 >>old.jar; touch first"), "");
+	assert_succeeds(
+		bash(second,
+	             "cd ~/.m2/repository; echo 2 >>old.jar; touch second; cat old.jar; ls"),
+		"jar2\nold.jar\nsecond\n");
+	client_free(first);
+	client_free(second);
+	assert_string_equal(kept(*state, "cd ~/.m2/repository; cat old.jar; ls"),
+	                    "jar1\nfirst\nold.jar\n");
+	assert_string_equal(host_shell(*state, "cd ~/.m2/repository; ls; cat old.jar"),
+	                    "old.jar\njar");
+}
+
+static void a_home_that_a_tool_has_spoilt_still_serves(void **state)
+{
+	need_namespaces();
+	kept(*state, "echo mine >~/.cargo; ln -s /etc ~/.m2; chmod 0 ~");
+	put_file(*state, JAR, "jar");
+	put_file(*state, "../home/.cargo/bin/tool", "tool");
+	assert_string_equal(
+		kept(*state, "cat ~/.m2/repository/old.jar ~/.cargo/bin/tool ~/.cargo.moved-*"),
+		"jartoolmine\n");
+}
+
+static Result *read_file(Client *client, const char *path)
+{
+	return call_tool(client, "read_file", "{s:s}", "path", path);
+}
+
+static Result *write_file(Client *client, const char *path)
+{
+	return call_tool(client, "write_file", "{s:s, s:s}", "path", path, "content", "written");
+}
+
+static void file_tools_use_what_commands_made_in_the_temporary_folder(void **state)
+{
+	g_autoptr(Client) client = client_start(*state, NULL);
+	const char *tmp =
+		bash(client,
+	             "echo made >$TMPDIR/shot; ln -s /etc/passwd $TMPDIR/link; printf %s $TMPDIR")
+			->text;
+
+	assert_succeeds(read_file(client, format("%s/shot", tmp)), "made");
+	assert_succeeds(call_tool(client, "edit_file", "{s:s, s:s, s:s}", "path",
+	                          format("%s/shot", tmp), "old_text", "made", "new_text", "edited"),
+	                "");
+	assert_succeeds(write_file(client, format("%s/new/a", tmp)), "Created");
+	assert_succeeds(bash(client, "cat $TMPDIR/shot $TMPDIR/new/a"), "edited\nwritten");
+	assert_succeeds(call_tool(client, "glob", "{s:s}", "pattern", format("%s/**/a", tmp)),
+	                format("%s/new/a\n", tmp));
+	assert_succeeds(call_tool(client, "glob", "{s:s, s:s}", "pattern", "s*", "path", tmp),
+	                format("%s/shot\n", tmp));
+	assert_succeeds(call_tool(client, "grep", "{s:s, s:s}", "pattern", "edit", "path", tmp),
+	                format("%s/shot:1:edited", tmp));
+	assert_fails(read_file(client, format("%s/link", tmp)), "Path escapes workspace");
+	assert_fails(read_file(client, format("%s/../etc/passwd", tmp)), "Path escapes workspace");
+}
+
+static void file_tools_use_listed_folders_by_absolute_path_alone(void **state)
+{
+	Scratch *scratch = *state;
+
+	put_file(scratch, "../docs/a", "readable");
+	put_file(scratch, "../single", "alone");
+	put_file(scratch, "../out/a", "");
+
+	g_autoptr(Client) client = client_start(
+		scratch, WORDS("-o", "jail.read=../docs;../single", "-o", "jail.write=../out"));
+
+	assert_succeeds(read_file(client, scratch_path(scratch, "../docs/a")), "readable");
+	assert_succeeds(read_file(client, scratch_path(scratch, "../single")), "alone");
+	assert_succeeds(write_file(client, scratch_path(scratch, "../out/b")), "Created");
+	assert_string_equal(file_text(scratch, "../out/b"), "written");
+	assert_fails(write_file(client, scratch_path(scratch, "../docs/b")),
+	             "Path escapes workspace");
+	for (const char *const *path = WORDS("../docs/a", "/etc/passwd", "/usr/bin/env",
+	                                     scratch_path(scratch, "../beside"),
+	                                     scratch_path(scratch, "../home/.gitconfig"));
+	     *path; path++)
+		assert_fails(read_file(client, *path), format("Path escapes workspace: %s", *path));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		scratch_test(the_home_lasts_apart_from_the_users_and_from_other_workspaces),
+		scratch_test(doctor_gives_its_size_and_reset_home_empties_it),
+		scratch_test(two_conversations_at_once_each_add_to_a_cache_of_their_own),
+		scratch_test(a_home_that_a_tool_has_spoilt_still_serves),
+		scratch_test(file_tools_use_what_commands_made_in_the_temporary_folder),
+		scratch_test(file_tools_use_listed_folders_by_absolute_path_alone),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,16 @@
+/* What tools see in place of a .env file, chosen so that programs start and git finds nothing
+ * amiss. */
+#pragma once
+
+#include "toolworker/shared/jail.h"
+
+enum stand_in {
+	STAND_IN_NONE,      /* the file is as committed, or as its example, and so is no secret */
+	STAND_IN_COMMITTED, /* the committed text */
+	STAND_IN_COMMENT,
+};
+
+/* First hide every secret with this... */
+bool stand_in_place(const struct jail *jail, const char *path, GError **error);
+/* ...and only then call this for each, since it runs git. */
+enum stand_in stand_in_refine(const struct jail *jail, const char *path);
