@@ -86,13 +86,13 @@ static void change_one_file(void *server)
 void bench_tree(void)
 {
 	Server *empty = toolworker_start(new_folder(), NULL);
-	double began = now_ms();
 	Server *large = toolworker_start(linux_tree, NULL);
 
 	bash(large, "echo $RANDOM$RANDOM >drivers/net/changed", "[changed 1 file: ");
-	print_fact("The first checkpoint of Linux", "%.1f s", (now_ms() - began) / 1000);
 	server_stop(large);
-	began = now_ms();
+
+	double began = now_ms();
+
 	large = toolworker_start(linux_tree, NULL);
 	toolworker(large);
 	print_fact("A later start there, to its first `bash` result", "%.2f s",

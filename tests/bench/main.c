@@ -9,6 +9,7 @@ static const struct {
 } suites[] = {
 	{ "commands", bench_commands },
 	{ "tree", bench_tree },
+	{ "undo", bench_undo },
 	{ "build", bench_build },
 	{ "files", bench_files },
 	{ "search", bench_search },
