@@ -103,6 +103,11 @@ static enum answer decide(Conversation *conversation, json_t *params, char **why
 	if (text_equal(json_get_text(subject, "kind"),
 	               "switch_mode")) /* which --yes does not answer */
 		return approval_ask_about_plan(why_not);
+	if (meta_get(params, META_GUARDED)) /* nor this */
+		return conversation->yes
+		               ? ANSWER_NO
+		               : approval_ask_to_keep(json_as_text(meta_get(params, META_REASON))
+		                                              ?: "");
 	if (conversation->yes)
 		return ANSWER_ONCE;
 	if (!approval_possible())
@@ -261,6 +266,13 @@ json_t *conversation_request(Conversation *conversation, const char *method, jso
                              GError **error)
 {
 	return request(conversation, method, params, NULL, error);
+}
+
+int conversation_listen(Conversation *conversation)
+{
+	while (sd_event_run(conversation->link->loop, 0) > 0)
+		continue;
+	return sd_event_get_fd(conversation->link->loop);
 }
 
 bool conversation_is_planning(const Conversation *conversation)

@@ -25,6 +25,9 @@ Steering *conversation_steering(const Conversation *conversation);
  */
 json_t *conversation_request(Conversation *conversation, const char *method, json_t *params,
                              GError **error);
+/* Shows what agentd has said unasked, and returns a descriptor that is readable when there is more.
+ */
+int conversation_listen(Conversation *conversation);
 bool conversation_is_planning(const Conversation *conversation);
 bool conversation_set_planning(Conversation *conversation, bool on, GError **error);
 /* Gives the model a fact, which it reads with the next prompt. */

@@ -24,7 +24,11 @@ static void on_elicitation(void *owner, json_t *id, json_t *params)
 {
 	Toolbox *toolbox = owner;
 	const char *call = json_get_text(params, "message") ?: "";
-	enum answer answer = toolbox->yes ? ANSWER_ONCE : approval_ask(call, NULL, NULL, NULL);
+	const json_t *meta = json_object_get(params, "_meta");
+	enum answer answer = toolbox->yes ? ANSWER_ONCE
+	                     : json_object_get(meta, META_GUARDED)
+	                             ? approval_ask_to_keep(json_get_text(meta, META_REASON) ?: "")
+	                             : approval_ask(call, NULL, NULL, NULL);
 	json_t *result;
 
 	if (answer == ANSWER_ONCE)

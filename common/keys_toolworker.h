@@ -40,7 +40,7 @@
 #define UNDO_KEYS(KEY) \
 	KEY(undo, enabled, FLAG, "true") \
 	KEY(undo, keep_days, NUMBER, "14") \
-	KEY(undo, max_file_size, NUMBER, "16M") \
+	KEY(undo, max_file_size, NUMBER, "1G") \
 	KEY(undo, max_files, NUMBER, "250000") \
 	KEY(undo, max_size, NUMBER, "4G")
 

@@ -29,6 +29,8 @@
 #define META_RULE "agentd/rule"
 #define META_REASON "agentd/reason"
 #define META_REQUEST "agentd/request"
+/* In place of the rule, when it asks whether to keep what guards put back: the call. */
+#define META_GUARDED "agentd/guarded"
 /* In its result: how the approval was given. */
 #define META_APPROVAL "agentd/approval"
 
@@ -43,3 +45,5 @@
 #define METHOD_DIFF "agentd/diff"
 #define METHOD_UNDO "agentd/undo"
 #define METHOD_REDO "agentd/redo"
+/* A notification from toolworker. */
+#define METHOD_PUT_BACK "notifications/agentd/put_back"

@@ -23,6 +23,7 @@ typedef bool chat_handler(struct chat *chat, const char *argument, GError **erro
 /* Runs the message as a command, or else sends it. */
 bool chat_handle(struct chat *chat, const char *message, GError **error);
 completer chat_complete;
+bool chat_has_jobs(const struct chat *chat);
 /* False, with a warning, the first time that it would end running jobs. */
 bool chat_may_leave(struct chat *chat);
 /* The number that `given` holds, or else that the user types, from 1 to `count`; 0 if there is
@@ -39,4 +40,4 @@ chat_handler chat_run;
 char **chat_complete_path(const struct chat *chat, const char *word);
 
 /* rewind.c */
-chat_handler chat_diff, chat_undo, chat_redo, chat_rewind;
+chat_handler chat_diff, chat_undo, chat_redo, chat_keep, chat_rewind;

@@ -49,6 +49,13 @@ static void print_jobs(const json_t *status)
 		           plural(others));
 }
 
+bool chat_has_jobs(const struct chat *chat)
+{
+	json_auto_t *status = conversation_request(chat->conversation, ACP_STATUS, NULL, NULL);
+
+	return count_lingering(status) > 0;
+}
+
 bool chat_may_leave(struct chat *chat)
 {
 	if (!chat->interactive || (chat->warned_at && chat->warned_at + 1 == chat->messages))
@@ -297,6 +304,7 @@ static const struct control {
 	{ "/undo", "[--force]", "Take the last turn's changes back, and tell the model",
 	  chat_undo },
 	{ "/redo", "[--force]", "Reverse the last /undo", chat_redo },
+	{ "/keep", NULL, "Keep what a guard last put back; so does Ctrl-G", chat_keep },
 	{ "/rewind", "[N]", "Take the files, the conversation or both back to a prompt",
 	  chat_rewind },
 	{ "/compact", "[FOCUS]", "Have the model summarise, to free its context", compact },

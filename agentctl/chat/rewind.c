@@ -27,7 +27,41 @@ bool chat_diff(struct chat *chat, const char *argument, GError **error)
 	                                          *argument ? "conversation" : "turn", error);
 }
 
-/* Takes `params`. Tells the model what the user has `done`, unless that is null. */
+/* Shows what the undo would change until the user agrees, and adds to `params` what they leave out.
+ * False without an error if they decline. */
+static bool confirm(struct chat *chat, Toolbox *toolbox, json_t *params, GError **error)
+{
+	json_t *except = json_array();
+
+	json_object_set_new(params, "except", except);
+	for (;;) {
+		json_t *dry = json_copy(params);
+		g_autoptr(GError) why = NULL;
+
+		json_object_set_new(dry, "dry_run", json_true());
+
+		json_auto_t *preview = checkpoints_rewind(toolbox, METHOD_UNDO, dry, &why);
+
+		if (!preview && json_array_remove(except, json_array_size(except) - 1) < 0)
+			return failure(error, "%s", why->message);
+		if (!preview)
+			screen_say(stderr, YELLOW "%s.", why->message);
+
+		g_autofree char *answer = editor_ask(
+			chat->editor, "Undo that? [y]es, [N]o, or a path to leave out: ");
+
+		if (!answer || g_strv_contains(WORDS("", "n", "N", "no"), g_strstrip(answer))) {
+			screen_say(stderr, DIM "Nothing was taken back.");
+			return false;
+		}
+		if (g_strv_contains(WORDS("y", "Y", "yes"), answer))
+			return true;
+		json_array_append_new(except, json_from_text(answer));
+	}
+}
+
+/* Takes `params`. False without an error if the user declines. Tells the model what the user has
+ * `done`, unless that is null. */
 static bool move_files(struct chat *chat, const char *method, json_t *params, const char *done,
                        GError **error)
 {
@@ -38,6 +72,9 @@ static bool move_files(struct chat *chat, const char *method, json_t *params, co
 		return false;
 	json_object_set_new(owned, "conversation",
 	                    json_string(conversation_id(chat->conversation)));
+	if (chat->interactive && text_equal(method, METHOD_UNDO) &&
+	    !confirm(chat, toolbox, owned, error))
+		return false;
 
 	json_auto_t *result = checkpoints_rewind(toolbox, method, json_incref(owned), error);
 	g_autofree char *note =
@@ -53,7 +90,8 @@ static bool move_one_turn(struct chat *chat, const char *method, const char *arg
 	if (*argument && !text_equal(argument, "--force"))
 		return failure(error, "this takes only --force; /rewind goes further back");
 	return move_files(chat, method, json_pack("{s:b, s:b}", "turn", true, "force", *argument),
-	                  done, error);
+	                  done, error) ||
+	       !*error;
 }
 
 bool chat_undo(struct chat *chat, const char *argument, GError **error)
@@ -65,6 +103,27 @@ bool chat_undo(struct chat *chat, const char *argument, GError **error)
 bool chat_redo(struct chat *chat, const char *argument, GError **error)
 {
 	return move_one_turn(chat, METHOD_REDO, argument, "reversed the last undo", error);
+}
+
+/* The latest that has not been kept yet, so that doing it again goes further back. */
+bool chat_keep(struct chat *chat, const char *argument G_GNUC_UNUSED, GError **error)
+{
+	g_autoptr(Toolbox) toolbox = toolbox_open(chat->cli, error);
+	json_auto_t *calls =
+		toolbox ? checkpoints_list(toolbox, conversation_id(chat->conversation), SIZE_MAX,
+	                                   error)
+			: NULL;
+
+	for (size_t i = json_array_size(calls); i-- > 0;) {
+		const json_t *call = json_array_get(calls, i);
+
+		if (json_get_integer(call, "put_back_count") > 0 && !json_get_text(call, "kept_by"))
+			return move_files(
+				chat, METHOD_REDO,
+				json_pack("{s:O}", "guarded", json_object_get(call, "call")),
+				"kept what a guard had put back", error);
+	}
+	return calls && failure(error, "guards have put back nothing that could be kept");
 }
 
 /* agentd labels a call's turn CONVERSATION/NUMBER. 0 if the call no longer stands. */
@@ -86,7 +145,8 @@ static const char *first_call_since(const json_t *calls, json_int_t turn, size_t
 
 	*count = 0;
 	json_array_foreach (calls, i, call)
-		if (standing_turn(call) >= turn && json_get_integer(call, "files_count") > 0) {
+		if (standing_turn(call) >= turn &&
+		    (json_get_integer(call, "files_count") > 0 || json_get_text(call, "git"))) {
 			first = first ?: json_get_text(call, "call");
 			++*count;
 		}
@@ -154,7 +214,7 @@ static bool go_back(struct chat *chat, const json_t *prompt, const char *call,
 	                json_pack("{s:s, s:b}", "call", call, "force", wishes->force),
 	                forgets ? NULL : "undid your changes since one of their earlier prompts",
 	                error))
-		return false;
+		return !*error;
 	if (!forgets)
 		return true;
 

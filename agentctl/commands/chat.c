@@ -33,7 +33,14 @@ static char *next_message(struct chat *chat, bool went_well)
 	g_autofree char *typed = steering_take_all(steering);
 	g_autofree char *draft = g_strconcat(given ?: "", given && *typed ? "\n" : "", typed, NULL);
 
-	return editor_read(chat->editor, prompt, draft);
+	/* Between turns, only a job gives agentd something to say. */
+	if (chat->interactive && chat_has_jobs(chat))
+		editor_wake_for(chat->editor, conversation_listen(chat->conversation));
+
+	char *message = editor_read(chat->editor, prompt, draft);
+
+	chat->draft = editor_take_unfinished(chat->editor);
+	return message;
 }
 
 /* A person can try again after a failure, but a script's later lines may depend on this one. */

@@ -114,3 +114,16 @@ enum answer approval_ask_about_plan(char **why_not)
 	screen_print(stderr, "\n");
 	return await_answer(keyboard, "Carry out this plan?", false, why_not);
 }
+
+enum answer approval_ask_to_keep(const char *put_back)
+{
+	auto_fd int keyboard = open_keyboard();
+
+	if (keyboard < 0 || interrupt_count() > 0)
+		return ANSWER_NONE;
+	screen_release();
+	screen_say(stderr,
+	           YELLOW "This call changed a guarded file, which has been put back:" PLAIN " %s",
+	           put_back);
+	return await_answer(keyboard, "Keep the call's change after all?", false, NULL);
+}

@@ -15,3 +15,5 @@ bool approval_possible(void);
  * there is a conversation: "always" is offered, and it gets any words that follow a "no". */
 enum answer approval_ask(const char *call, const char *rule, const char *reason, char **why_not);
 enum answer approval_ask_about_plan(char **why_not);
+/* `put_back` is what guards did. */
+enum answer approval_ask_to_keep(const char *put_back);

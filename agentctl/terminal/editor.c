@@ -23,6 +23,9 @@ struct Editor {
 	completer *complete;
 	void *context;
 	const char *prompt, *draft; /* of the message being read */
+	int wake;                   /* or -1 */
+	const char *instead;        /* of what is typed, which is then `unfinished` */
+	char *unfinished;
 };
 
 static Editor *editor_of(EditLine *line)
@@ -125,6 +128,7 @@ static unsigned char complete_word(EditLine *line, wint_t key G_GNUC_UNUSED)
 #define EARLIER_MESSAGE_KEY L"\033[903~"
 #define LATER_MESSAGE_KEY L"\033[904~"
 #define DRAFT_KEY L"\033[905~"
+#define WAKE_KEY L"\033[906~"
 
 static unsigned char go_up(EditLine *line, wint_t key G_GNUC_UNUSED)
 {
@@ -144,12 +148,53 @@ static unsigned char go_down(EditLine *line, wint_t key G_GNUC_UNUSED)
 	return CC_NORM;
 }
 
+static unsigned char set_aside(EditLine *line, const char *instead)
+{
+	Editor *editor = editor_of(line);
+	const LineInfo *typed = el_line(line);
+
+	g_free(editor->unfinished);
+	editor->unfinished = g_strndup(typed->buffer, typed->lastchar - typed->buffer);
+	editor->instead = instead;
+	return CC_NEWLINE;
+}
+
+static unsigned char keep(EditLine *line, wint_t key G_GNUC_UNUSED)
+{
+	return set_aside(line, "/keep");
+}
+
+static unsigned char wake(EditLine *line, wint_t key G_GNUC_UNUSED)
+{
+	return set_aside(line, "");
+}
+
+/* libedit's own reader does the reading. It also sets its handlers again after a signal, which it
+ * cannot do for one that came during our wait, so then too the line is begun anew. */
+static int read_key(EditLine *line, wchar_t *key)
+{
+	struct pollfd watched[] = { { STDIN_FILENO, POLLIN }, { editor_of(line)->wake, POLLIN } };
+
+	if (poll(watched, G_N_ELEMENTS(watched), FOREVER) < 0 && interrupt_count() > 0)
+		return -1;
+	if (!watched[0].revents)
+		el_wpush(line, WAKE_KEY);
+	el_wset(line, EL_GETCFN, EL_BUILTIN_GETCFN);
+
+	int count = el_wgetc(line, key);
+
+	el_wset(line, EL_GETCFN, read_key);
+	return count;
+}
+
 static const struct {
 	const wchar_t *name, *help;
 	unsigned char (*run)(EditLine *line, wint_t key);
 } actions[] = {
 	{ L"paste", L"Insert pasted text", insert_paste },
 	{ L"draft", L"Insert what was typed earlier", insert_draft },
+	{ L"keep", L"Keep what a guard put back", keep },
+	{ L"wake", L"Make way for a notice", wake },
 	{ L"complete", L"Complete a command or a path", complete_word },
 	{ L"line-feed", L"Begin another line", insert_line_feed },
 	{ L"go-up", L"Go to the line above, or else the message before", go_up },
@@ -162,6 +207,8 @@ static const struct {
 	{ L"\\e[200~", L"paste" },
 	{ L"^I", L"complete" },
 	{ DRAFT_KEY, L"draft" },
+	{ WAKE_KEY, L"wake" },
+	{ L"^G", L"keep" },
 	{ L"\\e\\r", L"line-feed" },
 	{ L"\\e\\n", L"line-feed" },
 	{ L"\\e[A", L"go-up" },
@@ -186,6 +233,7 @@ Editor *editor_new(const char *state_dir, completer *complete, void *context)
 	Editor *editor = g_new0(Editor, 1);
 	HistEvent event;
 
+	editor->wake = -1;
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return editor;
 	editor->complete = complete;
@@ -216,6 +264,7 @@ void editor_free(Editor *editor)
 	g_clear_pointer(&editor->line, el_end);
 	g_clear_pointer(&editor->history, history_end);
 	g_free(editor->history_file);
+	g_free(editor->unfinished);
 	g_free(editor);
 }
 
@@ -237,13 +286,30 @@ static char *read_with_editing(Editor *editor)
 	if (editor->draft)
 		el_wpush(editor->line, DRAFT_KEY);
 
-	char *message = g_strdup(el_gets(editor->line, &count));
+	el_wset(editor->line, EL_GETCFN, editor->wake >= 0 ? read_key : EL_BUILTIN_GETCFN);
+
+	g_autofree char *message = g_strdup(el_gets(editor->line, &count));
 
 	screen_mark_pastes(false);
+	editor->wake = -1;
+	if (editor->instead) {
+		screen_print(stdout, "\n");
+		return g_strdup(g_steal_pointer(&editor->instead));
+	}
 	if (message)
-		return g_strchomp(message);
+		return g_strchomp(g_steal_pointer(&message));
 	screen_print(stdout, "\n");
 	return interrupt_count() > 0 && interrupt_forgive() ? g_strdup("") : NULL;
+}
+
+void editor_wake_for(Editor *editor, int fd)
+{
+	editor->wake = fd;
+}
+
+char *editor_take_unfinished(Editor *editor)
+{
+	return g_steal_pointer(&editor->unfinished);
 }
 
 char *editor_ask(Editor *editor, const char *question)

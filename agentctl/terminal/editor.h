@@ -14,6 +14,11 @@ Editor *editor_new(const char *state_dir, completer *complete, void *context);
 void editor_free(Editor *editor);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Editor, editor_free)
 
+/* For the next editor_read(): if `fd` becomes readable first, that returns an empty message. */
+void editor_wake_for(Editor *editor, int fd);
+/* What had been typed when that happened, or when a key stood for a command; or null. */
+char *editor_take_unfinished(Editor *editor);
+
 /* Null at the end of the input; empty if Ctrl-C dropped what had been typed. `draft`, unless null,
  * is there already. */
 char *editor_read(Editor *editor, const char *prompt, const char *draft);

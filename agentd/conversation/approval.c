@@ -94,9 +94,11 @@ static json_t *permission_request(const char *session, const struct call *call,
 		json_array_append_new(choices,
 		                      json_pack("{s:s, s:s, s:s}", "optionId", options[i].kind,
 		                                "kind", options[i].kind, "name", options[i].name));
-	return json_pack("{s:s, s:o, s:o, s:{s:O*, s:O*}}", "sessionId", session, "toolCall", view,
-	                 "options", choices, "_meta", META_RULE, json_object_get(meta, META_RULE),
-	                 META_REASON, json_object_get(meta, META_REASON));
+	return json_pack("{s:s, s:o, s:o, s:{s:O*, s:O*, s:O*}}", "sessionId", session, "toolCall",
+	                 view, "options", choices, "_meta", META_RULE,
+	                 json_object_get(meta, META_RULE), META_REASON,
+	                 json_object_get(meta, META_REASON), META_GUARDED,
+	                 json_object_get(meta, META_GUARDED));
 }
 
 void approval_seek(Toolbox *toolbox, struct call *call, json_t *id, const json_t *params)

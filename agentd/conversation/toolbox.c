@@ -44,6 +44,15 @@ static void on_elicitation(void *owner, json_t *id, json_t *params)
 	approval_seek(toolbox, asking, id, params);
 }
 
+static void on_put_back(void *toolbox, json_t *params)
+{
+	caller_notice(
+		((Toolbox *)toolbox)->caller,
+		"A guarded file changed while a background job ran, and was put back: %s. If that was you, keep it "
+		"with Ctrl-G in the chat, or `agentctl redo --guarded %s`.",
+		json_get_text(params, "put_back") ?: "", json_get_text(params, "call") ?: "");
+}
+
 static void on_ping(void *toolbox, json_t *id, json_t *params G_GNUC_UNUSED)
 {
 	rpc_reply(((Toolbox *)toolbox)->rpc, id, json_object());
@@ -58,6 +67,7 @@ static void on_closed(void *toolbox, const char *why)
 static const struct rpc_method methods[] = {
 	{ "notifications/progress", .notification = on_progress },
 	{ "elicitation/create", .request = on_elicitation },
+	{ METHOD_PUT_BACK, .notification = on_put_back },
 	{ "ping", .request = on_ping },
 	{ 0 },
 };

@@ -25,6 +25,13 @@ static void converse(Terminal *terminal, const char *keys, const char *last)
 	terminal_expect_last(terminal, format("%s\n\n>", last));
 }
 
+static void agree_to_undo(Terminal *terminal, const char *keys, const char *last)
+{
+	terminal_type(terminal, keys);
+	terminal_expect_last(terminal, "a path to leave out:");
+	converse(terminal, "y\r", last);
+}
+
 static void assert_ends(Terminal *terminal, int status)
 {
 	struct termios modes;
@@ -186,10 +193,60 @@ static void diff_shows_the_last_turn_as_text_and_undo_takes_it_back(void **state
 	converse(terminal, "/diff\r", "-one");
 	assert_contains(terminal_screen(terminal), "+two\\");
 	assert_lacks(terminal_screen(terminal), "+one");
-	converse(terminal, "/undo\r", "  A a\n  D b");
+	agree_to_undo(terminal, "/undo\r", "  A a\n  D b");
 	assert_string_equal(host_shell(*state, "ls"), "a\n");
 	leave(terminal);
 	host_shell(*state, "grep -rac 'The user undid.*A a, D b' ~/.local/state/agentd");
+}
+
+static void undo_shows_what_it_will_change_and_a_file_can_be_left_out(void **state)
+{
+	script_model(*state, RUNS("touch a b"), SAYS("Done."));
+
+	g_autoptr(Terminal) terminal = start_chat(*state, 200);
+
+	converse(terminal, "go\r", "Done.");
+	terminal_type(terminal, "/undo\r");
+	terminal_expect_last(terminal,
+	                     "  D a\n  D b\nUndo that? [y]es, [N]o, or a path to leave out:");
+	converse(terminal, "\r", "Nothing was taken back.");
+	assert_string_equal(host_shell(*state, "ls"), "a\nb\n");
+	terminal_type(terminal, "/undo\r");
+	terminal_expect_last(terminal, "a path to leave out:");
+	terminal_type(terminal, "c\r");
+	terminal_expect_last(
+		terminal, "cannot be left out.\nUndo that? [y]es, [N]o, or a path to leave out:");
+	agree_to_undo(terminal, "b\r", "  D a\n  not restored: b (you left it out)");
+	assert_string_equal(host_shell(*state, "ls"), "b\n");
+	leave(terminal);
+}
+
+static void a_guards_repair_is_told_at_once_and_one_key_keeps_the_change(void **state)
+{
+	script_model(*state, RUNS("echo 1 >.mcp.json; sleep 99 >/dev/null 2>&1 &"),
+	             SAYS("Started."));
+
+	g_autoptr(Terminal) terminal = start_chat(*state, 400);
+
+	terminal_type(terminal, "go\r");
+	terminal_expect_last(terminal, "Keep the call's change after all? [y]es, [N]o:");
+	converse(terminal, "y\r", "Started.");
+	assert_string_equal(file_text(*state, ".mcp.json"), "1\n");
+
+	terminal_type(terminal, "half typed");
+	terminal_expect_last(terminal, "> half typed");
+	put_file(*state, ".envrc", "mine");
+	terminal_expect(terminal, "was put back: .envrc");
+	terminal_expect_last(terminal, "`.\n> half typed");
+	assert_false(file_exists(*state, ".envrc"));
+	terminal_type(terminal, "\007");
+	terminal_expect_last(terminal, "  A .envrc\n\n> half typed");
+	assert_string_equal(file_text(*state, ".envrc"), "mine");
+	terminal_type(terminal, CTRL_C);
+	terminal_expect_last(terminal, "\n>");
+	converse(terminal, "/keep\r", "nothing that could be kept");
+	converse(terminal, CTRL_D, "Do that again to go on.");
+	leave(terminal);
 }
 
 static void history_outlasts_the_chat(void **state)
@@ -379,7 +436,7 @@ static void rewind_takes_back_the_files_the_conversation_or_both(void **state)
 	}
 	converse(terminal, "!touch mine\r", "A mine]");
 	converse(terminal, "/rewind 9\r", "is not a number from 1 to 4");
-	converse(terminal, "/rewind 4 files\r", "  D four\n  D mine");
+	agree_to_undo(terminal, "/rewind 4 files\r", "  D four\n  D mine");
 	terminal_type(terminal, "/rewind\r");
 	terminal_expect_last(
 		terminal,
@@ -387,6 +444,8 @@ static void rewind_takes_back_the_files_the_conversation_or_both(void **state)
 	terminal_type(terminal, "3\r");
 	terminal_expect_last(terminal, "[c]onversation?");
 	terminal_type(terminal, "b\r");
+	terminal_expect_last(terminal, "a path to leave out:");
+	terminal_type(terminal, "y\r");
 	terminal_expect_last(terminal, "\n> make three");
 	terminal_type(terminal, "\025/rewind 2 conversation\r");
 	terminal_expect_last(terminal, "\n> make two");
@@ -407,8 +466,8 @@ static void commands_take_arguments(void **state)
 
 	converse(terminal, "/tmp is full\r", "One.");
 	put_file(*state, "a", "mine");
-	converse(terminal, "/undo\r", "--force goes on");
-	converse(terminal, "/undo --force\r", "  D a");
+	agree_to_undo(terminal, "/undo\r", "--force goes on");
+	agree_to_undo(terminal, "/undo --force\r", "  D a");
 	converse(terminal, "/quit now\r", "/quit takes nothing after it");
 	converse(terminal, "/compcat focus\r", "there is no /compcat; /help lists the commands");
 }
@@ -517,6 +576,8 @@ int main(void)
 		scratch_test(pasted_lines_and_alt_enter_make_one_message),
 		scratch_test(a_retry_a_summary_and_the_tokens_used_are_shown),
 		scratch_test(diff_shows_the_last_turn_as_text_and_undo_takes_it_back),
+		scratch_test(undo_shows_what_it_will_change_and_a_file_can_be_left_out),
+		scratch_test(a_guards_repair_is_told_at_once_and_one_key_keeps_the_change),
 		scratch_test(history_outlasts_the_chat),
 		scratch_test(nothing_from_a_model_or_a_command_drives_the_terminal),
 		scratch_test(an_approval_shows_the_whole_command_as_text),

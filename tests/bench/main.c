@@ -7,14 +7,10 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } suites[] = {
-	{ "commands", bench_commands },
-	{ "tree", bench_tree },
-	{ "undo", bench_undo },
-	{ "build", bench_build },
-	{ "files", bench_files },
-	{ "search", bench_search },
-	{ "loop", bench_loop },
-	{ "connections", bench_connections },
+	{ "commands", bench_commands }, { "tree", bench_tree },
+	{ "undo", bench_undo },         { "build", bench_build },
+	{ "files", bench_files },       { "search", bench_search },
+	{ "loop", bench_loop },         { "connections", bench_connections },
 	{ "growth", bench_growth },
 };
 

@@ -20,7 +20,9 @@ static double megabytes(const char *folder)
 
 static Server *start(const char *workspace)
 {
-	return mcp_greet(server_start(workspace, WORDS(PROGRAM("toolworker"), "--stdio", "--workspace", workspace, "--state-dir", state)));
+	return mcp_greet(
+		server_start(workspace, WORDS(PROGRAM("toolworker"), "--stdio", "--workspace",
+	                                      workspace, "--state-dir", state)));
 }
 
 static void empty_the_state(void *unused G_GNUC_UNUSED)
@@ -48,7 +50,9 @@ static void list_files(void *unused G_GNUC_UNUSED)
 
 static void read_from_nothing(void *unused G_GNUC_UNUSED)
 {
-	expect(strstr(run(linux_tree, WORDS(PROGRAM("agentctl"), "--state-dir", state, "call", "read_file", "path=README")), "Linux kernel"),
+	expect(strstr(run(linux_tree, WORDS(PROGRAM("agentctl"), "--state-dir", state, "call",
+	                                    "read_file", "path=README")),
+	              "Linux kernel"),
 	       "that is not Linux's README");
 }
 
@@ -58,11 +62,13 @@ static void compare_first_checkpoint(const char *name, const char *folder)
 	        { "`tar \\| zstd -1 -T2`", archive, (void *)folder, empty_the_state },
 	        { "**toolworker**", first_checkpoint, (void *)folder, empty_the_state });
 	first_checkpoint((void *)folder);
-	print_fact("Its store", "%.0f MB, %.2f of the tree", megabytes(state), megabytes(state) / megabytes(folder));
+	print_fact("Its store", "%.0f MB, %.2f of the tree", megabytes(state),
+	           megabytes(state) / megabytes(folder));
 }
 
 /* Times the call, and then undoing it. */
-static void time_and_undo(const char *title, const char *folder, const char *command, const char *part)
+static void time_and_undo(const char *title, const char *folder, const char *command,
+                          const char *part)
 {
 	Server *server = start(folder);
 
@@ -75,7 +81,8 @@ static void time_and_undo(const char *title, const char *folder, const char *com
 	double done = now_ms();
 
 	json_decref(server_ask(server, "agentd/undo", json_object()));
-	print_fact(title, "%.2f s, and %.2f s to undo", (done - began) / 1000, (now_ms() - done) / 1000);
+	print_fact(title, "%.2f s, and %.2f s to undo", (done - began) / 1000,
+	           (now_ms() - done) / 1000);
 	server_stop(server);
 }
 
@@ -106,9 +113,11 @@ static void bench_history(void)
 	Server *server = start(folder);
 
 	shell(folder, format("cp -a . '%s'", twin));
-	compare("`git gc` there", 3, { "outside", gc_outside, (void *)twin }, { "**toolworker**", gc_inside, server });
+	compare("`git gc` there", 3, { "outside", gc_outside, (void *)twin },
+	        { "**toolworker**", gc_inside, server });
 	server_stop(server);
-	time_and_undo("Removing that repository", folder, "find .git -mindepth 1 -type f -exec unlink {} ';'", "git");
+	time_and_undo("Removing that repository", folder,
+	              "find .git -mindepth 1 -type f -exec unlink {} ';'", "git");
 	shell(folder, "git rev-parse -q --verify 'main~9999^{tree}'");
 }
 
@@ -122,7 +131,10 @@ void bench_undo(void)
 	compare_first_checkpoint("Linux", linux_tree);
 	empty_the_state(NULL);
 	bench_history();
-	shell(folder, format("mkdir old; cd old; for d in $(seq %d); do mkdir $d; seq $d $((d + 999)) | split -l1 -a3 - $d/; done", RENAMED / 1000));
-	time_and_undo(format("Renaming a folder of %d files", RENAMED), folder, "mv old new", "[changed ");
+	shell(folder,
+	      format("mkdir old; cd old; for d in $(seq %d); do mkdir $d; seq $d $((d + 999)) | split -l1 -a3 - $d/; done",
+	             RENAMED / 1000));
+	time_and_undo(format("Renaming a folder of %d files", RENAMED), folder, "mv old new",
+	              "[changed ");
 	shell(folder, "test -d old -a ! -e new");
 }

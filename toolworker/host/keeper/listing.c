@@ -42,6 +42,7 @@ json_t *describe_step(Store *store, int64_t id)
 		store->db,
 		"SELECT label AS call, kind, strftime('%Y-%m-%dT%H:%M:%SZ', time, 'unixepoch') AS time,"
 		" user, conversation, turn, tool, subject, git,"
+		" (SELECT label FROM steps AS redo WHERE redo.id = steps.kept_by AND redo.stands) AS kept_by,"
 		" CASE WHEN reversed_by THEN 'undone' WHEN interrupted THEN 'interrupted' END AS state "
 		"FROM steps WHERE id = ?",
 		NUMBER(id));

@@ -215,8 +215,11 @@ static json_t *bring_back(struct index *index, json_t *params, const char *label
 	json_t *result = reverse(index, params,
 	                         &(struct reversal){ STEP_REDO, changes, ids, NULL, true }, error);
 
-	if (result && !json_is_true(json_object_get(params, "dry_run")))
-		guards_accept(index->store, changes);
+	if (!result || json_is_true(json_object_get(params, "dry_run")))
+		return result;
+	guards_accept(index->store, changes);
+	execute(index->store->db,
+	        "UPDATE steps SET kept_by = (SELECT max(id) FROM steps) WHERE id = ?", NUMBER(id));
 	return result;
 }
 

@@ -8,9 +8,6 @@
 #include "toolworker/host/monitor/records.h"
 #include "toolworker/host/monitor/results.h"
 
-#define META_GUARDED "agentd/guarded"
-#define METHOD_PUT_BACK "notifications/agentd/put_back"
-
 enum {
 	PROGRESS_BACKLOG = 256 << 10, /* progress is dropped for a client that is this far behind */
 	MOST_NOTE_BYTES = 1000,
@@ -438,9 +435,11 @@ static enum call_stage offer(struct pending_call *call)
 		"`agentctl diff --guarded %s` shows it.",
 		call->name, json_get_text(call->report, "put_back"), call->label);
 
-	call->question = question_ask(&call->session->client, &call->request, message,
-	                              json_pack("{s:s}", META_GUARDED, call->label),
-	                              on_offer_answered, call);
+	call->question =
+		question_ask(&call->session->client, &call->request, message,
+	                     json_pack("{s:s, s:O}", META_GUARDED, call->label, META_REASON,
+	                               json_object_get(call->report, "put_back")),
+	                     on_offer_answered, call);
 	return call->question ? STAY : ENDING;
 }
 
