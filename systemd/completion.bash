@@ -6,7 +6,7 @@ _agentd_offer() {
 }
 
 _agentd_commands() {
-	"$1" --help 2>/dev/null | sed -n '/^Commands:/,/^$/s/^  \([a-z]\+\).*/\1/p'
+	"$1" --help 2>/dev/null | sed -n '/^Commands:/,/^$/s/^  \([a-z-]\+\).*/\1/p'
 }
 
 _agentd_flags() {

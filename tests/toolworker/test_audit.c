@@ -6,9 +6,9 @@
 #define FOLDER "~/.local/state/agentd/audit"
 #define LOG FOLDER "/00000001.jsonl"
 
-static const char *verify(Client *client, json_t *witness)
+static const char *verify(Client *client, json_t *anchor)
 {
-	json_auto_t *verdict = rpc_call(client->rpc, METHOD_AUDIT_VERIFY, witness, NULL);
+	json_auto_t *verdict = rpc_call(client->rpc, METHOD_AUDIT_VERIFY, anchor, NULL);
 	GString *text = g_string_new(NULL);
 
 	json_append(text, verdict);
@@ -130,7 +130,7 @@ static void tampering_is_found_and_named(void **state)
 	}
 }
 
-static void a_witness_shows_a_cut_or_rewritten_tail(void **state)
+static void a_anchor_shows_a_cut_or_rewritten_tail(void **state)
 {
 	g_autoptr(Client) client = client_start(*state, NULL);
 
@@ -234,7 +234,7 @@ int main(void)
 		scratch_test(a_call_that_cannot_be_recorded_does_not_run),
 		scratch_test(one_chain_runs_through_connections_restarts_and_rotation),
 		scratch_test(tampering_is_found_and_named),
-		scratch_test(a_witness_shows_a_cut_or_rewritten_tail),
+		scratch_test(a_anchor_shows_a_cut_or_rewritten_tail),
 		scratch_test(a_torn_line_loses_nothing_else),
 		scratch_test(reading_goes_on_from_a_cursor),
 		scratch_test(a_claim_to_be_someone_else_counts_only_from_agentd),

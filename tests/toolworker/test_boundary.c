@@ -167,6 +167,7 @@ static void each_helper_of_the_toolworker_opens_only_its_own_files(void **state)
 	static const char *const rows[][2] = {
 		{ "agentd-monitor", CLOSED("home") CLOSED("work") OPEN("log") " chmod=ENOSYS" },
 		{ "agentd-keeper", CLOSED("home") OPEN("work") CLOSED("log") },
+		{ "agentd-home", CLOSED("home") CLOSED("work") CLOSED("log") },
 		{ "agentd-log", CLOSED_TO_READER("home") CLOSED_TO_READER(
 					"work") " read-log=ok write-log=ENOSYS chmod=ENOSYS" },
 		{ "agentd-policy",
@@ -183,8 +184,8 @@ static void each_helper_of_the_toolworker_opens_only_its_own_files(void **state)
 	g_autoptr(Client) client = client_open(socket, NULL);
 
 	assert_succeeds(bash(client, "true"), "");
-	for (const char *const *method = WORDS(METHOD_AUDIT, METHOD_POLICY_CHECK); *method;
-	     method++) {
+	for (const char *const *method = WORDS(METHOD_AUDIT, METHOD_POLICY_CHECK, METHOD_DOCTOR);
+	     *method; method++) {
 		json_auto_t *result =
 			rpc_call(client->rpc, *method, json_pack("{s:s}", "command", "ls"), NULL);
 

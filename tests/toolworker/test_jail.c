@@ -1,4 +1,4 @@
-/* The walls, seen from inside. */
+/* The jail's restrictions, seen from inside. */
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <sched.h>

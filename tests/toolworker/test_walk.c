@@ -6,7 +6,7 @@
 #include "toolworker/shared/walk/walk.h"
 
 struct seen {
-	enum walk_step step;
+	enum walk_action action;
 	GMutex lock;
 	GPtrArray *lines;
 };
@@ -18,7 +18,7 @@ static void note(struct seen *seen, char *line)
 	g_ptr_array_add(seen->lines, line);
 }
 
-static enum walk_step visit(const struct walk_entry *entry, void *data)
+static enum walk_action visit(const struct walk_entry *entry, void *data)
 {
 	struct seen *seen = data;
 	struct stat status;
@@ -27,7 +27,7 @@ static enum walk_step visit(const struct walk_entry *entry, void *data)
 
 	note(seen, g_strconcat(entry->path, walk_ignored(entry) ? "!" : "",
 	                       entry->is_git ? "#" : "", is_there ? "" : "?", NULL));
-	return seen->step;
+	return seen->action;
 }
 
 static void unreadable(const char *path, int cause, void *seen)
@@ -42,12 +42,12 @@ static int compare(const void *a, const void *b)
 
 /* The paths in order, with ! after those that are ignored and # after .git. */
 static const char *walked(Scratch *scratch, const char *start, unsigned threads,
-                          enum walk_step step)
+                          enum walk_action action)
 {
 	auto_fd int top = open(scratch->workspace, O_PATH);
 	g_autoptr(GPtrArray) lines = g_ptr_array_new_null_terminated(1, g_free, true);
 	g_autoptr(GError) error = NULL;
-	struct seen seen = { .step = step, .lines = lines };
+	struct seen seen = { .action = action, .lines = lines };
 
 	if (!walk_tree(&(struct walk){ top, start, threads, visit, unreadable, &seen }, &error))
 		return format("%s", error->message);

@@ -1,8 +1,9 @@
 /* What lasts from one jail to the next, below STATE/homes/VERSION/WORKSPACE/:
  *
- *     secrets            paths that stay hidden though they lie where no search goes; each ends in
- * NUL UID/home/          the jail's home UID/layers/N/      what jails added to the user's caches;
- * one N for each that runs at once UID/lock           every jail shares byte 0, and holds byte N
+ * - secrets: paths that stay hidden though they lie where no search goes; each ends in NUL
+ * - UID/home/: the jail's home
+ * - UID/layers/N/: what jails added to the user's caches; one N for each that runs at once
+ * - UID/lock: every jail shares byte 0, and holds byte N
  */
 #pragma once
 

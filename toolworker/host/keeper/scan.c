@@ -281,7 +281,7 @@ struct walk_from {
 	const char *top;
 };
 
-static enum walk_step visit(const struct walk_entry *entry, void *data)
+static enum walk_action visit(const struct walk_entry *entry, void *data)
 {
 	const struct walk_from *from = data;
 	g_autofree char *path = path_join(from->top, entry->path);

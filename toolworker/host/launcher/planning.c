@@ -134,7 +134,7 @@ static bool plan_memory(Plan *plan, GError **error)
 	return (plan->cgroup = cgroup_claim(error)) != NULL;
 }
 
-/* A service's user may have no home, and a jail needs one that it can cover. */
+/* A service's user may have no home, and a jail needs one to mount its own on. */
 static char *choose_home(void)
 {
 	g_autofree char *home = g_canonicalize_filename(g_get_home_dir(), "/");

@@ -19,8 +19,9 @@ static json_t *introduction(const Settings *settings)
 	const Plan *plan = settings->plan;
 	g_autofree char *hosts = g_strjoinv(", ", (char **)settings->config->network.allow);
 	g_autofree char *text = g_strdup_printf(
-		"These tools run in a jail around the workspace %s%s. Outside it only system folders "
-		"are visible, and they are read-only. %s%s.",
+		"These tools run in a jail around the workspace %s%s. Outside it, the system and the "
+		"user's programs are read-only, and the rest of the host is not there. ~ and $TMPDIR are "
+		"the jail's own: the user does not see what is put there. %s%s.",
 		plan->workspace, plan->read_only ? ", which is read-only" : "",
 		*hosts ? "The network reaches only " : "There is no network", hosts);
 

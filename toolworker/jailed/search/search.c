@@ -47,7 +47,7 @@ static bool is_hidden(const struct search *search, const struct walk_entry *entr
 }
 
 /* Keeps the first in order, not in time, so that the same search gives the same text. */
-static enum walk_step fail(struct search *search, const GError *error)
+static enum walk_action fail(struct search *search, const GError *error)
 {
 	hold_lock(&search->lock);
 
@@ -58,7 +58,7 @@ static enum walk_step fail(struct search *search, const GError *error)
 	return search->failures < MOST_FAILURES ? WALK_SKIP : WALK_STOP;
 }
 
-static enum walk_step visit(const struct walk_entry *entry, void *data)
+static enum walk_action visit(const struct walk_entry *entry, void *data)
 {
 	struct search *search = data;
 	const Globs *wanted = search->wanted, *unwanted = search->unwanted;

@@ -134,7 +134,7 @@ static void watch_folder(Secrets *secrets, const char *path, const char *below_t
 }
 
 /* Builds and packages hold copies and fixtures, and a mask there would stop them being removed. */
-static enum walk_step visit(const struct walk_entry *entry, void *data)
+static enum walk_action visit(const struct walk_entry *entry, void *data)
 {
 	Secrets *secrets = data;
 	const Plan *plan = secrets->jail->plan;

@@ -112,13 +112,13 @@ static void visit(struct walker *walker, const Folder *folder, struct walk_entry
 		return;
 	entry->is_git = strcmp(entry->name, ".git") == 0;
 
-	enum walk_step step = walk->visit(entry, walk->data);
+	enum walk_action action = walk->visit(entry, walk->data);
 
-	if (step == WALK_STOP)
+	if (action == WALK_STOP)
 		walker->stopped = true;
 	if (entry->type != DT_DIR)
 		return;
-	if (step == WALK_ENTER || (step == WALK_ON && !entry->is_git && !walk_ignored(entry)))
+	if (action == WALK_ENTER || (action == WALK_ON && !entry->is_git && !walk_ignored(entry)))
 		push(walker, folder_new(entry->path, -1, ignore_ref(folder->ignore)));
 }
 

@@ -23,7 +23,7 @@ static inline enum ignored walk_ignored(const struct walk_entry *entry)
 	return ignore_check(entry->rules, entry->path, entry->type == DT_DIR);
 }
 
-enum walk_step {
+enum walk_action {
 	WALK_ON,    /* enters a folder unless it is ignored or .git */
 	WALK_ENTER, /* enters even those */
 	WALK_SKIP,  /* does not enter */
@@ -38,7 +38,7 @@ struct walk {
 	/* The most that may visit at once. With 0 or 1, no thread is started. */
 	unsigned threads;
 	/* Sees every entry, those that are ignored and .git included. */
-	enum walk_step (*visit)(const struct walk_entry *entry, void *data);
+	enum walk_action (*visit)(const struct walk_entry *entry, void *data);
 	/* Optional. Hears of what could not be listed, with an errno value; the walk goes on. That
 	 * includes a folder whose path is longer than PATH_MAX. */
 	void (*unreadable)(const char *path, int cause, void *data);
