@@ -37,6 +37,9 @@ endforeach()
 
 add_dependencies(toolworker_boundary odd_toolworker)
 
+add_executable(check_promises releases/check_promises.c) # releases/run starts it
+target_link_libraries(check_promises support)
+
 add_subdirectory(service)
 
 file(GLOB sources CONFIGURE_DEPENDS bench/*.c)

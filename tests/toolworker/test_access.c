@@ -177,7 +177,7 @@ static void an_outsider_gets_few_connections_and_small_buffers(void **state)
 
 static void a_members_connections_share_one_budget(void **state)
 {
-	g_autoptr(Client) first = serve(*state, "access.groups=root");
+	g_autoptr(Client) first G_GNUC_UNUSED = serve(*state, "access.groups=root");
 	const char *unfinished = format("%*s", 15 << 20, "");
 	const char *large = format("{'id':1,'method':'ping','params':{'a':'%*s'}}", 4 << 20, "");
 	int fds[17];

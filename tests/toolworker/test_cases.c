@@ -1,5 +1,6 @@
-/* Plays tests/cases/tools.jsonl. A case has files to start with, calls with what their results must
- * hold, and files to end with. Its `source` is the report, against another agent, that it is from.
+/* Plays tests/cases/tools.jsonl, or $CASES. A case has files to start with, calls with what their
+ * results must hold, and files to end with. Its `source` is the report, against another agent, that
+ * it is from.
  */
 #include <sys/stat.h>
 
@@ -167,7 +168,8 @@ int main(void)
 	g_autoptr(GArray) tests = g_array_new(false, false, sizeof(struct CMUnitTest));
 	g_autofree char *text = NULL;
 
-	if (!g_file_get_contents(SOURCE_DIR "/tests/cases/tools.jsonl", &text, NULL, NULL))
+	if (!g_file_get_contents(g_getenv("CASES") ?: SOURCE_DIR "/tests/cases/tools.jsonl", &text,
+	                         NULL, NULL))
 		g_error("cannot read the cases");
 
 	g_auto(GStrv) lines = g_strsplit(g_strstrip(text), "\n", -1);

@@ -30,7 +30,7 @@ static void probe(int signal)
 		length += snprintf(line + length, sizeof line - length, " write-%s=%s", name,
 		                   outcome(open(*path, O_WRONLY)));
 	}
-	dprintf(STDERR_FILENO, "%s chmod=%s .\n", line, outcome(chmod(paths[0], 0666)));
+	dprintf(STDERR_FILENO, "%s chmod=%s .\n", line, outcome(chmod(paths[0] ?: "", 0666)));
 	errno = saved;
 }
 /* NOLINTEND(bugprone-signal-handler) */

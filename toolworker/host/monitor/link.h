@@ -35,7 +35,7 @@ struct link {
 	bool rejected; /* for a malformed message */
 };
 
-void link_take_failure(void *link, json_t *params);
+void link_take_failure(void *data, json_t *params);
 #define LINK_FAILED \
 	{ \
 		"failed", .notification = link_take_failure \
