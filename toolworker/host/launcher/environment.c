@@ -6,8 +6,8 @@
 
 #include "common/files.h"
 #include "common/text.h"
-#include "policy/credentials.h"
 #include "policy/hosts.h"
+#include "policy/logins.h"
 #include "toolworker/host/launcher/caches.h"
 #include "toolworker/host/launcher/exposing.h"
 #include "toolworker/host/launcher/toolchains.h"
@@ -21,7 +21,7 @@ static const char needed[] =
 	"HOME PATH TMPDIR XDG_*_HOME NOTIFY_SOCKET WATCHDOG_* INVOCATION_ID JOURNAL_STREAM "
 	"GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM";
 
-/* The variables that reach the jail, unless one holds a credential. Case does not count. */
+/* The variables that reach the jail, unless one holds a login. Case does not count. */
 static const char preferences[] =
 	"TZ TZDIR LANG LC_* EMAIL GIT_AUTHOR_* GIT_COMMITTER_* SOURCE_DATE_EPOCH "
 	"CC CXX AR *FLAGS CMAKE_* CCACHE_* PKG_CONFIG* "
@@ -55,12 +55,10 @@ static char *carried_value(const char *name, const char *value)
 	    !is_among(installations, name))
 		return NULL;
 
-	g_autofree char *plain = without_logins(value);
+	g_autofree char *plain = urls_without_logins(value);
 	bool is_proxy = strcasestr(name, "proxy") && !g_str_has_prefix(name, "GO");
 
-	return names_credential(name) || is_proxy || holds_credential(plain)
-	               ? NULL
-	               : g_steal_pointer(&plain);
+	return names_login(name) || is_proxy || holds_login(plain) ? NULL : g_steal_pointer(&plain);
 }
 
 /* Nothing may wait for a person, and colour is wasted. */

@@ -7,7 +7,7 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
-#include "policy/credentials.h"
+#include "policy/logins.h"
 
 enum {
 	MOST_LINKS = 40,
@@ -163,15 +163,15 @@ bool plan_is_personal(const Plan *plan, const char *path)
 static char *stand_in_for(const char *path)
 {
 	if (!g_str_has_suffix(path, ".xml"))
-		return g_strdup("# The jail hides this file, which may hold a credential.\n");
+		return g_strdup("# The jail hides this file, which may hold a login.\n");
 
 	g_autofree char *text = read_start(path, LARGEST_SETTINGS);
 
-	return text && strcasestr(text, "<pass") ? xml_without_credentials(text) : NULL;
+	return text && strcasestr(text, "<pass") ? xml_without_logins(text) : NULL;
 }
 
 /* By their names, or because they alone are closed to other users. */
-static void find_credentials(const Plan *plan, const char *folder, GPtrArray *found)
+static void find_logins(const Plan *plan, const char *folder, GPtrArray *found)
 {
 	g_autoptr(DIR) listing = opendir(folder);
 	struct stat around, status;
@@ -185,7 +185,7 @@ static void find_credentials(const Plan *plan, const char *folder, GPtrArray *fo
 
 		g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
 
-		if (is_credential_file(entry->d_name) || is_secret(&plan->secrets, path, false) ||
+		if (is_login_file(entry->d_name) || is_secret(&plan->secrets, path, false) ||
 		    around.st_mode & ~status.st_mode & S_IROTH)
 			g_ptr_array_add(found, g_steal_pointer(&path));
 	}
@@ -193,24 +193,24 @@ static void find_credentials(const Plan *plan, const char *folder, GPtrArray *fo
 
 static bool show_as(Plan *plan, const char *path)
 {
-	g_autoptr(GPtrArray) credentials = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) logins = g_ptr_array_new_with_free_func(g_free);
 
 	if (plan_exposure_of(plan, path))
 		return true;
 	for (const char *const *inner = WORDS("", "etc", "conf"); *inner; inner++) {
 		g_autofree char *folder = g_build_filename(path, *inner, NULL);
 
-		find_credentials(plan, folder, credentials);
+		find_logins(plan, folder, logins);
 	}
 	/* Landlock alone cannot hide a file in a folder that it grants. */
-	if ((credentials->len > 0 && !plan->namespaces) ||
+	if ((logins->len > 0 && !plan->namespaces) ||
 	    !plan_expose(plan, "a toolchain", path, 0, NULL))
 		return false;
-	for (size_t i = 0; i < credentials->len; i++) {
-		g_autofree char *text = stand_in_for(credentials->pdata[i]);
+	for (size_t i = 0; i < logins->len; i++) {
+		g_autofree char *text = stand_in_for(logins->pdata[i]);
 
 		if (text)
-			plan_mask(plan, credentials->pdata[i], MASK_STAND_IN, text);
+			plan_mask(plan, logins->pdata[i], MASK_STAND_IN, text);
 	}
 	return true;
 }

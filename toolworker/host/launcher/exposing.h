@@ -8,7 +8,7 @@ bool plan_expose(Plan *plan, const char *what, const char *path, enum exposure_f
                  GError **error);
 
 /* For what the user has not named but their programs need: shows it read-only, under the name given
- * and its real one, with any credential files at its top masked. False, and nothing is shown, if it
+ * and its real one, with any login files at its top masked. False, and nothing is shown, if it
  * is missing or private, or if a tool could have laid the way to it. */
 bool plan_show(Plan *plan, const char *path);
 /* Whether the jail will find the host's file under this name. */

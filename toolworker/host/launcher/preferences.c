@@ -7,7 +7,7 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
-#include "policy/credentials.h"
+#include "policy/logins.h"
 #include "toolworker/host/launcher/caches.h"
 #include "toolworker/host/launcher/exposing.h"
 #include "toolworker/shared/home.h"
@@ -109,8 +109,8 @@ static void read_files(const Plan *plan, json_t *found)
 			continue;
 
 		g_autofree char *kept = g_str_has_suffix(source, ".xml")
-		                                ? xml_without_credentials(text)
-		                                : settings_without_credentials(text);
+		                                ? xml_without_logins(text)
+		                                : settings_without_logins(text);
 		const char *earlier =
 			text_equal(files[i].target, ".npmrc")
 				? json_get_text(json_object_get(found, "files"), ".npmrc")
@@ -149,18 +149,19 @@ static bool is_listed(const char *const *patterns, const char *key)
 static bool stays_outside(const char *key, const char *value)
 {
 	const char *const *unwanted = WORDS(
-		/* They hold a credential or fetch one. */
+		/* They hold a login or fetch one. */
 		"credential.*", "http.*sslcert", "*.proxy", "core.sshcommand", "core.gitproxy",
 		"sendemail.*", "imap.*", "url.*@*:*.*insteadof", "url.ssh:*", "gpg.*program",
 		/* What they name has been read already, or is a daemon of the host's. */
 		"include.*", "includeif.*", "core.excludesfile", "core.fsmonitor", "maintenance.*",
 		"safe.directory");
-	g_autofree char *plain_key = without_logins(key), *plain_value = without_logins(value);
+	g_autofree char *plain_key = urls_without_logins(key),
+			*plain_value = urls_without_logins(value);
 
 	return is_listed(unwanted, key) ||
-	       (!g_str_has_prefix(key, "alias.") && names_credential(strrchr(key, '.'))) ||
-	       !text_equal(plain_key, key) || !text_equal(plain_value, value) ||
-	       holds_credential(key) || holds_credential(value);
+	       (!g_str_has_prefix(key, "alias.") && names_login(strrchr(key, '.'))) ||
+	       !text_equal(plain_key, key) || !text_equal(plain_value, value) || holds_login(key) ||
+	       holds_login(value);
 }
 
 static void append_quoted(GString *out, const char *text, size_t length)

@@ -1,5 +1,5 @@
 /* The user's settings for git and for package managers, on their way to the jail's home. A child
- * process reads them, so that their credentials never lie in memory that a jail inherits. */
+ * process reads them, so that their logins never lie in memory that a jail inherits. */
 #pragma once
 
 #include "toolworker/shared/plan.h"

@@ -16,7 +16,7 @@ static const char system_folders[] =
 static const char *const withheld_from_etc[] = {
 	/* The jail has its own. */
 	"group", "hostname", "hosts", "mtab", "nsswitch.conf", "passwd", "resolv.conf",
-	/* These reach its home, without their credentials. */
+	/* These reach its home, without their logins. */
 	"gitconfig", "npmrc", "pip.conf",
 	/* These set up the host, and passwords are often left in them. */
 	"NetworkManager", "agentd", "apt", "cron.d", "crontab", "environment", "environment.d",

@@ -16,9 +16,9 @@ enum {
 /* Version managers, whose shims give no sign of what they will run. They are shown even when they
  * are not on PATH, as they are not in a service. */
 static const struct manager {
-	const char *folders;     /* below the home folder */
-	const char *programs;    /* below each of those, for PATH */
-	const char *credentials; /* likewise, where they lie too deep to be noticed */
+	const char *folders;  /* below the home folder */
+	const char *programs; /* below each of those, for PATH */
+	const char *logins;   /* likewise, where they lie too deep to be noticed */
 } managers[] = {
 	{ ".local/bin", "." },
 	{ ".local/{lib,pipx,share/pipx,share/uv/python,share/uv/tools,share/mise/installs}" },
@@ -144,8 +144,7 @@ static void follow_programs(struct search *search, const char *folder)
 		json_object_set_new(
 			plan->missing_programs, entry->d_name,
 			json_string(plan_leave_out(
-				plan,
-				"%s/%s needs %s, which lies among private files or credentials",
+				plan, "%s/%s needs %s, which lies among private files or logins",
 				folder, entry->d_name, next)));
 	}
 }
@@ -203,21 +202,20 @@ static void show_path_entry(struct search *search, const char *entry)
 	if (path_is_within(folder, "/snap"))
 		leave_out_folder(plan, folder, "snaps cannot start in the jail");
 	else if (!show_programs(search, folder))
-		leave_out_folder(
-			plan, folder,
-			"it holds private files or credentials, so the jail leaves it out");
+		leave_out_folder(plan, folder,
+		                 "it holds private files or logins, so the jail leaves it out");
 }
 
 static void show_manager(Plan *plan, const char *folder, const struct manager *manager,
                          GStrvBuilder *programs)
 {
 	g_autofree char *real = path_resolve(folder);
-	g_auto(GStrv) credentials = paths_matching(folder, manager->credentials);
+	g_auto(GStrv) logins = paths_matching(folder, manager->logins);
 	g_auto(GStrv) found = paths_matching(folder, manager->programs);
 
-	if ((*credentials && !plan->namespaces) || !plan_show(plan, folder))
+	if ((*logins && !plan->namespaces) || !plan_show(plan, folder))
 		return;
-	for (char **path = credentials; *path; path++) {
+	for (char **path = logins; *path; path++) {
 		g_autofree char *twin = g_build_filename(real, *path + strlen(folder), NULL);
 
 		plan_mask(plan, *path, MASK_STAND_IN, "");

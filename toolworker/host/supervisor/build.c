@@ -188,7 +188,7 @@ static const struct {
 	{ NAMESPACES, "listen for the proxy", listen_for_proxy },
 	{ NAMESPACES, "change the root", change_root, no_namespaces },
 	{ NAMESPACES, "furnish the root", furnish_root, no_namespaces },
-	{ NAMESPACES, "hide credentials", place_masks },
+	{ NAMESPACES, "hide logins", place_masks },
 
 	{ LANDLOCK, "make scratch folders", make_scratch },
 	{ LANDLOCK, "open the workspace", open_folders },

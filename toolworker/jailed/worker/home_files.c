@@ -7,7 +7,7 @@
 #include "common/scope.h"
 #include "common/text.h"
 
-#define MARK "Copied from outside the jail at its start, less any credentials. Changes do not last."
+#define MARK "Copied from outside the jail at its start, less any logins. Changes do not last."
 
 /* Other jails share the home, and must never read half a file. */
 static bool replace(const char *path, const char *text, GError **error)

@@ -1,4 +1,4 @@
-#include "policy/credentials.h"
+#include "policy/logins.h"
 
 #include <fnmatch.h>
 #include <stdint.h>
@@ -20,14 +20,14 @@ static const GRegex *compiled(GRegex **regex, const char *pattern)
 	                                        NULL));
 }
 
-bool names_credential(const char *name)
+bool names_login(const char *name)
 {
 	static GRegex *regex;
 
 	return g_regex_match(compiled(&regex, SECRET_WORD), name, 0, NULL);
 }
 
-bool holds_credential(const char *text)
+bool holds_login(const char *text)
 {
 	static GRegex *regex;
 
@@ -40,7 +40,7 @@ bool holds_credential(const char *text)
 }
 
 /* An ssh address keeps its user, which is no secret. */
-char *without_logins(const char *text)
+char *urls_without_logins(const char *text)
 {
 	static GRegex *login, *query;
 	g_autofree char *plain = g_regex_replace(
@@ -67,7 +67,7 @@ static int brackets_opened(const char *line)
 	return count;
 }
 
-char *settings_without_credentials(const char *text)
+char *settings_without_logins(const char *text)
 {
 	g_auto(GStrv) lines = g_strsplit(text_skip_bom(text), "\n", -1);
 	GString *kept = g_string_new(NULL);
@@ -78,7 +78,7 @@ char *settings_without_credentials(const char *text)
 
 	for (char **each = lines; *each; each++) {
 		size_t indent = strspn(*each, " \t");
-		g_autofree char *line = without_logins(*each);
+		g_autofree char *line = urls_without_logins(*each);
 		const char *start = line + indent;
 		g_autofree char *key = g_strndup(start, strcspn(start, "= \t"));
 		bool has_key = !strstr(key, "://");
@@ -91,12 +91,10 @@ char *settings_without_credentials(const char *text)
 		}
 		dropped_indent = SIZE_MAX;
 		if (*start == '[')
-			in_dropped_section =
-				g_str_has_prefix(start, "[env") || names_credential(start);
+			in_dropped_section = g_str_has_prefix(start, "[env") || names_login(start);
 		if (in_dropped_section)
 			continue;
-		if ((has_key && (names_credential(key) || is_proxy_setting(key))) ||
-		    holds_credential(line)) {
+		if ((has_key && (names_login(key) || is_proxy_setting(key))) || holds_login(line)) {
 			dropped_brackets = brackets_opened(line);
 			dropped_indent = indent;
 		} else {
@@ -106,7 +104,7 @@ char *settings_without_credentials(const char *text)
 	return g_string_free(kept, false);
 }
 
-char *xml_without_credentials(const char *text)
+char *xml_without_logins(const char *text)
 {
 	static GRegex *comments, *elements;
 	g_autofree char *bare = g_regex_replace_literal(compiled(&comments, "<!--.*?-->"), text, -1,
@@ -116,10 +114,10 @@ char *xml_without_credentials(const char *text)
 	                            ")[\\w.-]*)(?:\\s[^>]*)?(?<!/)>.*?</\\1\\s*>"),
 		bare, -1, 0, "", 0, NULL);
 
-	return without_logins(kept);
+	return urls_without_logins(kept);
 }
 
-bool is_credential_file(const char *name)
+bool is_login_file(const char *name)
 {
 	for (const char *const *pattern =
 	             WORDS("credentials", "credentials.toml", "credentials.json", ".credentials*",

@@ -1,4 +1,4 @@
-#include "policy/credentials.h"
+#include "policy/logins.h"
 #include "tests/support/scratch.h"
 
 static void names_are_told_by_their_words(void **state)
@@ -7,11 +7,11 @@ static void names_are_told_by_their_words(void **state)
 	             WORDS("NPM_TOKEN", "_auth", "npmAuthIdent", "UV_INDEX_X_USERNAME", "apiKey",
 	                   "GITHUB_PAT", "sslKey", "smtpPass", "credential-provider");
 	     *name; name++)
-		assert_true(names_credential(*name));
+		assert_true(names_login(*name));
 	for (const char *const *name =
 	             WORDS("GIT_AUTHOR_NAME", "PYTHONPATH", "keymap", "registry", "patience");
 	     *name; name++)
-		assert_false(names_credential(*name));
+		assert_false(names_login(*name));
 }
 
 static void an_address_loses_its_login_and_its_query(void **state)
@@ -26,10 +26,10 @@ static void an_address_loses_its_login_and_its_query(void **state)
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
-		assert_string_equal(until_teardown(without_logins(rows[i][0])), rows[i][1]);
+		assert_string_equal(until_teardown(urls_without_logins(rows[i][0])), rows[i][1]);
 }
 
-static void settings_keep_their_form_without_their_credentials(void **state)
+static void settings_keep_their_form_without_their_logins(void **state)
 {
 	static const char *const rows[][2] = {
 		{ "\xef\xbb\xbf[global]\r\n# was hush\r\nindex-url = https://a:hush@example.com\r\n",
@@ -47,10 +47,10 @@ static void settings_keep_their_form_without_their_credentials(void **state)
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
-		assert_string_equal(until_teardown(settings_without_credentials(rows[i][0])),
+		assert_string_equal(until_teardown(settings_without_logins(rows[i][0])),
 		                    rows[i][1]);
 	assert_string_equal(
-		until_teardown(xml_without_credentials(
+		until_teardown(xml_without_logins(
 			"<s><!-- hush --><servers/><proxies>\n<a>hush</a></proxies><db.password>hush</db.password><url>u</url></s>")),
 		"<s><servers/><url>u</url></s>");
 }
@@ -60,7 +60,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(names_are_told_by_their_words),
 		scratch_test(an_address_loses_its_login_and_its_query),
-		scratch_test(settings_keep_their_form_without_their_credentials),
+		scratch_test(settings_keep_their_form_without_their_logins),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
