@@ -6,46 +6,86 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
+#include "toolworker/shared/home.h"
 
 enum {
 	MOST_NAMED = 5,
 	REFLOG_TAIL = 16 << 10,
 };
 
+static int64_t nanoseconds(const struct timespec *time)
+{
+	return time->tv_sec * 1000000000 + time->tv_nsec;
+}
+
+/* Adds the path to `changed`, unless that is null, if it has changed since `since` and since it was
+ * last seen. */
+static void see(struct differences *last, const char *path, int64_t since, GPtrArray *changed)
+{
+	struct stat status;
+	int64_t time = lstat(path, &status) == 0 ? nanoseconds(&status.st_ctim) : 0;
+
+	if (changed && changed->len < MOST_NAMED && time > since &&
+	    g_hash_table_lookup(last->names, path) != GSIZE_TO_POINTER(time))
+		g_ptr_array_add(changed, g_strdup(path));
+	g_hash_table_insert(last->names, g_strdup(path), GSIZE_TO_POINTER(time));
+}
+
 /* Dot files are programs' own business, and so is Go's folder. */
-static void list_changed(struct differences *last, const char *folder, GString *changed)
+static void list_changed(struct differences *last, const char *folder, GPtrArray *changed)
 {
 	g_autoptr(DIR) listing = opendir(folder);
-	size_t named = 0;
 	struct statx status;
 
 	for (struct dirent *entry; listing && (entry = readdir(listing));) {
 		if (*entry->d_name == '.' || text_equal(entry->d_name, "go") ||
-		    statx(dirfd(listing), entry->d_name, AT_SYMLINK_NOFOLLOW, STATX_MTIME,
-		          &status) < 0 ||
+		    statx(dirfd(listing), entry->d_name, AT_SYMLINK_NOFOLLOW, 0, &status) < 0 ||
 		    status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
 			continue;
 
-		char *path = g_build_filename(folder, entry->d_name, NULL);
-		void *time = GSIZE_TO_POINTER(status.stx_mtime.tv_sec * 1000000000 +
-		                              status.stx_mtime.tv_nsec);
+		g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
 
-		if (changed && g_hash_table_lookup(last->names, path) != time &&
-		    named++ < MOST_NAMED)
-			g_string_append_printf(changed, "%s%s", changed->len ? ", " : "", path);
-		g_hash_table_insert(last->names, path, time);
+		see(last, path, 0, changed);
 	}
 }
 
 /* The home takes writes, and so does the folder that holds the project if no barrier fits there. */
-static void list_all_changed(struct differences *last, const struct jail *jail, GString *changed)
+static void list_all_changed(struct differences *last, const struct jail *jail, GPtrArray *changed)
 {
 	g_autofree char *around = g_path_get_dirname(jail->plan->top);
+	const char *name;
+	json_t *text;
 
+	json_object_foreach (jail->plan->home_files, name, text) {
+		g_autofree char *path = g_build_filename(jail->home, name, NULL);
+
+		if (!text_equal(name, GIT_IGNORE_FILE)) /* to which the worker adds */
+			see(last, path, 0, changed);
+	}
 	list_changed(last, jail->home, changed);
 	if (jail->plan->namespaces && !text_equal(around, jail->home) &&
 	    access(around, W_OK) == 0 && !plan_exposure_of(jail->plan, around))
 		list_changed(last, around, changed);
+}
+
+/* A dot file is the user's business after all if the command itself names it. */
+static void list_named_and_changed(struct differences *last, const struct jail *jail,
+                                   const char *command, GPtrArray *changed)
+{
+	g_autofree char *home = g_regex_escape_string(jail->home, -1);
+	g_autofree char *pattern =
+		g_strdup_printf("(?:~|\\$HOME|\\${HOME}|%s)\"?/(\\.[^\\s\"'`;&|<>()$*]+)", home);
+	g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+	g_autoptr(GMatchInfo) match = NULL;
+
+	for (g_regex_match(regex, command, 0, &match); g_match_info_matches(match);
+	     g_match_info_next(match, NULL)) {
+		g_autofree char *named = g_match_info_fetch(match, 1);
+		g_autofree char *path = g_canonicalize_filename(named, jail->home);
+
+		if (!plan_exposure_of(jail->plan, path))
+			see(last, path, nanoseconds(&last->began) - 1, changed);
+	}
 }
 
 static off_t size_of(const char *path)
@@ -57,6 +97,7 @@ static off_t size_of(const char *path)
 
 void differences_look(struct differences *last, const struct jail *jail)
 {
+	clock_gettime(CLOCK_REALTIME_COARSE, &last->began); /* the clock of files' times */
 	if (!last->names) {
 		last->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 		list_all_changed(last, jail, NULL);
@@ -84,16 +125,21 @@ static bool may_have_committed(const struct differences *last, const Plan *plan,
 void differences_note(struct differences *last, const struct jail *jail, const char *command,
                       GPtrArray *notes)
 {
-	g_autoptr(GString) changed = g_string_new(NULL);
+	g_autoptr(GPtrArray) changed = g_ptr_array_new_null_terminated(1, g_free, true);
 
 	list_all_changed(last, jail, changed);
-	if (changed->len > 0)
+	if (command && strstr(command, "/."))
+		list_named_and_changed(last, jail, command, changed);
+
+	g_autofree char *paths = g_strjoinv(", ", (char **)changed->pdata);
+
+	if (*paths)
 		g_ptr_array_add(
 			notes,
 			g_strdup_printf(
 				"What was written to %s is not on the host: it is in the jail's own folders, where the user will not find it. "
 				"Keep the user's files in the workspace, or the user can add a folder to jail.write.",
-				changed->str));
+				paths));
 	if (jail->plan->signs_commits && may_have_committed(last, jail->plan, command))
 		g_ptr_array_add(
 			notes,

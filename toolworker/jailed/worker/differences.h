@@ -7,6 +7,7 @@
 struct differences {
 	GHashTable *names; /* the time of each in the folders that only look like the host's */
 	off_t reflog_size;
+	struct timespec began;
 };
 
 /* Before each command. */

@@ -10,11 +10,16 @@
 #include "common/text.h"
 #include "toolworker/jailed/worker/masks.h"
 #include "toolworker/jailed/worker/stand_in.h"
+#include "toolworker/shared/home.h"
 #include "toolworker/shared/walk/walk.h"
 
+enum {
+	MOST_TOLD = 3 /* of the secrets that one call makes */
+};
+
+/* A file whose reader is misled, and so must be told. */
 struct stand_in_use {
-	char *path;
-	enum stand_in kind;
+	char *note;
 	bool was_read, was_told;
 };
 
@@ -32,6 +37,7 @@ struct Secrets {
 	unsigned writers;     /* calls that are running and may write */
 	GHashTable *harmless; /* by path, the state in which a file was found to be no secret */
 	GPtrArray *unrefined; /* paths that have just got a stand-in */
+	GPtrArray *made;      /* those that running calls have made, and so may go on using */
 	GError *error;        /* the first; no call runs afterwards */
 };
 
@@ -91,14 +97,17 @@ static void hide(Secrets *secrets, const char *path, bool is_folder)
 
 	g_autofree char *state = state_of(real);
 
-	if (secrets->writers > 0 && !is_named && !mask_at(secrets->jail, real))
-		g_hash_table_insert(secrets->harmless, g_steal_pointer(&real),
-		                    g_steal_pointer(&state));
-	else if (is_named ? secrets->writers == 0
-	                  : !text_equal(state, g_hash_table_lookup(secrets->harmless, real)))
+	if (secrets->writers > 0 && !is_named && !mask_at(secrets->jail, real)) {
+		if (g_hash_table_insert(secrets->harmless, g_strdup(real),
+		                        g_steal_pointer(&state)) &&
+		    secrets->made->len < MOST_TOLD)
+			g_ptr_array_add(secrets->made, g_steal_pointer(&real));
+	} else if (is_named ? secrets->writers == 0
+	                    : !text_equal(state, g_hash_table_lookup(secrets->harmless, real))) {
 		place(secrets, real,
 		      is_named || g_file_test(real, G_FILE_TEST_IS_DIR) ? MASK_UNREADABLE
 		                                                        : MASK_STAND_IN);
+	}
 }
 
 static bool has_hooks(const char *hooks)
@@ -222,27 +231,60 @@ static void take_event(Secrets *secrets, const struct inotify_event *event)
 
 static void use_free(void *use)
 {
-	g_free(((struct stand_in_use *)use)->path);
+	g_free(((struct stand_in_use *)use)->note);
 	g_free(use);
+}
+
+/* Takes `note`. */
+static void tell_reader(Secrets *secrets, const char *path, char *note)
+{
+	struct stand_in_use *use = g_memdup2(&(struct stand_in_use){ note }, sizeof *use);
+
+	g_hash_table_insert(secrets->stand_ins,
+	                    GINT_TO_POINTER(inotify_add_watch(secrets->inotify, path, IN_ACCESS)),
+	                    use);
+}
+
+static bool git_lists(const Secrets *secrets, const char *path)
+{
+	const Plan *plan = secrets->jail->plan;
+	const char *below_top = path + strlen(plan->top) + 1, *name = strrchr(path, '/') + 1;
+	g_autofree char *folder = g_strndup(below_top, MAX(name - below_top - 1, 0));
+	g_autoptr(Ignore) projects = ignore_load(secrets->top, folder);
+	g_autoptr(Ignore) users =
+		ignore_parse(NULL, "", json_get_text(plan->home_files, GIT_IGNORE_FILE) ?: "");
+
+	return !ignore_check(projects, below_top, false) && !ignore_check(users, name, false);
 }
 
 static void refine(Secrets *secrets)
 {
+	const struct jail *jail = secrets->jail;
+
 	for (size_t i = 0; i < secrets->unrefined->len && !secrets->error; i++) {
 		const char *path = secrets->unrefined->pdata[i];
-		struct stand_in_use use = { .kind = mask_at(secrets->jail, path)
-			                                    ? stand_in_refine(secrets->jail, path)
-			                                    : STAND_IN_NONE };
-		int number = use.kind == STAND_IN_NONE || path_lacks_mount(AT_FDCWD, path)
-		                     ? -1
-		                     : inotify_add_watch(secrets->inotify, path, IN_ACCESS);
+		enum stand_in kind =
+			mask_at(jail, path) ? stand_in_refine(jail, path) : STAND_IN_NONE;
+		g_autofree char *ignore_file = g_build_filename(jail->home, GIT_IGNORE_FILE, NULL);
 
 		/* Of a stand-in too, so that a new search passes over it. */
 		g_hash_table_insert(secrets->harmless, g_strdup(path), state_of(path));
-		use.path = number >= 0 ? g_strdup(path) : NULL;
-		if (use.path)
-			g_hash_table_insert(secrets->stand_ins, GINT_TO_POINTER(number),
-			                    g_memdup2(&use, sizeof use));
+		if (kind == STAND_IN_NONE || path_lacks_mount(AT_FDCWD, path))
+			continue;
+		tell_reader(
+			secrets, path,
+			g_strdup_printf(
+				"%s is hidden from every tool, as a secret, so what was read is %s. The user can show it with jail.show.",
+				path,
+				kind == STAND_IN_COMMITTED
+					? "the committed text, without the user's changes"
+					: "a stand-in without its values"));
+		if (kind == STAND_IN_COMMENT && git_lists(secrets, path))
+			tell_reader(
+				secrets, ignore_file,
+				g_strdup_printf(
+					"Here git neither lists nor adds hidden secrets, such as %s, though the project does not ignore it.",
+					path));
 	}
 	g_ptr_array_set_size(secrets->unrefined, 0);
 }
@@ -329,6 +371,7 @@ Secrets *secrets_hide(const struct jail *jail, const Policy *policy, sd_event *l
 		.folders = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.stand_ins = g_hash_table_new_full(NULL, NULL, NULL, use_free),
 		.harmless = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+		.made = g_ptr_array_new_with_free_func(g_free),
 		.unrefined = g_ptr_array_new_with_free_func(g_free),
 	};
 	if (!jail->plan->namespaces)
@@ -362,15 +405,16 @@ void secrets_end_call(Secrets *secrets, bool may_write, bool failed, GPtrArray *
 	g_hash_table_iter_init(&each, secrets->stand_ins);
 	while (g_hash_table_iter_next(&each, NULL, (void **)&use)) {
 		if (use->was_read && (failed || !use->was_told))
-			g_ptr_array_add(
-				notes,
-				g_strdup_printf(
-					"%s is hidden from every tool, as a secret, so what was read is %s. The user can show it with jail.show.",
-					use->path,
-					use->kind == STAND_IN_COMMITTED
-						? "the committed text, without the user's changes"
-						: "a stand-in without its values"));
+			g_ptr_array_add(notes, g_strdup(use->note));
 		use->was_told |= use->was_read;
 		use->was_read = false;
 	}
+	for (size_t i = 0; i < secrets->made->len; i++)
+		if (stand_in_is_needed(secrets->jail->plan, secrets->made->pdata[i]))
+			g_ptr_array_add(
+				notes,
+				g_strdup_printf(
+					"Later conversations will hide %s from every tool, as a secret, unless the user names it in jail.show.",
+					(char *)secrets->made->pdata[i]));
+	g_ptr_array_set_size(secrets->made, 0);
 }

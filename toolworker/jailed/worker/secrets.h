@@ -16,5 +16,5 @@ Secrets *secrets_hide(const struct jail *jail, const Policy *policy, sd_event *l
 /* These two surround every call. If the first fails, the call must not run. */
 bool secrets_begin_call(Secrets *secrets, bool may_write, GError **error);
 /* Adds a sentence to `notes` for each stand-in that was read: the first time, and when the call
- * failed. */
+ * failed. And one for a secret that the call made. */
 void secrets_end_call(Secrets *secrets, bool may_write, bool failed, GPtrArray *notes);

@@ -117,6 +117,15 @@ static void have_git_ignore(const struct jail *jail, const char *path)
 	write_all(fd, line->str, line->len);
 }
 
+bool stand_in_is_needed(const Plan *plan, const char *path)
+{
+	auto_fd int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	g_autoptr(GString) own = fd >= 0 ? read_text(fd) : NULL;
+	g_autoptr(GString) known = own ? tracked_text(plan, path) ?: example_text(path) : NULL;
+
+	return fd >= 0 && !(known && g_string_equal(own, known));
+}
+
 enum stand_in stand_in_refine(const struct jail *jail, const char *path)
 {
 	g_autoptr(GString) tracked = tracked_text(jail->plan, path);

@@ -10,6 +10,9 @@ enum stand_in {
 	STAND_IN_COMMENT,
 };
 
+/* Whether a file that is not hidden now will be, in a later jail. It runs git. */
+bool stand_in_is_needed(const Plan *plan, const char *path);
+
 /* First hide every secret with this... */
 bool stand_in_place(const struct jail *jail, const char *path, GError **error);
 /* ...and only then call this for each, since it runs git. */
