@@ -37,11 +37,14 @@ static void a_mistake_is_one_line_and_status_2(void **state)
 		{ AGENTCTL("--socket", "s", "--system", "tools"), "not both" },
 		{ AGENTCTL("--socket", "s", "--read-only", "tools"), "keeps its own settings" },
 		{ AGENTCTL("--workspace", "missing", "tools"), "missing" },
-		{ AGENTCTL("--workspace", "missing", "ask", "hello"), "missing" },
+		{ AGENTCTL("--workspace", "missing", "-o", "model.provider=script", "-o",
+		           "model.script=script", "ask", "hello"),
+		  "missing" },
 		{ AGENTCTL("-o", "model.provider=script", "ask", "hello"), "model.script" },
 		{ AGENTCTL("-o", "tools.program=absent", "tools"), "cannot run" },
 	};
 
+	put_file(*state, "script", "{\"text\": \"Hello.\"}\n");
 	for (size_t i = 0; i < G_N_ELEMENTS(mistakes); i++) {
 		struct run run = assert_exits(run_program(*state, mistakes[i].argv), 2);
 
