@@ -84,8 +84,9 @@ static void in_plan_mode_the_jail_keeps_the_workspace_until_the_plan_is_accepted
 		"{'calls': [{'name': 'write_file', 'arguments': {'path': 'made', 'content': ''}}, {'name': 'task_create', 'arguments': {'subject': 'Paint'}}]}");
 	converse(editor, "Plan it");
 	assert_string_equal(host_shell(rig->scratch, "ls; cat file"), "file\nold");
-	assert_true(g_pattern_match_simple("*Plan mode is on*scratch\\nold*read-only for now*",
-	                                   messages_sent(rig, -1)));
+	assert_true(g_pattern_match_simple(
+		"*Plan mode is on*scratch\\nold*jail: In plan mode*read-only for now*",
+		messages_sent(rig, -1)));
 	assert_contains(
 		spelled(editor->updates),
 		"'plan','entries':[{'content':'Paint','priority':'medium','status':'pending'}]");

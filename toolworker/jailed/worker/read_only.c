@@ -67,8 +67,15 @@ json_t *read_only_dispatch(const Catalogue *catalogue, const char *name, json_t 
 	extras->jail = &jail;
 
 	json_t *result = dispatcher_dispatch(catalogue, name, arguments, workspace, extras);
+	const char *text = json_get_text(result, "text");
 
 	extras->jail = usual;
+	if (extras->tool && !extras->tool->read_only && text && strstr(text, "Permission denied"))
+		json_object_set_new(
+			result, "text",
+			json_sprintf(
+				"%s%s[jail: In plan mode only $TMPDIR and $HOME can be written.]\n",
+				text, g_str_has_suffix(text, "\n") ? "" : "\n"));
 	return result;
 }
 
