@@ -70,6 +70,18 @@ static json_t *from_usage(const char *type, const json_t *update)
 	                 "size", json_object_get(update, "size"));
 }
 
+static json_t *from_plan(const char *type, const json_t *update)
+{
+	json_t *tasks = json_array(), *entry;
+	size_t i;
+
+	json_array_foreach (json_object_get(update, "entries"), i, entry)
+		json_array_append_new(tasks, json_pack("{s:O*, s:O*}", "text",
+		                                       json_object_get(entry, "content"), "status",
+		                                       json_object_get(entry, "status")));
+	return json_pack("{s:s, s:o}", "type", type, "tasks", tasks);
+}
+
 static const struct {
 	const char *kind, *type;
 	json_t *(*convert)(const char *type, const json_t *update);
@@ -80,6 +92,7 @@ static const struct {
 	{ "tool_call", "call", from_call },
 	{ "tool_call_update", "result", from_call_update },
 	{ "usage_update", "context", from_usage },
+	{ "plan", "tasks", from_plan },
 };
 
 json_t *event_from_update(const json_t *update)

@@ -1,11 +1,17 @@
 /* Bringing the workspace into a message: @PATH and !COMMAND. Only names are looked at from here;
  * all that the model gets comes through the jail. */
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include "agentctl/chat/chat.h"
 #include "agentctl/interrupt.h"
 #include "agentctl/terminal/screen.h"
+#include "common/scope.h"
 #include "common/text.h"
+
+enum {
+	MOST_NAMES_SEARCHED = 50000
+};
 
 static char *without_backslashes(const char *word)
 {
@@ -26,32 +32,85 @@ static int compare_texts(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+/* `folder` is as it would be typed, with its @. Null for a name that could not be typed. */
+static char *mention_of(const char *folder, const char *name, bool is_folder)
+{
+	g_autofree char *safe = text_printable(name);
+	g_autoptr(GString) escaped = g_string_new(name);
+
+	g_string_replace(escaped, "\\", "\\\\", 0);
+	g_string_replace(escaped, " ", "\\ ", 0);
+	return text_equal(safe, name)
+	               ? g_strconcat(folder, escaped->str, is_folder ? "/" : "", NULL)
+	               : NULL;
+}
+
+static DIR *open_mentioned(const struct chat *chat, const char *folder)
+{
+	g_autofree char *relative = without_backslashes(folder + 1),
+			*whole = absolute(chat, relative);
+
+	return opendir(whole);
+}
+
+static void add_beginning_with(const struct chat *chat, const char *folder, const char *start,
+                               GPtrArray *choices)
+{
+	g_autoptr(DIR) entries = open_mentioned(chat, folder);
+
+	for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+		const char *name = entry->d_name;
+		struct stat status = { 0 };
+
+		if (!g_str_has_prefix(name, start) || (*name == '.' && *start != '.') ||
+		    g_strv_contains(WORDS(".", ".."), name))
+			continue;
+		fstatat(dirfd(entries), name, &status, 0);
+
+		char *mention = mention_of(folder, name, S_ISDIR(status.st_mode));
+
+		if (mention)
+			g_ptr_array_add(choices, mention);
+	}
+}
+
+/* The nearest folders first, and only so far that Tab stays quick. */
+static void add_containing(const struct chat *chat, const char *top, const char *part,
+                           GPtrArray *choices)
+{
+	g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+
+	g_ptr_array_add(folders, g_strdup(top));
+	for (size_t i = 0, seen = 0; i < folders->len && seen < MOST_NAMES_SEARCHED; i++) {
+		g_autoptr(DIR) entries = open_mentioned(chat, folders->pdata[i]);
+
+		for (const struct dirent *entry; entries && (entry = readdir(entries)); seen++) {
+			const char *name = entry->d_name;
+			g_autofree char *mention =
+				mention_of(folders->pdata[i], name, entry->d_type == DT_DIR);
+
+			if (!mention || *name == '.' ||
+			    g_strv_contains(WORDS("node_modules", "__pycache__"), name))
+				continue;
+			if (strcasestr(name, part))
+				g_ptr_array_add(choices, g_strdup(mention));
+			if (entry->d_type == DT_DIR)
+				g_ptr_array_add(folders, g_steal_pointer(&mention));
+		}
+	}
+}
+
 char **chat_complete_path(const struct chat *chat, const char *word)
 {
 	const char *last = strrchr(word, '/') ?: word;
-	g_autofree char *typed = g_strndup(word, last + 1 - word),
+	g_autofree char *folder = g_strndup(word, last + 1 - word),
 			*start = without_backslashes(last + 1);
-	g_autofree char *relative = without_backslashes(typed + 1),
-			*folder = absolute(chat, relative);
-	g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
 	GPtrArray *choices = g_ptr_array_new();
 
-	for (const char *name; entries && (name = g_dir_read_name(entries));) {
-		g_autofree char *path = g_build_filename(folder, name, NULL),
-				*safe = text_printable(name);
-		g_autoptr(GString) escaped = g_string_new(name);
-
-		if (!g_str_has_prefix(name, start) || (*name == '.' && *start != '.') ||
-		    !text_equal(safe, name))
-			continue;
-		g_string_replace(escaped, "\\", "\\\\", 0);
-		g_string_replace(escaped, " ", "\\ ", 0);
-		g_ptr_array_add(choices,
-		                g_strconcat(typed, escaped->str,
-		                            g_file_test(path, G_FILE_TEST_IS_DIR) ? "/" : "",
-		                            NULL));
-	}
+	add_beginning_with(chat, folder, start, choices);
 	g_ptr_array_sort(choices, compare_texts);
+	if (choices->len == 0 && *start)
+		add_containing(chat, folder, start, choices);
 	g_ptr_array_add(choices, NULL);
 	return (char **)g_ptr_array_free(choices, false);
 }

@@ -104,7 +104,8 @@ static unsigned char complete_word(EditLine *line, wint_t key G_GNUC_UNUSED)
 	if (!*choices)
 		return CC_ERROR;
 
-	size_t common = strcspn(*choices, "\t"), have = strlen(text + start);
+	size_t common = strcspn(*choices, "\t");
+	const char *word = text + start;
 
 	for (char **choice = choices + 1; *choice; choice++)
 		while (strncmp(*choice, *choices, common) != 0)
@@ -112,11 +113,12 @@ static unsigned char complete_word(EditLine *line, wint_t key G_GNUC_UNUSED)
 
 	g_autofree char *whole = g_strndup(*choices, text_cut(*choices, strlen(*choices), common));
 
-	if (strlen(whole) <= have && choices[1]) {
+	if (choices[1] && (!g_str_has_prefix(whole, word) || text_equal(whole, word))) {
 		show_choices(choices);
 		return CC_REDISPLAY;
 	}
-	el_insertstr(line, whole + MIN(have, strlen(whole)));
+	el_deletestr(line, mbstowcs(NULL, word, 0));
+	el_insertstr(line, whole);
 	if (!choices[1] && !g_str_has_suffix(whole, "/"))
 		el_insertstr(line, " ");
 	return CC_REFRESH;

@@ -11,7 +11,8 @@
 #include "common/text.h"
 
 enum {
-	LONGEST_REMARK = 400
+	LONGEST_REMARK = 400,
+	TASKS_SHOWN = 8,
 };
 
 struct call {
@@ -236,6 +237,36 @@ static void on_result(Transcript *transcript, const json_t *event)
 	wait_afresh(transcript, "waiting for the model");
 }
 
+static bool task_is(const json_t *task, const char *status)
+{
+	return text_equal(json_get_text(task, "status"), status);
+}
+
+/* The list outlasts conversations, so of a long one this shows where the work stands. */
+static void on_tasks(Transcript *transcript G_GNUC_UNUSED, const json_t *event)
+{
+	const json_t *tasks = json_object_get(event, "tasks");
+	size_t count = json_array_size(tasks), first = 0;
+	g_autoptr(GString) rows = g_string_new(NULL);
+
+	while (count - first > TASKS_SHOWN && task_is(json_array_get(tasks, first), "completed"))
+		first++;
+	for (size_t i = first; i < MIN(count, first + TASKS_SHOWN); i++) {
+		const json_t *task = json_array_get(tasks, i);
+		g_autofree char *text = text_printable(text_of(task));
+		g_autofree char *row = g_strconcat(task_is(task, "completed")     ? DIM "  [x] "
+		                                   : task_is(task, "in_progress") ? BOLD "  [>] "
+		                                                                  : "  [ ] ",
+		                                   text, NULL);
+
+		styled_cut(rows, row, screen_columns(stderr));
+		g_string_append(rows, PLAIN "\n");
+	}
+	if (count > TASKS_SHOWN)
+		g_string_append_printf(rows, DIM "  and %zu more" PLAIN "\n", count - TASKS_SHOWN);
+	screen_print(stderr, "%s", rows->str);
+}
+
 static void on_notice(Transcript *transcript, const json_t *event)
 {
 	finish_words(transcript);
@@ -288,7 +319,7 @@ static const struct {
 	{ "thought", on_thought },   { "call", on_call },       { "start", on_start },
 	{ "approval", on_approval }, { "output", on_output },   { "result", on_result },
 	{ "notice", on_notice },     { "context", on_context }, { "end", on_end },
-	{ "question", on_question },
+	{ "question", on_question }, { "tasks", on_tasks },
 };
 
 void transcript_add(Transcript *transcript, const json_t *event)

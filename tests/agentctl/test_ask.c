@@ -34,6 +34,22 @@ static void the_answer_goes_to_stdout_as_markdown_and_activity_to_stderr(void **
 	assert_string_equal(file_text(*state, "file"), "made\n");
 }
 
+static void the_task_list_shows_where_the_work_stands(void **state)
+{
+	for (int i = 1; i <= 8; i++)
+		assert_exits(agentctl(*state, "call", "task_create", format("subject=Step %d", i)),
+		             0);
+	script_model(*state, CALLS("task_create", "'subject':'Last\\u001b'"),
+	             CALLS("task_update", "'id':1,'status':'completed'"),
+	             CALLS("task_update", "'id':2,'status':'in_progress'"), SAYS("Done."));
+
+	const char *shown = assert_exits(agentctl(*state, "ask", "go"), 0).err;
+
+	assert_contains(shown, "  [ ] Step 8\n  and 1 more\n");
+	assert_contains(shown, "ms\n  [>] Step 2\n  [ ] Step 3\n");
+	assert_contains(shown, "  [ ] Last\\x1b\n");
+}
+
 static void controls_from_the_model_are_spelled_out_in_a_pipe_too(void **state)
 {
 	script_model(*state, SAYS("a\\u001b[2Jb"));
@@ -108,6 +124,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(the_answer_goes_to_stdout_as_markdown_and_activity_to_stderr),
+		scratch_test(the_task_list_shows_where_the_work_stands),
 		scratch_test(controls_from_the_model_are_spelled_out_in_a_pipe_too),
 		scratch_test(json_is_one_event_a_line),
 		scratch_test(a_turn_that_fails_says_why_and_is_status_1),

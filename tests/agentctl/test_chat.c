@@ -506,6 +506,11 @@ static void tab_completes_and_files_and_commands_reach_the_model_through_the_jai
 	terminal_expect_last(terminal, "\n/resume  Go on with a stored conversation\n> /re");
 	terminal_type(terminal, "w\t1");
 	terminal_expect_last(terminal, "> /rewind 1");
+	terminal_type(terminal, "\025größe @NOTE\t.");
+	terminal_expect_last(terminal, "> größe @docs/my\\ notes.txt .");
+	terminal_type(terminal, "\025@t\t");
+	terminal_expect(terminal, "@dot.gif\n");
+	terminal_expect_last(terminal, "\n> @t");
 	converse(terminal, "\025!seq -f n%g 5\r", "  n1\n  n2\n  n3\n  n4\n  n5");
 	terminal_type(terminal, "see @../outside\r");
 	terminal_expect_last(terminal, "so nothing was sent\n\n> see @../outside");
