@@ -61,7 +61,7 @@ static const struct {
 	  "mq_getsetattr" },
 	{ SYSCALLS_UNIX, "socketpair" },
 	{ SYSCALLS_UNIX | SYSCALLS_NETWORK, "bind listen connect" },
-	{ SYSCALLS_MOUNT, "open_tree move_mount mount_setattr umount2" },
+	{ SYSCALLS_MOUNT, "open_tree move_mount mount_setattr umount2 fspick fsconfig" },
 	{ SYSCALLS_SCHEDULING,
 	  "sched_setscheduler sched_setparam sched_setaffinity sched_setattr" },
 };

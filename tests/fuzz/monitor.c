@@ -123,6 +123,8 @@ static const Settings *settings(void)
 
 	if (!loaded) {
 		loaded = settings_load(&(struct arguments){ 0 }, NULL);
+		plan.left_out = g_ptr_array_new();
+		plan.caches = g_ptr_array_new();
 		loaded->plan = &plan;
 	}
 	return loaded;

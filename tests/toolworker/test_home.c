@@ -19,9 +19,9 @@ static void the_home_lasts_apart_from_the_users_and_from_other_workspaces(void *
 	kept(*state, "echo warm >~/.entry");
 	assert_string_equal(kept(*state, "cat ~/.entry"), "warm\n");
 	assert_false(file_exists(*state, "../home/.entry"));
-	assert_string_equal(in_jail(*state, "jail.home=fresh",
-	                            "test -e ~/.entry || echo absent; touch ~/.other"),
+	assert_string_equal(in_jail(*state, "jail.home=fresh", "test -e ~/.entry || echo absent"),
 	                    "absent\n");
+	in_jail(*state, "jail.home=fresh", "touch ~/.other");
 	assert_string_equal(in_jail(*state, "jail.home=fresh", "test -e ~/.other || echo absent"),
 	                    "absent\n");
 	put_file(*state, "../second/a", "");
@@ -70,6 +70,35 @@ static void two_conversations_at_once_each_add_to_a_cache_of_their_own(void **st
 	                    "jar1\nfirst\nold.jar\n");
 	assert_string_equal(host_shell(*state, "cd ~/.m2/repository; ls; cat old.jar"),
 	                    "old.jar\njar");
+}
+
+static void what_the_user_adds_to_a_cache_later_is_never_hidden(void **state)
+{
+	need_namespaces();
+	put_file(*state, JAR, "jar");
+	if (strstr(agentctl(*state, "doctor").out, "no overlay"))
+		skip_because("this machine cannot put an overlay on the scratch folder");
+
+	Client *client = client_start(*state, NULL);
+
+	assert_fails(
+		bash(client, "cd ~/.m2/repository; echo jails | tee old.jar >own.jar; cat new.jar"),
+		"No such file");
+	put_file(*state, "../home/.m2/repository/new.jar", "fetched");
+	assert_succeeds(bash(client, "cat ~/.m2/repository/new.jar"), "fetched");
+	client_free(client);
+	host_shell(*state, "sleep 0.02; echo rebuilt >" JAR); /* past the grain of files' times */
+	assert_string_equal(kept(*state, "cd ~/.m2/repository; cat own.jar old.jar"),
+	                    "jails\nrebuilt\n");
+}
+
+static void an_env_file_that_a_file_tool_wrote_is_no_secret_until_the_user_changes_it(void **state)
+{
+	need_namespaces();
+	assert_exits(agentctl(*state, "call", "write_file", "path=.env", "content=PORT=1\n"), 0);
+	assert_string_equal(kept(*state, "cat .env"), "PORT=1\n");
+	host_shell(*state, "echo KEY=hush >>.env");
+	assert_lacks(kept(*state, "cat .env ~/.agentd* || true"), "hush");
 }
 
 static void a_home_that_a_tool_has_spoilt_still_serves(void **state)
@@ -147,6 +176,9 @@ int main(void)
 		scratch_test(the_home_lasts_apart_from_the_users_and_from_other_workspaces),
 		scratch_test(doctor_gives_its_size_and_reset_home_empties_it),
 		scratch_test(two_conversations_at_once_each_add_to_a_cache_of_their_own),
+		scratch_test(what_the_user_adds_to_a_cache_later_is_never_hidden),
+		scratch_test(
+			an_env_file_that_a_file_tool_wrote_is_no_secret_until_the_user_changes_it),
 		scratch_test(a_home_that_a_tool_has_spoilt_still_serves),
 		scratch_test(file_tools_use_what_commands_made_in_the_temporary_folder),
 		scratch_test(file_tools_use_listed_folders_by_absolute_path_alone),

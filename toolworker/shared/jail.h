@@ -18,6 +18,7 @@ enum mask_request {
 	 * stand-in is taken away. One guess is allowed for each state of the file. */
 	MASK_GUESS = 'G',
 	MASK_REMEMBER = 'K', /* tell later jails of this secret */
+	MASK_REFRESH = 'C',  /* look again at the user's caches */
 	MASK_RESTORE = '?',  /* put back the masks that the host has knocked off */
 };
 

@@ -81,9 +81,9 @@ typedef struct {
 	char *shell, *git; /* `git` may be null */
 	char **environment;
 
-	GPtrArray *left_out;      /* a sentence for each thing of the user's that the jail lacks */
-	json_t *missing_programs; /* one of those sentences, by the name of a program that it is
-	                             about */
+	GPtrArray *left_out;       /* a sentence for each thing of the user's that the jail lacks */
+	json_t *notes_by_word;     /* for the result of a command that has the word */
+	char **withheld_variables; /* the names of the user's that the jail lacks */
 
 	int64_t max_processes, max_open_files, scratch_size;
 	int64_t max_memory; /* 0 for no limit */

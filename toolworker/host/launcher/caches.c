@@ -77,6 +77,19 @@ char *pnpm_store(const Plan *plan)
 	return NULL;
 }
 
+void tell_of_pnpm_store(Plan *plan)
+{
+	g_autofree char *store = pnpm_store(plan);
+
+	if (store && g_file_test(store, G_FILE_TEST_IS_DIR) && !plan_lets_tools_write(plan, store))
+		plan_tell(
+			plan, "pnpm", "jail.write",
+			plan_leave_out(
+				plan,
+				"Under Landlock alone pnpm cannot use the store %s, and refuses a node_modules made with it",
+				store));
+}
+
 void plan_caches(Plan *plan)
 {
 	g_autofree char *store = pnpm_store(plan);

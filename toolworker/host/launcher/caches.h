@@ -8,3 +8,5 @@ void plan_caches(Plan *plan);
 bool moves_a_cache(const char *variable);
 /* Where pnpm, outside the jail, keeps this workspace's packages; null if that cannot be used. */
 char *pnpm_store(const Plan *plan);
+/* For a jail that can be lent no cache. */
+void tell_of_pnpm_store(Plan *plan);

@@ -37,6 +37,10 @@ static const char installations[] =
 	"LD_LIBRARY_PATH LIBRARY_PATH CPATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH PYTHONPATH NODE_PATH TZDIR LOCALE_ARCHIVE";
 /* What these name is copied into the jail's home instead. */
 static const char settings_files[] = "PIP_CONFIG_FILE UV_CONFIG_FILE NPM_CONFIG_*CONFIG GOENV";
+/* These describe a login session, and nobody would miss them. */
+static const char sessions[] =
+	"_ *PWD SHLVL PS[0-9] HIST* LS_COLORS LESS* *TERM* TMUX* *DISPLAY XDG_* DBUS_* SSH_* SUDO_* MAIL "
+	"HOSTNAME LISTEN_* SYSTEMD_* *_DIRECTORY";
 
 static bool is_among(const char *patterns, const char *name)
 {
@@ -80,10 +84,13 @@ static const char *const fixed[] = {
 	NULL,
 };
 
+static char **names_before_shedding;
+
 void environment_shed(const char *const *passed)
 {
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
+	names_before_shedding = g_listenv();
 	for (char **entry = environ; entry && *entry; entry++) {
 		g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
 		const char *value = *entry + MIN(strlen(name) + 1, strlen(*entry));
@@ -155,6 +162,12 @@ static void point_at_toolchains(char ***environment, const Plan *plan)
 		if (plan_exposure_of(plan, root))
 			set(environment, roots[i][0], root);
 	}
+
+	g_autofree char *base = g_build_filename(plan->home, ".local", NULL),
+			*packages = g_build_filename(base, "lib", NULL);
+
+	if (!plan->namespaces && plan_exposure_of(plan, packages))
+		set(environment, "PYTHONUSERBASE", base);
 }
 
 static bool show_certificates(Plan *plan, const char *path)
@@ -219,6 +232,22 @@ static void turn_signing_off(char ***environment)
 		set(environment, settings[i][0], settings[i][1]);
 }
 
+static void tell_of_withheld(Plan *plan, char **environment)
+{
+	g_autoptr(GStrvBuilder) withheld = g_strv_builder_new();
+	g_auto(GStrv) present = g_listenv();
+
+	for (char **name = names_before_shedding ?: present; *name; name++)
+		if (!g_environ_getenv(environment, *name) && !is_among(sessions, *name))
+			g_strv_builder_add(withheld, *name);
+	plan->withheld_variables = g_strv_builder_end(withheld);
+
+	g_autofree char *names = g_strjoinv(", ", plan->withheld_variables);
+
+	if (*names)
+		plan_leave_out(plan, "These variables are not set: %s", names);
+}
+
 char **environment_for_jail(Plan *plan, const char *const *passed, GError **error)
 {
 	g_auto(GStrv) environment = g_strdupv((char **)fixed);
@@ -249,5 +278,6 @@ char **environment_for_jail(Plan *plan, const char *const *passed, GError **erro
 		}
 		set(&environment, parts[0], parts[1] ?: g_getenv(parts[0]));
 	}
+	tell_of_withheld(plan, environment);
 	return g_steal_pointer(&environment);
 }

@@ -11,6 +11,7 @@
 
 enum {
 	MOST_LINKS = 40,
+	LONGEST_NOTE = 1000,
 	LARGEST_SETTINGS = 1 << 20,
 };
 
@@ -98,6 +99,21 @@ const char *plan_leave_out(Plan *plan, const char *format, ...)
 
 	g_ptr_array_add(plan->left_out, text_printable(text));
 	return plan->left_out->pdata[plan->left_out->len - 1];
+}
+
+void plan_tell(Plan *plan, const char *words, const char *key, const char *sentence)
+{
+	g_auto(GStrv) each = g_strsplit(words, " ", -1);
+
+	for (char **word = each; *word; word++) {
+		const char *earlier = json_get_text(plan->notes_by_word, *word);
+
+		if (**word && (!earlier || strlen(earlier) < LONGEST_NOTE))
+			json_object_set_new(plan->notes_by_word, *word,
+			                    json_sprintf("%s%s%s. The user can add it to %s.",
+			                                 earlier ?: "", earlier ? " " : "",
+			                                 sentence, key));
+	}
 }
 
 static char *resolve(const Plan *plan, const char *path, int *links)

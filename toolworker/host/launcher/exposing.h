@@ -22,6 +22,10 @@ bool plan_is_personal(const Plan *plan, const char *path);
 void plan_mask(Plan *plan, const char *path, enum mask_kind kind, const char *text);
 /* Returns the sentence, which the plan owns. */
 const char *plan_leave_out(Plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Adds the sentence to the result of each command that has one of the words, which spaces separate.
+ * `key` is the setting that would mend it. */
+void plan_tell(Plan *plan, const char *words, const char *key, const char *sentence);
+#define GIT_WRITES "commit push" /* where git's hooks and settings count most */
 
 /* The existing paths that `pattern`, which may have braces or be null, matches below `folder`. */
 char **paths_matching(const char *folder, const char *pattern);

@@ -10,6 +10,7 @@
 #include "toolworker/host/launcher/caches.h"
 #include "toolworker/host/launcher/environment.h"
 #include "toolworker/host/launcher/exposing.h"
+#include "toolworker/host/launcher/omissions.h"
 #include "toolworker/host/launcher/preferences.h"
 #include "toolworker/host/launcher/repository.h"
 #include "toolworker/host/launcher/system.h"
@@ -192,6 +193,8 @@ static bool expose_surroundings(Plan *plan, GError **error)
 	if (exposed && plan->namespaces) {
 		expose_worktrees(plan);
 		plan_caches(plan);
+	} else if (exposed) {
+		tell_of_pnpm_store(plan);
 	}
 	return preferences_finish(plan, &preferences, exposed ? error : NULL) && exposed;
 }
@@ -235,7 +238,7 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 		.public_etc = g_ptr_array_new_with_free_func(g_free),
 		.masks = g_ptr_array_new_with_free_func(free_mask),
 		.left_out = g_ptr_array_new_with_free_func(g_free),
-		.missing_programs = json_object(),
+		.notes_by_word = json_object(),
 		.search_path = g_ptr_array_new_null_terminated(16, g_free, true),
 		.max_processes = config->jail.max_processes,
 		.max_open_files = config->jail.max_open_files,
@@ -251,6 +254,7 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 	plan_scratch(plan, config);
 	for (const char *const *folder = config->folders; *folder; folder++)
 		expose_skills(plan, *folder);
+	tell_omissions(plan);
 	plan->environment = environment_for_jail(plan, config->jail.env, error);
 	return plan->environment ? g_steal_pointer(&plan) : NULL;
 }
@@ -269,7 +273,8 @@ void plan_free(Plan *plan)
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		g_ptr_array_unref(lists[i]);
 	json_decref(plan->home_files);
-	json_decref(plan->missing_programs);
+	json_decref(plan->notes_by_word);
+	g_strfreev(plan->withheld_variables);
 	secrets_clear(&plan->secrets);
 	g_strfreev(plan->environment);
 	g_free(plan);

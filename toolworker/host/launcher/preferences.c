@@ -42,9 +42,16 @@ static const struct {
 	{ ".condarc" },
 	{ ".tool-versions" },
 	{ ".config/mise/config.toml" },
+	{ ".config/rustfmt/rustfmt.toml" },
+	{ ".rustfmt.toml" },
+	{ ".config/ruff/ruff.toml" },
+	{ ".config/black" },
+	{ ".editorconfig" },
+	{ ".clang-format" },
 };
 
-/* What the child reports: {files: {TARGET: TEXT}, paths: [PATH], signs, trouble}. */
+/* What the child reports: {files: {TARGET: TEXT}, paths: [PATH], local: {KEY: PATH}, signs,
+ * trouble}. */
 static void add_file(json_t *found, const char *target, const char *text)
 {
 	json_object_set_new(json_object_get(found, "files"), target, json_from_text(text));
@@ -126,9 +133,11 @@ static void pin_pnpm_store(const Plan *plan, json_t *found)
 {
 	static const char *const forms[][3] = { { ".config/pnpm/rc", "store-dir", "=" },
 		                                { ".config/pnpm/config.yaml", "storeDir", ": " } };
-	g_autofree char *store = plan->namespaces ? pnpm_store(plan) : NULL;
+	g_autofree char *store = pnpm_store(plan);
 
-	for (size_t i = 0; store && i < G_N_ELEMENTS(forms); i++) {
+	if (!store || (!plan->namespaces && !plan_lets_tools_write(plan, store)))
+		return;
+	for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
 		const char *own = json_get_text(json_object_get(found, "files"), forms[i][0]) ?: "";
 		g_autofree char *text =
 			g_strconcat(own, forms[i][1], forms[i][2], store, "\n", NULL);
@@ -226,12 +235,21 @@ static void take_git_setting(const Plan *plan, json_t *found, GString *out, cons
 
 	if (end)
 		*end = '\0';
+
+	bool is_path = is_listed(WORDS("core.hookspath", "commit.template", "init.templatedir",
+	                               "*file", "http.*sslca*"),
+	                         key);
+
 	if (is_listed(WORDS("commit.gpgsign", "tag.gpgsign"), key))
 		json_object_set_new(json_object_get(found, "signs"), key,
 		                    json_boolean(is_on(value)));
 	/* A tool can write the repository's own settings, so nothing is shown on their word. */
-	if (!strchr(key, '.') || !g_strv_contains(WORDS("system", "global"), scope))
+	if (!strchr(key, '.') || !g_strv_contains(WORDS("system", "global"), scope)) {
+		if (is_path || is_listed(WORDS("include*.path"), key))
+			json_object_set_new(json_object_get(found, "local"), key,
+			                    json_from_text(value));
 		return;
+	}
 	if (text_equal(key, "core.excludesfile"))
 		json_object_set_new(
 			found, "excludes",
@@ -239,9 +257,6 @@ static void take_git_setting(const Plan *plan, json_t *found, GString *out, cons
 	if (stays_outside(key, value))
 		return;
 
-	bool is_path = is_listed(WORDS("core.hookspath", "core.attributesfile", "commit.template",
-	                               "init.templatedir", "*file", "http.*sslca*"),
-	                         key);
 	/* Under Landlock alone, ~ is another folder. */
 	g_autofree char *full = is_path && g_str_has_prefix(value, "~/")
 	                                ? g_build_filename(plan->home, value + 2, NULL)
@@ -300,7 +315,8 @@ bool preferences_begin(const Plan *plan, struct preferences *preferences, GError
 	if ((preferences->reader = fork()) < 0)
 		return failure_errno(error, "cannot start a process");
 	if (preferences->reader == 0) {
-		json_t *found = json_pack("{s:{}, s:[], s:{}}", "files", "paths", "signs");
+		json_t *found =
+			json_pack("{s:{}, s:[], s:{}, s:{}}", "files", "paths", "local", "signs");
 
 		signal(SIGCHLD, SIG_DFL);
 		read_git(plan, found);
@@ -310,6 +326,24 @@ bool preferences_begin(const Plan *plan, struct preferences *preferences, GError
 	}
 	preferences->fd = g_steal_fd(&reading);
 	return true;
+}
+
+static void tell_if_missing(Plan *plan, const char *key, const char *value)
+{
+	g_autofree char *dot_git = g_build_filename(plan->top, ".git", NULL);
+	g_autofree char *path =
+		g_str_has_prefix(value, "~/")
+			? g_canonicalize_filename(value + 2, plan->home)
+			: g_canonicalize_filename(
+				  value, g_str_has_prefix(key, "include") ? dot_git : plan->top);
+
+	if (!plan_shows(plan, path))
+		plan_tell(
+			plan, GIT_WRITES, "jail.read",
+			plan_leave_out(
+				plan,
+				"git goes without %s, which the repository's %s names, since the jail does not show it",
+				path, key));
 }
 
 bool preferences_finish(Plan *plan, const struct preferences *preferences, GError **error)
@@ -328,9 +362,8 @@ bool preferences_finish(Plan *plan, const struct preferences *preferences, GErro
 	json_object_foreach (json_object_get(found, "signs"), key, value)
 		plan->signs_commits |= json_is_true(value);
 	if (json_get_text(found, "trouble"))
-		json_object_set_new(
-			plan->missing_programs, "git",
-			json_string(plan_leave_out(plan, "%s", json_get_text(found, "trouble"))));
+		plan_tell(plan, "git", "jail.read",
+		          plan_leave_out(plan, "%s", json_get_text(found, "trouble")));
 	json_array_foreach (json_object_get(found, "paths"), i, value) {
 		const char *path = json_as_text(value);
 
@@ -339,5 +372,7 @@ bool preferences_finish(Plan *plan, const struct preferences *preferences, GErro
 			               "Your settings name %s, which lies among private files",
 			               path);
 	}
+	json_object_foreach (json_object_get(found, "local"), key, value)
+		tell_if_missing(plan, key, json_as_text(value) ?: "");
 	return true;
 }

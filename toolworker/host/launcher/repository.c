@@ -6,6 +6,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "toolworker/host/launcher/exposing.h"
+#include "toolworker/shared/jail.h"
 
 enum {
 	SMALL_FILE = 64 << 10
@@ -99,12 +100,12 @@ static void expose_top(Plan *plan, const char *top)
 		plan->top = g_strdup(top);
 		return;
 	}
-	json_object_set_new(
-		plan->missing_programs, "git",
-		json_string(plan_leave_out(
+	plan_tell(
+		plan, "git", "jail.read",
+		plan_leave_out(
 			plan,
 			"The workspace is part of the repository %s, which the jail leaves out: %s",
-			top, error->message)));
+			top, error->message));
 }
 
 bool expose_repository(Plan *plan, GError **error)
@@ -146,7 +147,9 @@ void expose_worktrees(Plan *plan)
 		if (file && access(file, F_OK) < 0 && errno == ENOENT)
 			g_ptr_array_add(plan->dead_worktrees, g_steal_pointer(&file));
 		else if (text_equal(points_to, *record) && g_str_has_suffix(file, "/.git") &&
-		         !plan_exposure_of(plan, file))
-			plan_expose(plan, "a worktree", file, 0, NULL);
+		         !plan_exposure_of(plan, file) &&
+		         plan_expose(plan, "a worktree", file, 0, NULL))
+			/* Or git would take it for a checkout whose files have all been deleted. */
+			plan_mask(plan, file, MASK_STAND_IN, "gitdir: " UNSEEN_WORKTREE "\n");
 	}
 }

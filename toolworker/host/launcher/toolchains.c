@@ -141,11 +141,10 @@ static void follow_programs(struct search *search, const char *folder)
 		    (is_systems(next) && !path_is_within(next, "/usr/local")) ||
 		    show_program(search, next))
 			continue;
-		json_object_set_new(
-			plan->missing_programs, entry->d_name,
-			json_string(plan_leave_out(
-				plan, "%s/%s needs %s, which lies among private files or logins",
-				folder, entry->d_name, next)));
+		plan_tell(plan, entry->d_name, "jail.read",
+		          plan_leave_out(plan,
+		                         "%s/%s needs %s, which lies among private files or logins",
+		                         folder, entry->d_name, next));
 	}
 }
 
@@ -179,7 +178,7 @@ static void leave_out_folder(Plan *plan, const char *folder, const char *why)
 
 		if (g_file_test(path, G_FILE_TEST_IS_EXECUTABLE) &&
 		    !g_file_test(path, G_FILE_TEST_IS_DIR))
-			json_object_set_new(plan->missing_programs, name, json_string(sentence));
+			plan_tell(plan, name, "jail.read", sentence);
 	}
 }
 
@@ -328,11 +327,11 @@ void expose_interpreters(Plan *plan)
 			continue;
 		/* uv takes an environment without its interpreter for broken, and deletes it. */
 		plan_mask(plan, environment, MASK_READ_ONLY, NULL);
-		json_object_set_new(
-			plan->missing_programs, strrchr(environment, '/') + 1,
-			json_string(plan_leave_out(
+		plan_tell(
+			plan, strrchr(environment, '/') + 1, "jail.read",
+			plan_leave_out(
 				plan,
 				"%s was made by %s, which the jail leaves out, so it is read-only",
-				environment, python)));
+				environment, python));
 	}
 }

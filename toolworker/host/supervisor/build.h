@@ -16,7 +16,8 @@ struct mount {
 	} kind;
 	const char *source, *target;
 	enum exposure_flags flags;
-	int tree; /* a detached copy of the source's mounts, or -1 */
+	int tree;    /* a detached copy of the source's mounts, or -1 */
+	int overlay; /* of a cache, or -1 */
 };
 
 struct build {
@@ -43,6 +44,10 @@ typedef bool build_phase(struct build *build, GError **error);
 
 /* identity.c */
 build_phase map_roots_files, become_owner, enter_namespaces;
+/* layers.c */
+/* Removes from a layer that is not mounted whatever the user's cache has a later one of. */
+void drop_outdated(const char *upper, const char *lower);
+void refresh_caches(const struct build *build);
 /* loopback.c */
 build_phase raise_loopback, listen_for_proxy;
 /* masks.c */

@@ -197,6 +197,9 @@ bool take_mask_request(struct build *build, const char *request, size_t length, 
 		return true;
 	case MASK_REMEMBER:
 		return remember(build, path, error);
+	case MASK_REFRESH:
+		refresh_caches(build);
+		return true;
 	case MASK_UNREADABLE:
 	case MASK_STAND_IN:
 	case MASK_READ_ONLY:

@@ -31,7 +31,7 @@ static const char *const links[][2] = {
 static void add_mount(struct build *build, int kind, const char *source, const char *target,
                       enum exposure_flags flags)
 {
-	g_array_append_val(build->mounts, ((struct mount){ kind, source, target, flags, -1 }));
+	g_array_append_val(build->mounts, ((struct mount){ kind, source, target, flags, -1, -1 }));
 }
 
 static void add_exposures(struct build *build, int kind, const GPtrArray *exposures)
@@ -243,17 +243,16 @@ static int new_overlay(const struct build *build, const struct mount *cache)
 	errno = EACCES;
 	if (status.st_uid != build->uid) /* another's folders could not be copied up */
 		return -1;
+	drop_outdated(upper, lower);
 	return new_tree("overlay", WORDS("lowerdir", lower, "upperdir", upper, "workdir", work,
 	                                 "userxattr", "", "volatile", ""));
 }
 
 /* Read-only, a cache would stop new downloads, so then it serves only a jail that has none. */
-static int open_cache(struct build *build, const struct mount *cache)
+static int open_cache(struct build *build, struct mount *cache)
 {
-	int overlay = new_overlay(build, cache);
-
-	if (overlay >= 0)
-		return overlay;
+	if ((cache->overlay = new_overlay(build, cache)) >= 0)
+		return dup(cache->overlay);
 	json_array_append_new(
 		build->jail.left_out,
 		json_sprintf("The cache %s is %s, since no overlay can be put on it: %s",
@@ -271,7 +270,7 @@ static bool double_view(const char *path, int *underside, GError **error)
 	return (top >= 0 && attach_tree(top, *underside)) || failure_errno(error, "%s", path);
 }
 
-static bool attach(struct build *build, const struct mount *mount, GError **error)
+static bool attach(struct build *build, struct mount *mount, GError **error)
 {
 	const Plan *plan = build->plan;
 	bool is_home = mount->target == plan->home;

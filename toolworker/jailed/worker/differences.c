@@ -6,6 +6,7 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
+#include "toolworker/jailed/worker/masks.h"
 #include "toolworker/shared/home.h"
 
 enum {
@@ -98,6 +99,9 @@ static off_t size_of(const char *path)
 void differences_look(struct differences *last, const struct jail *jail)
 {
 	clock_gettime(CLOCK_REALTIME_COARSE, &last->began); /* the clock of files' times */
+	/* Only when the user may have fetched something, since it makes the next build slower. */
+	if (last->failed || g_get_monotonic_time() - last->ended > G_USEC_PER_SEC)
+		caches_refresh(jail);
 	if (!last->names) {
 		last->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 		list_all_changed(last, jail, NULL);
@@ -123,10 +127,12 @@ static bool may_have_committed(const struct differences *last, const Plan *plan,
 }
 
 void differences_note(struct differences *last, const struct jail *jail, const char *command,
-                      GPtrArray *notes)
+                      bool failed, GPtrArray *notes)
 {
 	g_autoptr(GPtrArray) changed = g_ptr_array_new_null_terminated(1, g_free, true);
 
+	last->failed = failed;
+	last->ended = g_get_monotonic_time();
 	list_all_changed(last, jail, changed);
 	if (command && strstr(command, "/."))
 		list_named_and_changed(last, jail, command, changed);
@@ -140,6 +146,12 @@ void differences_note(struct differences *last, const struct jail *jail, const c
 				"What was written to %s is not on the host: it is in the jail's own folders, where the user will not find it. "
 				"Keep the user's files in the workspace, or the user can add a folder to jail.write.",
 				paths));
+	if (!failed && command && strstr(command, "worktree add") &&
+	    g_regex_match_simple("worktree add [^;&|\n]*(/tmp/|TMPDIR)", command, G_REGEX_RAW, 0))
+		g_ptr_array_add(
+			notes,
+			g_strdup(
+				"A worktree in the jail's temporary folder ends with the conversation. Commit its work and `git worktree remove` it, or it keeps its branch from the user."));
 	if (jail->plan->signs_commits && may_have_committed(last, jail->plan, command))
 		g_ptr_array_add(
 			notes,

@@ -8,10 +8,12 @@ struct differences {
 	GHashTable *names; /* the time of each in the folders that only look like the host's */
 	off_t reflog_size;
 	struct timespec began;
+	int64_t ended; /* by the monotonic clock */
+	bool failed;
 };
 
 /* Before each command. */
 void differences_look(struct differences *last, const struct jail *jail);
 /* After it. Adds sentences to `notes`. `command` may be null. */
 void differences_note(struct differences *last, const struct jail *jail, const char *command,
-                      GPtrArray *notes);
+                      bool failed, GPtrArray *notes);

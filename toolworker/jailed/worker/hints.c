@@ -8,11 +8,10 @@
 #include "common/scope.h"
 #include "common/text.h"
 
-/* A longer output of a command that succeeded is more likely to be quoting these words. */
 #define AROUND_PATHS " \t'\"`:,()"
 
 enum {
-	SHORT_OUTPUT = 1000,
+	SHORT_OUTPUT = 1000, /* a success that prints more is likely to be quoting an error */
 	MOST_LINES_EXAMINED = 20
 };
 
@@ -22,6 +21,7 @@ static const struct mask *mask_named_in(const struct jail *jail, const char *lin
 		const struct mask *mask = jail->masks->pdata[i];
 
 		if ((mask->kind != MASK_READ_ONLY) == hides &&
+		    !g_str_has_suffix(mask->path, "/.git") &&
 		    strstr(line, strrchr(mask->path, '/') + 1))
 			return mask;
 	}
@@ -31,8 +31,24 @@ static const struct mask *mask_named_in(const struct jail *jail, const char *lin
 static char *explain_mask(const struct mask *mask)
 {
 	return g_strdup_printf(
-		"%s is hidden from every tool, as a secret. The user can show it with jail.show, or by taking it out of jail.hide.",
-		mask->path);
+		"%s is hidden from every tool, as a secret. The user can show it with jail.show%s.",
+		mask->path,
+		mask->kind == MASK_STAND_IN ? "" : ", or by taking it out of jail.hide");
+}
+
+/* Where the path's first link leads, if that is missing; otherwise the path. */
+static char *through_link(const char *path)
+{
+	g_autofree char *part = g_strdup(path);
+
+	for (char *end; access(part, F_OK) < 0 && (end = strrchr(part, '/')) > part; *end = '\0') {
+		g_autofree char *target = g_file_read_link(part, NULL),
+				*folder = g_path_get_dirname(part);
+
+		if (target)
+			return g_canonicalize_filename(target, folder);
+	}
+	return g_strdup(path);
 }
 
 /* The first path in the line that leaves the workspace, and is neither the jail's own nor exposed.
@@ -42,12 +58,10 @@ static char *outside_path(const struct jail *jail, const char *line)
 	g_auto(GStrv) words = g_strsplit_set(line, AROUND_PATHS, -1);
 
 	for (char **word = words; *word; word++) {
-		g_autofree char *path =
-			**word == '/' || g_str_has_prefix(*word, "../")
-				? g_canonicalize_filename(*word, jail->plan->workspace)
-				: NULL;
+		g_autofree char *named = g_canonicalize_filename(*word, jail->plan->workspace);
+		g_autofree char *path = through_link(named);
 
-		if (path && !plan_exposure_of(jail->plan, path) && !path_is_within(path, "/proc") &&
+		if (!plan_exposure_of(jail->plan, path) && !path_is_within(path, "/proc") &&
 		    (!path_is_within(path, jail->tmp) ||
 		     path_is_within(jail->plan->workspace, jail->tmp)))
 			return g_steal_pointer(&path);
@@ -73,7 +87,7 @@ static char *explain_missing(const struct jail *jail, const char *line)
 	g_autofree char *path = jail->plan->namespaces ? outside_path(jail, line) : NULL;
 
 	return path ? g_strdup_printf(
-			      "The jail does not show the host's %s. The user can add it to "
+			      "The jail does not show the host's %s, if there is one. The user can add it to "
 			      "jail.read or jail.write.",
 			      path)
 	            : NULL;
@@ -98,7 +112,11 @@ static char *explain_read_only(const struct jail *jail, const char *line)
 			"The workspace is read-only, by the user's choice (jail.read_only).");
 	if (!text_equal(jail->plan->top, jail->plan->workspace) && strstr(line, "unable to"))
 		return g_strdup(
-			"The repository beyond the workspace is read-only, so git could not change its files there. Check `git status`, and ask the user to finish.");
+			"The repository beyond the workspace is read-only, so git could not change its files there, and may have stopped half-way. "
+			"Do not commit that difference. Tell the user: if uncommitted work was lost, `agentctl undo` brings it back.");
+	if (names_read_only_path(jail, line) && strstr(line, jail->home))
+		return g_strdup(
+			"The user's own programs and folders are read-only in the jail, even in $HOME. Install elsewhere, or the user can add the folder to jail.write.");
 	return g_strdup(
 		"Only the workspace, $TMPDIR and $HOME can be written in the jail. The user "
 		"can add a folder to jail.write.");
@@ -203,6 +221,12 @@ static char *explain_killed(const struct jail *jail, const char *line)
 	                       jail->plan->max_memory >> 20);
 }
 
+static char *explain_worktree(const struct jail *jail G_GNUC_UNUSED, const char *line G_GNUC_UNUSED)
+{
+	return g_strdup(
+		"The user's other worktrees are not shown in the jail: leave them alone, or the user can add one to jail.write.");
+}
+
 static char *explain_browser(const struct jail *jail G_GNUC_UNUSED, const char *line G_GNUC_UNUSED)
 {
 	return g_strdup(
@@ -212,17 +236,23 @@ static char *explain_browser(const struct jail *jail G_GNUC_UNUSED, const char *
 static const struct {
 	const char *words;
 	char *(*explain)(const struct jail *jail, const char *line);
+	bool is_rare; /* so it counts in a long output too, if a list or a pipe may hide a failure
+	               */
 } hints[] = {
 	{ "No such file or directory", explain_missing },
-	{ "Read-only file system", explain_read_only },
+	{ "does not appear to be a git repository", explain_missing },
+	{ "alternate", explain_missing },
+	{ UNSEEN_WORKTREE, explain_worktree },
+	{ "validation failed, cannot", explain_worktree },
+	{ "Read-only file system", explain_read_only, true },
 	{ "Permission denied", explain_denied },
 	{ "Device or resource busy", explain_busy },
-	{ "Could not resolve", explain_network },
-	{ "Name or service not known", explain_network },
-	{ "Temporary failure in name resolution", explain_network },
-	{ "Network is unreachable", explain_network },
-	{ "getaddrinfo E", explain_network },
-	{ "dial tcp: lookup", explain_network },
+	{ "Could not resolve", explain_network, true },
+	{ "Name or service not known", explain_network, true },
+	{ "Temporary failure in name resolution", explain_network, true },
+	{ "Network is unreachable", explain_network, true },
+	{ "getaddrinfo E", explain_network, true },
+	{ "dial tcp: lookup", explain_network, true },
 	{ "Function not implemented", explain_unimplemented },
 	{ "Operation not permitted", explain_not_permitted },
 	{ "No space left on device", explain_no_space },
@@ -259,18 +289,23 @@ static bool has_word(const char *text, const char *word)
 	return false;
 }
 
-/* Even if it succeeded: another program of that name may have run in its place. */
-static void add_missing_programs(const Plan *plan, const char *command, const char *errors,
-                                 GPtrArray *notes)
+/* `errors` is null if the command succeeded, which another program of the same name may have. */
+static void add_omissions(const Plan *plan, const char *command, const char *errors,
+                          GPtrArray *notes)
 {
-	const char *name;
-	json_t *sentence;
+	const char *word;
+	json_t *note;
 
-	json_object_foreach (plan->missing_programs, name, sentence)
-		if (has_word(command, name) || has_word(errors, name))
-			g_ptr_array_add(notes,
-			                g_strdup_printf("%s. The user can add it to jail.read.",
-			                                json_as_text(sentence)));
+	json_object_foreach (plan->notes_by_word, word, note)
+		if (has_word(command, word) || has_word(errors, word))
+			g_ptr_array_add(notes, g_strdup(json_as_text(note)));
+	for (char **name = plan->withheld_variables; errors && *name; name++)
+		if (has_word(command, *name) || has_word(errors, *name))
+			g_ptr_array_add(
+				notes,
+				g_strdup_printf(
+					"The user's $%s is not set in the jail. They can pass it with jail.env.",
+					*name));
 }
 
 void hints_add(const struct jail *jail, const struct tool *tool, const char *command,
@@ -280,9 +315,11 @@ void hints_add(const struct jail *jail, const struct tool *tool, const char *com
 	bool succeeded = text_equal(json_get_text(result, "outcome"), OUTCOME_OK);
 
 	if (tool->runs == RUNS_COMMANDS)
-		add_missing_programs(jail->plan, command, succeeded ? NULL : text, notes);
+		add_omissions(jail->plan, command, succeeded ? NULL : text, notes);
 	for (size_t i = 0; i < G_N_ELEMENTS(hints); i++)
-		if (!succeeded || (tool->runs == RUNS_COMMANDS && strlen(text) <= SHORT_OUTPUT))
+		if (!succeeded || (tool->runs == RUNS_COMMANDS &&
+		                   (strlen(text) <= SHORT_OUTPUT ||
+		                    (hints[i].is_rare && strpbrk(command ?: "", ";|\n")))))
 			g_ptr_array_add(notes, find_hint(jail, text, i));
 
 	g_autoptr(GString) hinted = g_string_new(text);

@@ -85,6 +85,12 @@ void mask_remember(const struct jail *jail, const char *path)
 	ask(jail, MASK_REMEMBER, path, NULL, NULL);
 }
 
+void caches_refresh(const struct jail *jail)
+{
+	if (jail->plan->caches->len > 0)
+		ask(jail, MASK_REFRESH, "", NULL, NULL);
+}
+
 static bool needs_attention(struct known_mask *known)
 {
 	g_autofree char *parent = g_path_get_dirname(known->mask.path);

@@ -13,6 +13,8 @@ bool mask_place(const struct jail *jail, const char *path, enum mask_kind kind, 
 /* Whether the file beneath a stand-in holds just this text, and so is now to be seen. */
 bool mask_guess(const struct jail *jail, const char *path, const GString *text);
 void mask_remember(const struct jail *jail, const char *path);
+/* So that the jail finds what the user has fetched since it last looked. */
+void caches_refresh(const struct jail *jail);
 
 /* Before each call: has any that are missing put back. */
 bool masks_ensure(const struct jail *jail, GError **error);

@@ -98,9 +98,8 @@ static void hide(Secrets *secrets, const char *path, bool is_folder)
 	g_autofree char *state = state_of(real);
 
 	if (secrets->writers > 0 && !is_named && !mask_at(secrets->jail, real)) {
-		if (g_hash_table_insert(secrets->harmless, g_strdup(real),
-		                        g_steal_pointer(&state)) &&
-		    secrets->made->len < MOST_TOLD)
+		g_hash_table_insert(secrets->harmless, g_strdup(real), g_steal_pointer(&state));
+		if (secrets->made->len < MOST_TOLD)
 			g_ptr_array_add(secrets->made, g_steal_pointer(&real));
 	} else if (is_named ? secrets->writers == 0
 	                    : !text_equal(state, g_hash_table_lookup(secrets->harmless, real))) {
@@ -395,13 +394,13 @@ bool secrets_begin_call(Secrets *secrets, bool may_write, GError **error)
 	                      : masks_ensure(secrets->jail, error);
 }
 
-void secrets_end_call(Secrets *secrets, bool may_write, bool failed, GPtrArray *notes)
+void secrets_end_call(Secrets *secrets, const struct tool *tool, bool failed, GPtrArray *notes)
 {
 	struct stand_in_use *use;
 	GHashTableIter each;
 
 	catch_up(secrets);
-	secrets->writers -= may_write;
+	secrets->writers -= !tool->read_only;
 	g_hash_table_iter_init(&each, secrets->stand_ins);
 	while (g_hash_table_iter_next(&each, NULL, (void **)&use)) {
 		if (use->was_read && (failed || !use->was_told))
@@ -410,7 +409,11 @@ void secrets_end_call(Secrets *secrets, bool may_write, bool failed, GPtrArray *
 		use->was_read = false;
 	}
 	for (size_t i = 0; i < secrets->made->len; i++)
-		if (stand_in_is_needed(secrets->jail->plan, secrets->made->pdata[i]))
+		/* During a command, it could be the user who saved it. */
+		if (tool->runs == RUNS_IN_WORKER && !tool->read_only && secrets->writers == 0 &&
+		    secrets->jail->plan->keeps_home)
+			stand_in_forgo(secrets->jail, secrets->made->pdata[i]);
+		else if (stand_in_is_needed(secrets->jail->plan, secrets->made->pdata[i]))
 			g_ptr_array_add(
 				notes,
 				g_strdup_printf(

@@ -6,6 +6,7 @@
 #include "common/scope.h"
 #include "policy/policy.h"
 #include "toolworker/shared/jail.h"
+#include "toolworker/tool.h"
 
 typedef struct Secrets Secrets;
 
@@ -17,4 +18,4 @@ Secrets *secrets_hide(const struct jail *jail, const Policy *policy, sd_event *l
 bool secrets_begin_call(Secrets *secrets, bool may_write, GError **error);
 /* Adds a sentence to `notes` for each stand-in that was read: the first time, and when the call
  * failed. And one for a secret that the call made. */
-void secrets_end_call(Secrets *secrets, bool may_write, bool failed, GPtrArray *notes);
+void secrets_end_call(Secrets *secrets, const struct tool *tool, bool failed, GPtrArray *notes);

@@ -117,22 +117,48 @@ static void have_git_ignore(const struct jail *jail, const char *path)
 	write_all(fd, line->str, line->len);
 }
 
-bool stand_in_is_needed(const Plan *plan, const char *path)
+/* Any tool can write there too, which gains it one guess. */
+static char *copy_of(const struct jail *jail, const char *path)
+{
+	g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, path, -1);
+
+	return g_strconcat(jail->home, "/.agentd-written-", name, NULL);
+}
+
+static GString *file_text(const char *path)
 {
 	auto_fd int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	g_autoptr(GString) own = fd >= 0 ? read_text(fd) : NULL;
+
+	return read_text(fd);
+}
+
+void stand_in_forgo(const struct jail *jail, const char *path)
+{
+	g_autofree char *copy = copy_of(jail, path);
+	g_autoptr(GString) text = file_text(path);
+
+	if (text)
+		g_file_set_contents_full(copy, text->str, text->len, G_FILE_SET_CONTENTS_CONSISTENT,
+		                         0600, NULL);
+}
+
+bool stand_in_is_needed(const Plan *plan, const char *path)
+{
+	g_autoptr(GString) own = file_text(path);
 	g_autoptr(GString) known = own ? tracked_text(plan, path) ?: example_text(path) : NULL;
 
-	return fd >= 0 && !(known && g_string_equal(own, known));
+	return access(path, F_OK) == 0 && !(known && g_string_equal(own, known));
 }
 
 enum stand_in stand_in_refine(const struct jail *jail, const char *path)
 {
-	g_autoptr(GString) tracked = tracked_text(jail->plan, path);
+	g_autofree char *copy = copy_of(jail, path);
+	g_autoptr(GString) written = file_text(copy), tracked = tracked_text(jail->plan, path);
 	g_autoptr(GString) example = tracked ? NULL : example_text(path);
 
-	if ((tracked || example) && mask_guess(jail, path, tracked ?: example))
+	if ((written || tracked || example) && mask_guess(jail, path, written ?: tracked ?: example))
 		return STAND_IN_NONE;
+	unlink(copy);
 	if (tracked && mask_place(jail, path, MASK_STAND_IN, tracked, NULL))
 		return STAND_IN_COMMITTED;
 	have_git_ignore(jail, path);

@@ -54,11 +54,11 @@ static void on_result(void *owner, json_t *id, const struct tool *tool, json_t *
 	struct worker *worker = owner;
 	const char *command = json_get_text(arguments, tool->shell_argument);
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+	bool failed = !text_equal(json_get_text(result, "outcome"), OUTCOME_OK);
 
-	secrets_end_call(worker->secrets, !tool->read_only,
-	                 !text_equal(json_get_text(result, "outcome"), OUTCOME_OK), notes);
+	secrets_end_call(worker->secrets, tool, failed, notes);
 	if (tool->runs == RUNS_COMMANDS)
-		differences_note(&worker->differences, worker->jail, command, notes);
+		differences_note(&worker->differences, worker->jail, command, failed, notes);
 	hints_add(worker->jail, tool, command, notes, result);
 	rpc_reply(worker->monitor, id, result);
 }
