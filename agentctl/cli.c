@@ -24,6 +24,8 @@ bool cli_parse(struct cli *cli, GOptionContext *context, int *argc, char ***argv
 		{ "socket", 0, 0, G_OPTION_ARG_FILENAME, &cli->socket,
 		  "Use a daemon that is already running", "SOCKET" },
 		{ "system", 0, 0, G_OPTION_ARG_NONE, &cli->system, "Use the system's service" },
+		{ "remote", 0, 0, G_OPTION_ARG_FILENAME, &cli->remote,
+		  "Use the toolworker on this shell command's stdin and stdout", "COMMAND" },
 		{ "model", 0, 0, G_OPTION_ARG_FILENAME, &cli->model, "Talk to this model", "NAME" },
 		{ "read-only", 0, 0, G_OPTION_ARG_NONE, &cli->read_only,
 		  "Let no tool change the workspace" },
@@ -57,6 +59,31 @@ static void allow_hosts(struct cli *cli)
 	cli_override(cli, "network.allow", all);
 }
 
+static bool settle_remote(struct cli *cli, GError **error)
+{
+#define PREFIX(section, keys) #section ".",
+	static const char *const toolworkers[] = { TOOLWORKER_SECTIONS(PREFIX) };
+
+	if (cli->socket || cli->workspace_named)
+		return failure(error, "the --remote command says which toolworker and workspace to "
+		                      "use, so --socket, --system and --workspace cannot apply");
+	for (char **override = cli->options.overrides; override && *override; override++)
+		for (size_t i = 0; i < G_N_ELEMENTS(toolworkers); i++)
+			if (g_str_has_prefix(*override, toolworkers[i]))
+				return failure(
+					error,
+					"a remote toolworker keeps its own settings, so %.*s "
+					"cannot be set from here",
+					(int)strcspn(*override, "="), *override);
+
+	/* Many machines have a workspace at the same path, and --continue must not mix them up. */
+	g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, cli->remote, -1);
+
+	g_free(cli->options.state_dir);
+	cli->options.state_dir = g_strdup_printf("%s/remote/%.16s", cli->config->state_dir, hash);
+	return true;
+}
+
 bool cli_settle(struct cli *cli, GError **error)
 {
 	g_autofree char *named = g_steal_pointer(&cli->workspace);
@@ -81,7 +108,7 @@ bool cli_settle(struct cli *cli, GError **error)
 		return false;
 	if (cli->hosts)
 		allow_hosts(cli);
-	return true;
+	return !cli->remote || settle_remote(cli, error);
 }
 
 void cli_clear(struct cli *cli)
@@ -90,6 +117,7 @@ void cli_clear(struct cli *cli)
 	g_clear_pointer(&cli->config, config_free);
 	g_free(cli->workspace);
 	g_free(cli->socket);
+	g_free(cli->remote);
 	g_free(cli->resume);
 	g_free(cli->model);
 	g_strfreev(cli->hosts);

@@ -16,6 +16,7 @@ struct cli {
 	bool workspace_named;
 	bool jailless; /* the command runs no tool, so private daemons get no workspace */
 	char *socket;  /* null for private daemons */
+	char *remote;  /* the command that leads to the toolworker, if that is not private */
 	gboolean yes;
 	gboolean resume_latest;
 	char *resume;    /* the start of a conversation's id */

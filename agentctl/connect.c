@@ -55,7 +55,7 @@ static const struct served *choose(const struct cli *cli, const GArray *all, GEr
 
 char *choose_workspace(const struct cli *cli, const Link *agent, GError **error)
 {
-	if (!cli->socket)
+	if (!cli->socket && !cli->remote)
 		return g_strdup(cli->workspace);
 
 	g_autoptr(GArray) all = link_discover(agent, cli->workspace);

@@ -7,6 +7,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "agentctl/interrupt.h"
+#include "agentctl/remote.h"
 #include "common/scope.h"
 #include "common/socket.h"
 #include "common/text.h"
@@ -71,7 +72,7 @@ static bool pass_listener(int listener)
 	       g_setenv("LISTEN_PID", pid, true);
 }
 
-static G_NORETURN void become(const struct daemon *daemon, char **argv, int socket, pid_t parent)
+static void detach(const struct daemon *daemon, pid_t parent)
 {
 	/* A session of its own keeps Ctrl-C from it, and it from the terminal. */
 	setsid();
@@ -83,6 +84,11 @@ static G_NORETURN void become(const struct daemon *daemon, char **argv, int sock
 	for (const char *const *name = daemon->withheld; name && *name; name++)
 		g_unsetenv(*name);
 	g_unsetenv("NOTIFY_SOCKET"); /* that belongs to whatever service runs agentctl */
+}
+
+static G_NORETURN void become(const struct daemon *daemon, char **argv, int socket, pid_t parent)
+{
+	detach(daemon, parent);
 	if (daemon->address ? pass_listener(socket)
 	                    : place_fd(socket, STDIN_FILENO) && place_fd(socket, STDOUT_FILENO))
 		execv(argv[0], argv);
@@ -103,6 +109,10 @@ static bool start(struct daemon *daemon, const struct cli *cli, const char *cons
 
 	if (child < 0)
 		return failure_errno(error, "cannot start %s", daemon->name);
+	if (child == 0 && daemon == &toolworker && cli->remote) {
+		detach(daemon, parent);
+		remote_main(socket, cli->remote);
+	}
 	if (child == 0)
 		become(daemon, argv, socket, parent);
 	daemon->pid = child;
@@ -133,14 +143,20 @@ static bool reconnect(const struct daemon *daemon, int *fd, GError **error)
 	return true;
 }
 
+static bool start_toolworker(const struct cli *cli, GError **error)
+{
+	return toolworker.address ||
+	       start_listening(&toolworker, cli, WORDS("--workspace", cli->workspace), NULL, error);
+}
+
 bool daemons_connect_agent(const struct cli *cli, int *fd, GError **error)
 {
 	if (agentd.pid)
 		return reconnect(&agentd, fd, error);
-	if (cli->jailless) /* agentd wants a toolworker named, even if it will use none */
+	if (cli->jailless &&
+	    !cli->remote) /* agentd wants a toolworker named, even if it will use none */
 		return start_listening(&agentd, cli, WORDS("--worker", "/dev/null"), fd, error);
-	return start_listening(&toolworker, cli, WORDS("--workspace", cli->workspace), NULL,
-	                       error) &&
+	return start_toolworker(cli, error) &&
 	       start_listening(&agentd, cli, WORDS("--worker", toolworker.address), fd, error);
 }
 
@@ -148,8 +164,8 @@ bool daemons_connect_tools(const struct cli *cli, int *fd, GError **error)
 {
 	int pair[2];
 
-	if (toolworker.address)
-		return reconnect(&toolworker, fd, error);
+	if (toolworker.address || cli->remote)
+		return start_toolworker(cli, error) && reconnect(&toolworker, fd, error);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
 		return failure_errno(error, "cannot make a socket");
 

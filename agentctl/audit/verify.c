@@ -4,12 +4,12 @@
 #include "agentctl/terminal/screen.h"
 #include "common/meta.h"
 
-static json_t *obtain_verdict(Toolbox *toolbox, GError **error)
+static json_t *obtain_verdict(Toolbox *toolbox, bool is_local, GError **error)
 {
 	json_t *verdict = toolbox_request(toolbox, METHOD_AUDIT_VERIFY, NULL, error), *anchor;
 	const char *log = json_get_text(verdict, "log");
 	json_auto_t *anchors =
-		log ? journal_anchors(log, json_get_integer(verdict, "writer")) : NULL;
+		log && is_local ? journal_anchors(log, json_get_integer(verdict, "writer")) : NULL;
 	size_t i;
 
 	json_array_foreach (anchors, i, anchor) {
@@ -50,9 +50,9 @@ static void print_verdict(const json_t *verdict, bool intact)
 		           "rewritten whole would not show.");
 }
 
-bool audit_verify(Toolbox *toolbox, bool as_json, GError **error)
+bool audit_verify(Toolbox *toolbox, bool is_local, bool as_json, GError **error)
 {
-	json_auto_t *verdict = obtain_verdict(toolbox, error);
+	json_auto_t *verdict = obtain_verdict(toolbox, is_local, error);
 	bool intact = json_is_true(json_object_get(verdict, "intact"));
 
 	if (verdict && as_json)

@@ -36,7 +36,7 @@ static bool name_toolworker(const struct cli *cli, json_t *request, GError **err
 
 static bool run(struct cli *cli, GError **error)
 {
-	cli->jailless = !cli->socket && !cli->workspace_named;
+	cli->jailless = !cli->socket && !cli->remote && !cli->workspace_named;
 	return relay(cli, connect_agent, cli->jailless ? name_toolworker : NULL, error);
 }
 

@@ -91,7 +91,8 @@ static bool run(struct cli *cli, GError **error)
 
 	g_autoptr(Toolbox) toolbox = toolbox_open(cli, error);
 
-	return toolbox && (verify ? audit_verify(toolbox, json, error) : show(toolbox, error));
+	return toolbox &&
+	       (verify ? audit_verify(toolbox, !cli->remote, json, error) : show(toolbox, error));
 }
 
 const struct command audit_command = {

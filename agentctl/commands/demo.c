@@ -154,9 +154,10 @@ static bool run(struct cli *cli, GError **error)
 {
 	g_autofree char *compiler = g_find_program_in_path("cc");
 
-	if (cli->socket)
-		return misuse(error,
-		              "the demo starts its own daemons: leave out --socket and --system");
+	if (cli->socket || cli->remote)
+		return misuse(
+			error,
+			"the demo starts its own daemons: leave out --socket, --system and --remote");
 	if (!compiler)
 		return failure(error, "the demo compiles a C project, and needs cc; install gcc");
 
