@@ -20,7 +20,7 @@ bool cli_parse(struct cli *cli, GOptionContext *context, int *argc, char ***argv
 {
 	const GOptionEntry entries[] = {
 		{ "workspace", 0, 0, G_OPTION_ARG_FILENAME, &cli->workspace,
-		  "Work in this folder, not the current one", "DIR" },
+		  "Work in this folder, or in the service's workspace of this name", "DIR" },
 		{ "socket", 0, 0, G_OPTION_ARG_FILENAME, &cli->socket,
 		  "Use a daemon that is already running", "SOCKET" },
 		{ "system", 0, 0, G_OPTION_ARG_NONE, &cli->system, "Use the system's service" },
@@ -86,10 +86,8 @@ static bool settle_remote(struct cli *cli, GError **error)
 
 bool cli_settle(struct cli *cli, GError **error)
 {
-	g_autofree char *named = g_steal_pointer(&cli->workspace);
-
-	cli->workspace_named = named;
-	cli->workspace = path_resolve(named ?: ".");
+	cli->workspace_named = cli->workspace;
+	cli->workspace = path_resolve(cli->workspace_named ?: ".");
 	if (cli->system && cli->socket)
 		return failure(error, "give --socket or --system, not both");
 	if (cli->resume_latest && cli->resume)
@@ -116,6 +114,7 @@ void cli_clear(struct cli *cli)
 	options_clear(&cli->options);
 	g_clear_pointer(&cli->config, config_free);
 	g_free(cli->workspace);
+	g_free(cli->workspace_named);
 	g_free(cli->socket);
 	g_free(cli->remote);
 	g_free(cli->resume);

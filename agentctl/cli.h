@@ -12,11 +12,11 @@
 struct cli {
 	struct options options; /* for private daemons */
 	Config *config;
-	char *workspace; /* absolute and resolved */
-	bool workspace_named;
-	bool jailless; /* the command runs no tool, so private daemons get no workspace */
-	char *socket;  /* null for private daemons */
-	char *remote;  /* the command that leads to the toolworker, if that is not private */
+	char *workspace;       /* absolute and resolved */
+	char *workspace_named; /* --workspace as it was typed, or null */
+	bool jailless;         /* the command runs no tool, so private daemons get no workspace */
+	char *socket;          /* null for private daemons */
+	char *remote; /* the command that leads to the toolworker, if that is not private */
 	gboolean yes;
 	gboolean resume_latest;
 	char *resume;    /* the start of a conversation's id */

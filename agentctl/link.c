@@ -1,7 +1,7 @@
 #include "agentctl/link.h"
 
 #include "agentctl/interrupt.h"
-#include "common/meta_acp.h"
+#include "common/meta_status.h"
 
 enum {
 	TICK_MS = 80
@@ -81,20 +81,14 @@ json_t *link_call(Link *link, const char *method, json_t *params, const struct w
 	return result;
 }
 
-GArray *link_discover(const Link *agent, const char *folder)
+static bool wait_plainly(void *context G_GNUC_UNUSED, sd_event *loop, json_int_t request)
 {
-	struct wait wait = { &plain_waiting };
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-	json_t *address;
-	size_t i;
+	return wait_once(&(struct wait){ &plain_waiting }, loop, request);
+}
 
-	json_array_foreach (meta_get(agent->greeting, ACP_META_WORKERS), i, address)
-		g_strv_builder_add(builder, json_as_text(address) ?: "");
-
-	g_auto(GStrv) addresses = g_strv_builder_end(builder);
-
-	return workspaces_discover(&(struct asker){ agent->loop, wait_once, &wait }, addresses,
-	                           folder);
+struct asker link_asker(const Link *link)
+{
+	return (struct asker){ link->loop, wait_plainly };
 }
 
 static json_t *client_info(void)
@@ -112,9 +106,10 @@ bool link_greet_agent(Link *link, GError **error)
 
 bool link_greet_tools(Link *link, bool can_approve, GError **error)
 {
-	json_t *params = json_pack("{s:s, s:{s:o*}, s:o}", "protocolVersion", "2025-11-25",
-	                           "capabilities", "elicitation",
-	                           can_approve ? json_object() : NULL, "clientInfo", client_info());
+	json_t *params =
+		json_pack("{s:s, s:{s:o*}, s:o, s:{s:b}}", "protocolVersion", "2025-11-25",
+	                  "capabilities", "elicitation", can_approve ? json_object() : NULL,
+	                  "clientInfo", client_info(), "_meta", META_HANG_UP, true);
 
 	if (!(link->greeting = link_call(link, "initialize", params, NULL, error)))
 		return false;

@@ -31,8 +31,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_free)
 json_t *link_call(Link *link, const char *method, json_t *params, const struct waiting *waiting,
                   GError **error);
 
-/* workspaces_discover(), for the toolworkers that this agentd named in its greeting. */
-GArray *link_discover(const Link *agent, const char *folder);
+/* For asking other toolworkers, on this link's loop. */
+struct asker link_asker(const Link *link);
 
 /* Each protocol's initialize. */
 bool link_greet_agent(Link *link, GError **error);

@@ -17,6 +17,7 @@ struct caller {
 	uid_t uid;
 	char *worker;     /* the toolworker that it has named, or null */
 	enum halt halt;   /* of the request being served */
+	bool stopping;    /* agentd is */
 	json_t *steering; /* what the user has said during the turn, as an array of {id, content} */
 };
 

@@ -29,6 +29,8 @@
 #define AGENT_KEYS(KEY) \
 	KEY(agent, max_steps, NUMBER, "200") \
 	KEY(agent, max_turn_tokens, NUMBER, "5000000") \
+	KEY(agent, tokens_per_day, NUMBER, "0") \
+	KEY(agent, keep_days, NUMBER, "0") \
 	KEY(agent, workers, LIST, NULL) \
 	KEY(agent, shared, FLAG, "false") \
 	KEY(agent, connections_per_user, NUMBER, "256") \

@@ -10,7 +10,9 @@
 
 #define AUDIT_KEYS(KEY) \
 	KEY(audit, journal, FLAG, "false") \
+	KEY(audit, stderr, FLAG, "false") \
 	KEY(audit, sync, FLAG, "false") \
+	KEY(audit, keep_days, NUMBER, "0") \
 	KEY(audit, rotate_size, NUMBER, "64M")
 
 #define JAIL_KEYS(KEY) \

@@ -22,7 +22,7 @@ _agentd() {
 	--workspace | --state-dir) _filedir -d; return ;;
 	--config | --socket | --listen | --worker) _filedir; return ;;
 	--user) _agentd_offer "$(compgen -u)" && return ;;
-	--outcome) _agentd_offer ok error denied timeout cancelled interrupted && return ;;
+	--outcome) _agentd_offer ok error denied timeout cancelled running interrupted && return ;;
 	--tool | call)
 		_agentd_offer bash read_file write_file edit_file glob grep task_create task_list \
 			task_update job_output job_stop && return

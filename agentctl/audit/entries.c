@@ -87,5 +87,7 @@ const char *entry_text(const json_t *entry, const char *key)
 
 const char *entry_outcome(const json_t *entry)
 {
-	return is_unended(entry) ? "interrupted" : entry_text(entry, "outcome");
+	if (!is_unended(entry))
+		return entry_text(entry, "outcome");
+	return entry_get(entry, ENTRY_IS_OPEN) ? "running" : "interrupted";
 }

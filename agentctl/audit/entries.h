@@ -5,6 +5,9 @@
 
 #include "common/json.h"
 
+/* Our own member of a record whose connection is open. It is not printed. */
+#define ENTRY_IS_OPEN "agentctl/open"
+
 typedef struct Entries Entries;
 
 Entries *entries_new(void);

@@ -8,7 +8,7 @@
 #include "common/text.h"
 
 static const char *const *const outcomes =
-	WORDS("ok", "error", "denied", "timeout", "cancelled", "interrupted");
+	WORDS("ok", "error", "denied", "timeout", "cancelled", "running", "interrupted");
 
 static const struct {
 	const char *unit;

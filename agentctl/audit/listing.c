@@ -54,6 +54,8 @@ static void add_subject(Table *table, const json_t *entry)
 		g_string_printf(
 			note, YELLOW "[%s, approved by %s%s]" PLAIN " ", rule ?: "", approver,
 			text_equal(entry_text(entry, "approval"), "--yes") ? " with --yes" : "");
+	else if (entry_text(entry, "reason"))
+		g_string_printf(note, YELLOW "[%s]" PLAIN " ", entry_text(entry, "reason"));
 	else if (rule)
 		g_string_printf(note, YELLOW "[%s]" PLAIN " ", rule);
 	table_cell(table, "%s%s", note->str, entry_text(entry, "subject") ?: "");

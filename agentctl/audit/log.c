@@ -2,8 +2,9 @@
 
 #include "common/meta.h"
 
-bool audit_read(struct audit_reader *reader, void (*take)(void *context, json_t *record),
-                void *context, GError **error)
+bool audit_read(struct audit_reader *reader,
+                void (*take)(void *context, json_t *record, bool is_open), void *context,
+                GError **error)
 {
 	for (;;) {
 		json_auto_t *page =
@@ -15,7 +16,10 @@ bool audit_read(struct audit_reader *reader, void (*take)(void *context, json_t 
 		if (!page)
 			return false;
 		json_array_foreach (json_object_get(page, "records"), i, record)
-			take(context, record);
+			take(context, record,
+			     json_is_true(
+				     json_object_get(json_object_get(page, "open"),
+			                             json_get_text(record, "connection") ?: "")));
 		json_decref(reader->cursor);
 		reader->cursor = json_incref(json_object_get(page, "cursor"));
 		if (!json_is_true(json_object_get(page, "more")))

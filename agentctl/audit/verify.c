@@ -37,8 +37,11 @@ static void print_verdict(const json_t *verdict, bool intact)
 	if (json_get_integer(verdict, "records") > 0)
 		screen_print(stdout, "head: %s\n", json_get_text(verdict, "head") ?: "");
 	if (first > 1)
-		screen_say(stdout, "The log begins at record %lld: older ones were removed.",
-		           first);
+		screen_say(stdout, "The log begins at record %lld: older ones were removed%s.",
+		           first,
+		           json_is_true(json_object_get(verdict, "pruned"))
+		                   ? " by audit.keep_days"
+		                   : ", and no record says why");
 	if (torn > 0)
 		screen_say(stdout, "Lines torn by a crash: %lld.", torn);
 	if (anchored)

@@ -30,13 +30,15 @@ static const GOptionEntry flags[] = {
 	{ 0 },
 };
 
-static void take(void *entries, json_t *record)
+static void take(void *entries, json_t *record, bool is_open)
 {
 	/* Unless a filter needs the pairs, records keep the order of their hash chain. */
 	if (json && !filter_is_set(&filter))
 		return screen_print_json(record);
 	if (!json)
 		json_object_del(record, "arguments"); /* the bulk of a record, and never shown */
+	if (is_open)
+		json_object_set_new(record, ENTRY_IS_OPEN, json_true());
 	entries_add(entries, record);
 }
 
@@ -53,8 +55,10 @@ static size_t print(Table *listing, json_t *entries)
 		if (!json)
 			listing_add(listing, entry);
 		else
-			json_array_foreach (entry, j, record)
+			json_array_foreach (entry, j, record) {
+				json_object_del(record, ENTRY_IS_OPEN);
 				screen_print_json(record);
+			}
 	}
 	if (printed > 0 && !json)
 		table_print(listing, CUT_CELLS);

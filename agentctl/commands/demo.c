@@ -90,7 +90,7 @@ static bool check_repair(const json_t *calls, GError **error)
 	       failure(error, "the demo's tests did not go from failing to passing");
 }
 
-static void keep_record(void *entries, json_t *record)
+static void keep_record(void *entries, json_t *record, bool is_open G_GNUC_UNUSED)
 {
 	entries_add(entries, record);
 }

@@ -69,14 +69,33 @@ static void add_usage(struct usage *sum, const struct usage *more)
 	sum->output += more->output;
 }
 
+struct turn conversation_turn(const Conversation *conversation)
+{
+	return (struct turn){ conversation->caller->uid, conversation->caller->session,
+		              conversation->history->turns,
+		              model_profile(conversation->model)->name ?: "" };
+}
+
+bool conversation_may_spend(const Conversation *conversation, GError **error)
+{
+	return ledger_allows(record_ledger(conversation->history->record),
+	                     conversation->caller->uid,
+	                     conversation->settings->config->agent.tokens_per_day, error);
+}
+
 Reply *conversation_ask(Conversation *conversation, const struct request *request, GError **error)
 {
-	g_autoptr(Reply) reply = model_ask(conversation->model, request, error);
+	g_autoptr(Reply) reply = conversation_may_spend(conversation, error)
+	                                 ? model_ask(conversation->model, request, error)
+	                                 : NULL;
+	struct turn turn = conversation_turn(conversation);
 
 	if (!reply)
 		return NULL;
 	add_usage(&conversation->spent, &reply->usage);
 	add_usage(&conversation->total, &reply->usage);
+	if (!ledger_add(record_ledger(conversation->history->record), &turn, &reply->usage, error))
+		return NULL;
 	if (reply->stop != STOP_CONTEXT_FULL)
 		return g_steal_pointer(&reply);
 	model_failure(error, MODEL_TOO_LONG, "the model's context window is full");

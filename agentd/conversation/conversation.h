@@ -26,5 +26,9 @@ Conversation *conversation_resume(const Settings *settings, Record *taken, struc
 void conversation_free(Conversation *conversation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Conversation, conversation_free)
 
+/* The latest, for the ledger. */
+struct turn conversation_turn(const Conversation *conversation);
+/* Fails if the user has reached agent.tokens_per_day. */
+bool conversation_may_spend(const Conversation *conversation, GError **error);
 /* Asks the model, and counts the cost. A reply that filled the window is MODEL_TOO_LONG. */
 Reply *conversation_ask(Conversation *conversation, const struct request *request, GError **error);

@@ -169,11 +169,15 @@ const char *loop_run(Conversation *conversation, json_t *prompt, GError **error)
 {
 	if (conversation->caller->halt)
 		return "cancelled";
-	if (!begin_turn(conversation, prompt, error))
+	if (!conversation_may_spend(conversation, error) ||
+	    !begin_turn(conversation, prompt, error))
 		return NULL;
 
 	const char *reason = take_steps(conversation, error);
+	struct turn turn = conversation_turn(conversation);
 
+	ledger_log_turn(&turn, &conversation->spent,
+	                reason ?: (conversation->caller->halt ? "cancelled" : "error"));
 	if (reason || !conversation->caller->halt)
 		return reason;
 	/* Without this, the model would take the prompt up again along with the next one. */

@@ -4,7 +4,9 @@
 
 #include "common/database.h"
 #include "common/files.h"
+#include "common/log.h"
 #include "common/scope.h"
+#include "common/text.h"
 
 #define FORMAT_VERSION 1
 
@@ -27,6 +29,7 @@ struct Store {
 	GMutex mutex;
 	Database *db;
 	char *path, *locks_path;
+	Ledger *ledger;
 };
 
 struct Record {
@@ -68,16 +71,23 @@ Store *store_open(const char *folder, GError **error)
 	g_mutex_init(&store->mutex);
 	store->path = g_build_filename(folder, "store.db", NULL);
 	store->locks_path = g_build_filename(folder, "locks", NULL);
+	store->ledger = ledger_new(folder);
 	return set_up(store, error) ? g_steal_pointer(&store) : NULL;
 }
 
 void store_close(Store *store)
 {
 	g_clear_pointer(&store->db, database_close);
+	ledger_free(store->ledger);
 	g_mutex_clear(&store->mutex);
 	g_free(store->path);
 	g_free(store->locks_path);
 	g_free(store);
+}
+
+Ledger *store_ledger(const Store *store)
+{
+	return store->ledger;
 }
 
 /* Locks one byte of an empty file, which the kernel lets go of however its holder ends. */
@@ -131,6 +141,11 @@ void record_close(Record *record)
 	g_free(record);
 }
 
+Ledger *record_ledger(const Record *record)
+{
+	return record->store->ledger;
+}
+
 const char *record_workspace(const Record *record)
 {
 	return record->workspace;
@@ -178,6 +193,13 @@ bool record_entitle(Record *record, const char *title, GError **error)
 	return database_check(db, error);
 }
 
+/* secure_delete leaves the old pages in the log. Failing this, the last close clears it. */
+static void clear_log(Database *db)
+{
+	database_run(db, "PRAGMA wal_checkpoint(TRUNCATE)");
+	database_check(db, NULL);
+}
+
 bool record_delete(Record *record, GError **error)
 {
 	Database *db = record->store->db;
@@ -186,10 +208,45 @@ bool record_delete(Record *record, GError **error)
 	execute(db, "DELETE FROM conversations WHERE number = ?", NUMBER(record->number));
 	if (!database_check(db, error))
 		return false;
-	/* secure_delete leaves the old pages in the log. Failing this, the last close clears it. */
-	database_run(db, "PRAGMA wal_checkpoint(TRUNCATE)");
-	database_check(db, NULL);
+	clear_log(db);
 	return true;
+}
+
+/* The first after that number whose last entry is too old; 0 if there is none. */
+static int64_t next_expired(Store *store, int64_t after, int64_t keep_days)
+{
+	return query_number(
+		store->db,
+		"SELECT number FROM conversations c WHERE number > ?1 AND julianday() - ?2 >"
+		"  (SELECT julianday(time) FROM entries WHERE conversation = c.number"
+		"    ORDER BY number DESC LIMIT 1) ORDER BY number LIMIT 1",
+		NUMBER(after), NUMBER(keep_days));
+}
+
+bool store_prune(Store *store, int64_t keep_days, GError **error)
+{
+	hold_lock(&store->mutex);
+	unsigned count = 0;
+
+	for (int64_t number = 0; (number = next_expired(store, number, keep_days));) {
+		g_autoptr(Record) record = claim(store, number, "", NULL);
+
+		/* Again, since another process may have added to it before the claim. */
+		if (!record || next_expired(store, number - 1, keep_days) != number)
+			continue;
+		execute(store->db, "DELETE FROM conversations WHERE number = ?", NUMBER(number));
+		if (!database_check(store->db, error))
+			return false;
+		count++;
+	}
+	if (!database_check(store->db, error))
+		return false;
+	if (count > 0) {
+		clear_log(store->db);
+		log_event(EVENT_PRUNED, "deleted %u conversation%s, by agent.keep_days=%" PRId64,
+		          count, plural(count), keep_days);
+	}
+	return ledger_prune(store->ledger, keep_days, error);
 }
 
 json_t *store_list(Store *store, uid_t owner, const char *cwd, const char *cursor, GError **error)

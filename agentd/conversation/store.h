@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "agentd/conversation/ledger.h"
 #include "common/error.h"
 #include "common/json.h"
 
@@ -12,6 +13,10 @@ typedef struct Store Store;
 Store *store_open(const char *folder, GError **error);
 void store_close(Store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)
+
+Ledger *store_ledger(const Store *store);
+/* Deletes what was last added to over that many days ago, unless it is open, and logs that. */
+bool store_prune(Store *store, int64_t keep_days, GError **error);
 
 /* A stored conversation. While one Record of it is open, no thread or process can open another. */
 typedef struct Record Record;
@@ -23,6 +28,7 @@ Record *record_open(Store *store, const char *id, uid_t owner, GError **error);
 void record_close(Record *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Record, record_close)
 
+Ledger *record_ledger(const Record *record);
 const char *record_workspace(const Record *record);
 /* All entries, oldest first. */
 json_t *record_read(Record *record, GError **error);

@@ -5,6 +5,7 @@
 #include "common/files.h"
 #include "common/meta.h"
 #include "common/meta_acp.h"
+#include "common/meta_status.h"
 #include "common/socket.h"
 #include "common/text.h"
 #include "common/workspaces.h"
@@ -58,6 +59,16 @@ static void on_ping(void *toolbox, json_t *id, json_t *params G_GNUC_UNUSED)
 	rpc_reply(((Toolbox *)toolbox)->rpc, id, json_object());
 }
 
+/* Otherwise the turn would go on, over a new connection. */
+static void on_stopped(void *owner, json_t *params)
+{
+	struct caller *caller = ((Toolbox *)owner)->caller;
+
+	caller_notice(caller, "The toolworker ended this conversation's connection: %.200s.",
+	              json_get_text(params, "reason") ?: "");
+	caller->halt = MAX(caller->halt, HALT_AFTER_CALLS);
+}
+
 static void on_closed(void *toolbox, const char *why)
 {
 	g_free(((Toolbox *)toolbox)->lost);
@@ -69,6 +80,7 @@ static const struct rpc_method methods[] = {
 	{ "elicitation/create", .request = on_elicitation },
 	{ METHOD_PUT_BACK, .notification = on_put_back },
 	{ "ping", .request = on_ping },
+	{ METHOD_STOPPED, .notification = on_stopped },
 	{ 0 },
 };
 
@@ -120,10 +132,10 @@ static bool greet(Toolbox *toolbox, GError **error)
 {
 	json_auto_t *greeting = toolbox_request(
 		toolbox, "initialize",
-		json_pack("{s:s, s:{s:{}}, s:{s:s, s:s}, s:{s:I, s:s}}", "protocolVersion",
+		json_pack("{s:s, s:{s:{}}, s:{s:s, s:s}, s:{s:b, s:I, s:s}}", "protocolVersion",
 	                  "2025-11-25", "capabilities", "elicitation", "clientInfo", "name",
-	                  "agentd", "version", AGENTD_VERSION, "_meta", META_UID,
-	                  (json_int_t)toolbox->caller->uid, META_CONVERSATION,
+	                  "agentd", "version", AGENTD_VERSION, "_meta", META_HANG_UP, true,
+	                  META_UID, (json_int_t)toolbox->caller->uid, META_CONVERSATION,
 	                  toolbox->caller->session),
 		error);
 	const char *workspace = json_get_text(json_object_get(greeting, "_meta"), META_WORKSPACE);
@@ -160,16 +172,19 @@ bool toolbox_revive(Toolbox *toolbox, GError **error)
 	return false;
 }
 
-static void explain_none(const GArray *all, const char *cwd, GError **error)
+static void explain_none(const struct asker *asker, const GArray *all, const char *cwd,
+                         GError **error)
 {
 	g_autoptr(GString) why = g_string_new(NULL);
 
 	for (unsigned i = 0; i < all->len; i++) {
 		const struct served *served = &g_array_index(all, struct served, i);
+		g_autofree char *problem =
+			served->may_use ? NULL : workspace_problem(asker, served);
 
 		g_string_append(why, i ? "; " : "");
-		if (served->problem)
-			g_string_append(why, served->problem->message);
+		if (problem)
+			g_string_append(why, problem);
 		else
 			g_string_append_printf(why, "%s is outside the workspace %s", cwd,
 			                       served->workspace);
@@ -183,10 +198,12 @@ Toolbox *toolbox_open(char **addresses, const char *cwd, struct caller *caller, 
 		                     &caller->uid };
 	g_autofree char *resolved = path_resolve(cwd);
 	g_autoptr(GArray) all = workspaces_discover(&asker, addresses, resolved);
-	const struct served *nearest = workspaces_nearest(all, resolved);
+	const struct served *nearest;
 
+	if (!workspaces_nearest(all, resolved, &nearest, error))
+		return NULL;
 	if (!nearest) {
-		explain_none(all, cwd, error);
+		explain_none(&asker, all, cwd, error);
 		return NULL;
 	}
 
@@ -269,7 +286,9 @@ void toolbox_await(Toolbox *toolbox, struct call *call)
 	if (!call->result) {
 		rpc_forget(toolbox->rpc, call->request);
 		rpc_notify(toolbox->rpc, "notifications/cancelled",
-		           json_pack("{s:I}", "requestId", call->request));
+		           json_pack("{s:I, s:s*}", "requestId", call->request, "reason",
+		                     toolbox->caller->stopping ? "agentd was stopped or restarted"
+		                                               : NULL));
 		call->result = failed_result("cancelled",
 		                             "Error: This call was interrupted: the turn was "
 		                             "cancelled. It may have run, wholly or in part.");

@@ -2,6 +2,7 @@
 
 #include "agentd/model/profile.h"
 #include "agentd/model/reply.h"
+#include "common/log.h"
 #include "common/text.h"
 
 enum {
@@ -129,6 +130,8 @@ bool api_error_in_response(const Http *http, const Settings *settings, GError **
 	    g_regex_match_simple("workspace[-_ ]id", words, G_REGEX_CASELESS | G_REGEX_RAW, 0))
 		g_string_append(text,
 		                "; to send one, set model.headers=anthropic-workspace-id: ID");
+	if (status == 401)
+		log_event(EVENT_KEY_REJECTED, "%s", text->str);
 	return model_failure(error, code, "%s", text->str);
 }
 

@@ -2,7 +2,9 @@
 
 #include "agentd/server/route.h"
 #include "agentd/server/session.h"
+#include "common/log.h"
 #include "common/meta_acp.h"
+#include "common/meta_status.h"
 #include "common/socket.h"
 #include "common/text.h"
 
@@ -30,6 +32,23 @@ static void on_initialize(void *owner, json_t *id, json_t *params)
 	                    "agentCapabilities", capabilities, "authMethods", "agentInfo", "name",
 	                    "agentd", "version", AGENTD_VERSION, "_meta", ACP_META_WORKERS,
 	                    workers));
+}
+
+/* Everyone's is for root, and for the user who runs agentd. */
+static void on_usage(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
+{
+	const Client *client = owner;
+	uid_t uid = client->user->uid;
+	g_autoptr(GError) error = NULL;
+	json_t *today = ledger_today(store_ledger(client->server->store),
+	                             uid == 0 || uid == getuid() ? NULL : &uid, &error);
+
+	if (today)
+		rpc_reply(client->rpc, id,
+		          json_pack("{s:o, s:I}", "today", today, "tokens_per_day",
+		                    (json_int_t)client->settings->config->agent.tokens_per_day));
+	else
+		rpc_refuse(client->rpc, id, RPC_INTERNAL_ERROR, "%s", error->message);
 }
 
 #define ROUTED(name, ...) \
@@ -77,6 +96,7 @@ static const struct rpc_method methods[] = {
 	{ ACP_REWIND, on_rewind },
 	{ ACP_MODEL, on_model },
 	{ ACP_STATUS, on_status },
+	{ ACP_USAGE, on_usage },
 	{ "session/cancel", .notification = on_cancel },
 	{ 0 },
 };
@@ -148,9 +168,11 @@ void client_admit(Server *server, int fd)
 {
 	static const struct rpc_service service = { methods, on_input_ended, on_closed };
 	g_autoptr(GError) error = NULL;
-	struct ucred peer;
+	struct ucred peer = { .uid = -1 };
 
 	if (!socket_peer(fd, &peer, &error) || !is_welcome(server, peer.uid, &error)) {
+		log_user_event(EVENT_USER_REFUSED, peer.uid, NULL, "refused user %u: %s", peer.uid,
+		               error->message);
 		rpc_turn_away(fd, error->message);
 		close(fd);
 		return;

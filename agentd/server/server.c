@@ -128,6 +128,7 @@ static int on_retire(sd_event_source *source, const struct signalfd_siginfo *sig
 	          server->clients->len);
 	sd_notify(false, "STATUS=Upgraded: the old program runs until it has no connection");
 	sd_event_add_post(server->loop, NULL, stop_if_unused, server);
+	stop_if_unused(NULL, server); /* the source first runs after the next event */
 	return sd_event_source_set_enabled(source, SD_EVENT_OFF);
 }
 
@@ -150,6 +151,18 @@ void server_hold_signals(void)
 	signal(SIGPIPE, SIG_IGN);
 }
 
+static int prune(sd_event_source *timer, uint64_t now G_GNUC_UNUSED, void *data)
+{
+	Server *server = data;
+	int64_t keep_days = server->settings->config->agent.keep_days;
+	g_autoptr(GError) error = NULL;
+
+	if (keep_days > 0 && !store_prune(server->store, keep_days, &error))
+		report("cannot delete old conversations: %s", error->message);
+	sd_event_source_set_time_relative(timer, G_TIME_SPAN_HOUR);
+	return sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
+
 /* Returns a negative errno. */
 static int watch(Server *server, int listener)
 {
@@ -158,6 +171,8 @@ static int watch(Server *server, int listener)
 	for (size_t i = 0; r >= 0 && i < G_N_ELEMENTS(signals); i++)
 		r = sd_event_add_signal(server->loop, NULL, signals[i].number, signals[i].handle,
 		                        server);
+	if (r >= 0) /* at once, and then hourly */
+		r = sd_event_add_time(server->loop, NULL, CLOCK_MONOTONIC, 0, 1, prune, server);
 	if (r >= 0)
 		r = sd_event_set_watchdog(server->loop, true);
 	if (r >= 0)

@@ -426,6 +426,7 @@ static void on_end(void *session, json_t *params G_GNUC_UNUSED)
 static void on_finish(void *session, json_t *params G_GNUC_UNUSED)
 {
 	halt_all(session, HALT_AFTER_CALLS);
+	((Session *)session)->caller.stopping = true;
 	((Session *)session)->ending = true;
 }
 

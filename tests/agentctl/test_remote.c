@@ -47,6 +47,17 @@ static void each_remote_has_its_own_conversations(void **state)
 	assert_exits(agentctl(*state, one, "--continue", "ask", "More"), EXIT_DONE);
 }
 
+static void a_client_that_is_killed_leaves_no_call_running(void **state)
+{
+	const char *far = remote(*state, "far");
+	pid_t client = start_program(
+		*state, AGENTCTL(far, "call", "bash", "command=touch began; sleep 99"), NULL);
+
+	assert_eventually(file_exists(*state, "../far/work/began"));
+	stop_program(client, SIGKILL);
+	assert_eventually(strstr(agentctl(*state, far, "audit").out, "[the client went away]"));
+}
+
 static void a_command_that_fails_is_heard(void **state)
 {
 	script_model(*state, SAYS("Never."));
@@ -77,6 +88,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(the_tools_run_there_and_the_key_stays_here),
 		scratch_test(each_remote_has_its_own_conversations),
+		scratch_test(a_client_that_is_killed_leaves_no_call_running),
 		scratch_test(a_command_that_fails_is_heard),
 		scratch_test(settings_that_could_not_apply_are_refused),
 	};

@@ -109,6 +109,13 @@ static void the_nearest_workspace_around_cwd_is_chosen(void **state)
 
 	Editor *editor = editor_start(rig, WORDS(format("agent.workers=%s.gone;%s", inner, inner)));
 
+	/* The one that has gone could be nearer, to any folder but a workspace itself. */
+	assert_contains(editor_new_session(editor, scratch_path(rig->scratch, "inner/deep")),
+	                "inner.sock.gone");
+	assert_string_equal(editor_new_session(editor, scratch_path(rig->scratch, "inner")), "ok");
+	rig_stop(&rig->agentd, SIGTERM);
+
+	editor = editor_start(rig, WORDS(format("agent.workers=%s", inner)));
 	assert_string_equal(editor_new_session(editor, scratch_path(rig->scratch, "inner/deep")),
 	                    "ok");
 	mock_reply(rig->mock,

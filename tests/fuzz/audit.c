@@ -56,7 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	read_pages(cursor);
 	config = config ?: config_load(&(struct options){ 0 }, NULL);
 
-	g_autoptr(AuditLog) log = audit_open("/proc/self/fd", config, NULL);
+	g_autoptr(AuditLog) log = audit_open("/proc/self/fd", config, "0", NULL);
 	json_auto_t *record = audit_record_new("begin");
 
 	if (audit_write(log, record, NULL))

@@ -144,6 +144,7 @@ static void clear_session(struct session *session)
 	g_free(session->client.conversation);
 	json_decref(session->client.capabilities);
 	g_ptr_array_unref(session->client.questions);
+	json_decref(session->jail.jobs);
 	g_string_free(session->notes, true);
 	g_ptr_array_unref(session->calls);
 }
@@ -156,6 +157,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.catalogue = catalogue_extend(settings()->catalogue),
 		.client = { .person = { .may_use = true, .name = "user" },
 		            .questions = g_ptr_array_new() },
+		.jail.jobs = json_object(),
 		.notes = g_string_new(NULL),
 		.calls = g_ptr_array_new(),
 	};

@@ -55,8 +55,8 @@ static void an_upgrade_restarts_the_daemons_and_keeps_the_settings(void **state)
 	const char *old = property("toolworker@default", "MainPID");
 
 	as("root", "dpkg --install /opt/agentd_*.deb");
+	assert_eventually(!text_equal(property("toolworker@default", "MainPID"), old));
 	assert_contains(as("alice", jailed("echo $WORD")), "kept");
-	assert_string_not_equal(property("toolworker@default", "MainPID"), old);
 }
 
 static void removal_keeps_the_logs_and_the_workspaces(void **state)

@@ -184,6 +184,11 @@ static void a_socket_forwarded_by_ssh_is_audited_as_the_ssh_user(void **state)
 	as("bob", "agentctl --socket near.sock ask Go");
 	assert_contains(as("root", "agentctl --system audit --user alice --outcome ok"),
 	                "touch far");
+	assert_contains(
+		as("bob",
+	           "agentctl --remote 'ssh -i key -p 2222 alice@127.0.0.1 agentctl --system mcp' "
+	           "call bash command=ls"),
+		"far");
 	assert_lacks(as("root", "agentctl --system audit --json"), "bob");
 }
 
@@ -207,6 +212,10 @@ static void user_units_serve_a_project_in_a_home(void **state)
 		refused_as("alice",
 	                   "agentctl --socket /run/user/$(id -u bob)/agentd/agentd.sock tools"),
 		"Permission denied");
+	assert_contains(refused_as("bob",
+	                           "systemctl --user stop 'toolworker@*.socket'; cd 'my café'\n"
+	                           "agentctl --socket $XDG_RUNTIME_DIR/agentd/agentd.sock tools"),
+	                "the workspace /home/bob/my café is down");
 }
 
 int main(void)

@@ -1,9 +1,11 @@
 /* One toolworker, and clients who are other users, or who behave badly. */
 #include <grp.h>
 #include <pwd.h>
+#include <signal.h>
 
 #include "common/files.h"
 #include "common/meta.h"
+#include "common/meta_status.h"
 #include "common/socket.h"
 #include "tests/support/mcp_client.h"
 #include "tests/support/wire.h"
@@ -12,6 +14,8 @@
 	"{'id':1,'method':'tools/call','params':{'name':'bash','arguments':{'command':'" command \
 	"'}}}"
 #define REQUEST(method) "{'id':1,'method':'" method "','params':{'command':'ls'}}"
+
+#define STOP_ROOT "{'id':1,'method':'" METHOD_STOP "','params':{'user':'root','everyone':true}}"
 
 enum {
 	NOBODY = 65534
@@ -64,7 +68,8 @@ static void an_outsider_gets_nothing_but_the_name_of_the_group(void **state)
 	             WORDS("{'id':1,'method':'initialize','params':{'_meta':{'" META_UID "':0}}}",
 	                   CALL("touch ran"), REQUEST("server/discover"), REQUEST("tools/list"),
 	                   REQUEST(METHOD_AUDIT), REQUEST(METHOD_AUDIT_VERIFY),
-	                   REQUEST(METHOD_POLICY_CHECK), REQUEST(METHOD_DOCTOR));
+	                   REQUEST(METHOD_POLICY_CHECK), REQUEST(METHOD_DOCTOR),
+	                   REQUEST(METHOD_STATUS), REQUEST(METHOD_STOP));
 	     *request; request++)
 		assert_contains(wire_ask(fd, *request), "add you to the group root");
 	assert_false(file_exists(*state, "ran"));
@@ -82,6 +87,8 @@ static void check_member(Scratch *scratch, const char *setting)
 
 	assert_contains(log, "'uid':65534,'user':'nobody'");
 	assert_lacks(log, "by-the-owner");
+	assert_contains(wire_ask(fd, REQUEST(METHOD_STATUS)), "'connections':[]");
+	assert_contains(wire_ask(fd, STOP_ROOT), "'stopped':[]");
 }
 
 static void a_listed_user_is_served_and_sees_only_their_own_calls(void **state)
@@ -104,6 +111,30 @@ static void an_auditor_reads_all_calls_and_can_make_none(void **state)
 	assert_contains(wire_ask(fd, REQUEST(METHOD_AUDIT)), "by-the-owner");
 	assert_contains(wire_ask(fd, REQUEST(METHOD_AUDIT_VERIFY)), "'intact':true");
 	assert_contains(wire_ask(fd, CALL("true")), "nobody may not use the workspace");
+	assert_contains(wire_ask(fd, REQUEST(METHOD_STATUS)), "'user':'root'");
+	assert_contains(wire_ask(fd, STOP_ROOT), "'stopped':[]");
+}
+
+static void a_reload_ends_the_connections_of_those_who_lost_access(void **state)
+{
+	need_another_user();
+	put_file(*state, "../access.conf", "[access]\nusers=nobody\n");
+
+	pid_t server = start_program(*state,
+	                             WORDS(PROGRAM("toolworker"), "--workspace", ".", "--listen",
+	                                   address(*state), "--config", "../access.conf"),
+	                             NULL);
+	g_autoptr(Client) owner = client_connect(address(*state), NULL);
+	auto_fd int fd = connect_as(*state, NOBODY);
+
+	wire_send(fd, CALL("touch began; sleep 99"));
+	assert_eventually(file_exists(*state, "began"));
+	put_file(*state, "../access.conf", "");
+	kill(server, SIGHUP);
+	assert_contains(wire_receive(fd), METHOD_STOPPED);
+	assert_contains(wire_receive(fd), "no longer has access");
+	assert_string_equal(wire_receive(fd), "");
+	assert_succeeds(bash(owner, "echo served"), "served");
 }
 
 static bool is_let_in(Scratch *scratch, uid_t uid)
@@ -202,6 +233,7 @@ int main(void)
 		scratch_test(a_listed_user_is_served_and_sees_only_their_own_calls),
 		scratch_test(so_is_a_member_of_a_listed_group),
 		scratch_test(an_auditor_reads_all_calls_and_can_make_none),
+		scratch_test(a_reload_ends_the_connections_of_those_who_lost_access),
 		scratch_test(each_user_has_their_own_share_of_connections),
 		scratch_test(a_client_that_stalls_floods_or_vanishes_harms_no_other),
 		scratch_test(an_outsider_gets_few_connections_and_small_buffers),

@@ -16,6 +16,9 @@ enum order {
 	ORDER_HOME_CLEANER = 'H',
 	ORDER_LOG_READER = 'L',
 	ORDER_POLICY_CHECKER = 'C',
+	/* It serves one request. The launcher sends each other monitor this byte, with a socket to
+	 * it. */
+	ORDER_COLLECTOR = 'S',
 };
 
 /* Gives the monitor's end of the socket. */

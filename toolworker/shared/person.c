@@ -63,6 +63,7 @@ struct person person_look_up(const Config *config, uid_t uid)
 		           (is_known && is_in_any(name, group, config->access.groups)),
 		.may_audit = is_owner ||
 		             (is_known && is_in_any(name, group, WORDS(config->access.auditors))),
+		.is_owner = is_owner,
 		.is_agentd = text_equal(config->access.agentd_user, name),
 	};
 

@@ -10,6 +10,7 @@ struct person {
 	char name[64];
 	bool may_use;
 	bool may_audit; /* other people's calls */
+	bool is_owner;  /* root, or the toolworker's own user: may stop other people's */
 	bool is_agentd;
 };
 

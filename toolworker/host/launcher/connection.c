@@ -10,6 +10,7 @@
 #include "common/rpc.h"
 #include "common/socket.h"
 #include "common/text.h"
+#include "toolworker/host/collector/collector.h"
 #include "toolworker/host/home_cleaner/home_cleaner.h"
 #include "toolworker/host/keeper/keeper.h"
 #include "toolworker/host/log_reader/log_reader.h"
@@ -121,6 +122,45 @@ static bool start_lookup(struct connection *connection, int socket)
 	return pid > 0;
 }
 
+/* Gives the collector's end of a new socket to this monitor, or -1. */
+static int introduce(const struct connection *connection)
+{
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+		return -1;
+
+	auto_fd int collectors = pair[0];
+	auto_fd int monitors = pair[1];
+
+	/* If the monitor has just gone, the collector sees the socket close. */
+	return socket_send_fd(sd_event_source_get_io_fd(connection->orders), ORDER_COLLECTOR,
+	                      monitors) ||
+	                       errno == EPIPE
+	               ? g_steal_fd(&collectors)
+	               : -1;
+}
+
+static bool start_collector(struct connection *connection, int socket)
+{
+	const GPtrArray *all = connection->connections->all;
+	g_autofree int *sockets = g_new(int, all->len + 1);
+	size_t count = 0;
+
+	sockets[count++] = socket;
+	for (size_t i = 0; i < all->len; i++)
+		if (all->pdata[i] != connection)
+			sockets[count++] = introduce(all->pdata[i]);
+
+	pid_t pid = fork_with("agentd-collect", sockets, count);
+
+	if (pid == 0)
+		collector_main(socket, sockets + 1, count - 1);
+	for (size_t i = 1; i < count; i++)
+		release_fd(&sockets[i]);
+	return pid > 0;
+}
+
 static const struct {
 	enum order order;
 	bool needs_workspace;
@@ -137,6 +177,7 @@ static const struct {
 	{ ORDER_HOME_CLEANER, true, .name = "agentd-home", home_cleaner_main },
 	{ ORDER_LOG_READER, false, .name = "agentd-log", log_reader_main },
 	{ ORDER_PERSON, false, start_lookup },
+	{ ORDER_COLLECTOR, true, start_collector },
 };
 
 static bool obey(struct connection *connection, size_t row, int socket)
@@ -221,6 +262,7 @@ bool connection_start(struct connections *connections, sd_event *loop, Settings 
 		return failure_errno(error, "cannot watch a connection");
 	}
 	sd_event_source_set_io_fd_own(connection->orders, true);
+	fcntl(ours, F_SETFL, O_NONBLOCK); /* a monitor that has stalled must not stall us */
 	g_steal_fd(&ours);
 	g_ptr_array_add(connections->all, connection);
 	return true;

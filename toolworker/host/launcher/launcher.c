@@ -125,6 +125,7 @@ static void retire(struct launcher *launcher)
 	          launcher->connections.all->len);
 	sd_notify(false, "STATUS=Upgraded: the old program runs until it has no connection");
 	sd_event_add_post(launcher->loop, NULL, stop_if_unused, launcher);
+	stop_if_unused(NULL, launcher); /* the source first runs after the next event */
 }
 
 static void reload(struct launcher *launcher)

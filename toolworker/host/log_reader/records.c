@@ -81,8 +81,17 @@ static size_t values_in(const struct log_reader *reader)
 	return envelope.values;
 }
 
-static bool add_record(json_t *records, const struct log_reader *reader, const uid_t *uid,
-                       GError **error)
+/* Asked before reading on: a connection that has closed by now has written all its ends. */
+static void note_connection(json_t *connections, int folder, const json_t *record)
+{
+	const char *id = json_get_text(record, "connection");
+
+	if (id && !json_object_get(connections, id))
+		json_object_set_new(connections, id, json_boolean(connection_is_open(folder, id)));
+}
+
+static bool add_record(json_t *records, json_t *connections, const struct log_reader *reader,
+                       const uid_t *uid, GError **error)
 {
 	json_auto_t *record = json_loadb(reader->line, reader->length, JSON_ALLOW_NUL, NULL);
 	json_t *owner = json_object_get(record, "uid");
@@ -96,6 +105,7 @@ static bool add_record(json_t *records, const struct log_reader *reader, const u
 	    !json_is_shallow(record, DEEPEST_SHOWN))
 		json_object_set_new(record, "arguments",
 		                    json_string("too large to send; see the file"));
+	note_connection(connections, reader->folder, record);
 	json_array_append(records, record);
 	return true;
 }
@@ -103,7 +113,7 @@ static bool add_record(json_t *records, const struct log_reader *reader, const u
 json_t *audit_page(int folder, const char *cursor, const uid_t *uid, GError **error)
 {
 	auto_log_reader struct log_reader reader = { 0 };
-	json_auto_t *records = json_array();
+	json_auto_t *records = json_array(), *connections = json_object();
 	g_autoptr(GError) trouble = NULL;
 	struct log_place from = { 0 };
 	size_t bytes = 0;
@@ -112,14 +122,14 @@ json_t *audit_page(int folder, const char *cursor, const uid_t *uid, GError **er
 	    !log_reader_open(&reader, folder, from, error))
 		return NULL;
 	while (bytes < PAGE_BYTES && log_reader_next(&reader, &trouble) &&
-	       add_record(records, &reader, uid, &trouble))
+	       add_record(records, connections, &reader, uid, &trouble))
 		bytes += MAX(reader.length + 1, values_in(&reader) * BYTES_A_VALUE);
 	if (trouble) {
 		g_propagate_error(error, g_steal_pointer(&trouble));
 		return NULL;
 	}
 	return json_pack(
-		"{s:O, s:o, s:b}", "records", records, "cursor",
+		"{s:O, s:O, s:o, s:b}", "records", records, "open", connections, "cursor",
 		json_sprintf("%" PRId64 ":%" PRId64, reader.next.segment, reader.next.offset),
 		"more", bytes >= PAGE_BYTES);
 }

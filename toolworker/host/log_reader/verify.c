@@ -16,6 +16,8 @@ struct check {
 	int64_t first, records, torn;
 	int64_t segment, line;
 	json_t *problems;
+	struct chain_link start; /* what the first record followed */
+	bool pruned;             /* a record says that audit.keep_days removed all up to that */
 };
 
 G_GNUC_PRINTF(2, 3) static void add_problem(struct check *check, const char *format, ...)
@@ -46,6 +48,19 @@ static void check_link(struct check *check, const struct chain_link *before,
 		            before->seq, own->seq);
 }
 
+static bool vouches_for_start(const struct check *check)
+{
+	static const char mark[] = "\"event\":\"prune\"";
+	const struct log_reader *reader = &check->reader;
+	json_auto_t *record = memmem(reader->line, reader->length, mark, strlen(mark))
+	                              ? json_loadb(reader->line, reader->length, 0, NULL)
+	                              : NULL;
+
+	return text_equal(json_get_text(record, "event"), "prune") &&
+	       json_get_integer(record, "through") == check->start.seq &&
+	       text_equal(json_get_text(record, "through_hash"), check->start.hash);
+}
+
 static void check_line(struct check *check, const struct chain_link *anchor)
 {
 	const struct log_reader *reader = &check->reader;
@@ -63,7 +78,8 @@ static void check_line(struct check *check, const struct chain_link *anchor)
 	}
 	/* Removing the oldest files is how a log is pruned. */
 	if (check->records++ == 0 && check->segment > 1)
-		check->head = before;
+		check->start = check->head = before;
+	check->pruned |= check->start.seq > 0 && vouches_for_start(check);
 	check->first = check->first ?: own.seq;
 	if (seal == SEAL_BROKEN)
 		add_problem(check, "record %" PRId64 " was changed", own.seq);
@@ -95,8 +111,9 @@ json_t *audit_verify(int folder, const struct chain_link *anchor, GError **error
 		            "the log ends at record %" PRId64
 		            ", but the journal has record %" PRId64,
 		            check.head.seq, anchor->seq);
-	return json_pack("{s:b, s:I, s:I, s:I, s:s, s:I, s:O}", "intact",
+	return json_pack("{s:b, s:I, s:I, s:I, s:s, s:I, s:O, s:b}", "intact",
 	                 !json_array_size(problems), "records", (json_int_t)check.records, "first",
 	                 (json_int_t)check.first, "last", (json_int_t)check.head.seq, "head",
-	                 check.head.hash, "torn", (json_int_t)check.torn, "problems", problems);
+	                 check.head.hash, "torn", (json_int_t)check.torn, "problems", problems,
+	                 "pruned", check.pruned);
 }

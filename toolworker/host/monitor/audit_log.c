@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "common/files.h"
 #include "common/scope.h"
@@ -10,11 +11,17 @@
 #include "toolworker/shared/audit/seal.h"
 #include "toolworker/shared/audit/segments.h"
 
+enum {
+	DAY = 24 * 60 * 60,
+	PROBE_BYTES = 16 << 10,
+};
+
 struct AuditLog {
 	char *path;
 	int folder; /* also the lock */
-	bool sync, journal;
-	int64_t rotate_size;
+	bool sync, journal, to_stderr;
+	int64_t rotate_size, keep_days;
+	int64_t pruned_at; /* the newest file when this process last looked for old ones */
 
 	/* As of this process's last write. Others may have written since. */
 	int file;
@@ -23,7 +30,8 @@ struct AuditLog {
 	struct chain_link head;
 };
 
-AuditLog *audit_open(const char *folder, const Config *config, GError **error)
+AuditLog *audit_open(const char *folder, const Config *config, const char *connection,
+                     GError **error)
 {
 	if (!make_private_folder(folder, error))
 		return NULL;
@@ -35,10 +43,14 @@ AuditLog *audit_open(const char *folder, const Config *config, GError **error)
 		.sync = config->audit.sync,
 		.journal = config->audit.journal,
 		.rotate_size = MAX(config->audit.rotate_size, 1),
+		.to_stderr = config->audit.stderr,
+		.keep_days = config->audit.keep_days,
 		.file = -1,
 	};
-	if ((log->folder = open(folder, O_DIRECTORY | O_CLOEXEC)) >= 0)
+	if ((log->folder = open(folder, O_DIRECTORY | O_CLOEXEC)) >= 0) {
+		connection_lock(log->folder, connection);
 		return g_steal_pointer(&log);
+	}
 	failure_errno(error, "cannot open the audit log's folder, %s", folder);
 	return NULL;
 }
@@ -59,9 +71,9 @@ json_t *audit_record_new(const char *event)
 
 	strftime(seconds, sizeof seconds, "%FT%T",
 	         gmtime_r(&(time_t){ now / G_USEC_PER_SEC }, &utc));
-	return json_pack("{s:i, s:o, s:s}", "v", AUDIT_VERSION, "time",
+	return json_pack("{s:i, s:o, s:s, s:o}", "v", AUDIT_VERSION, "time",
 	                 json_sprintf("%s.%03dZ", seconds, (int)(now / 1000 % 1000)), "event",
-	                 event);
+	                 event, "host", json_from_text(g_get_host_name()));
 }
 
 /* Leaves the head as it is if the file has no sealed record. `torn` is whether it ends in mid-line.
@@ -136,7 +148,8 @@ static bool is_current(const AuditLog *log, struct stat *status)
 	       named.st_ino == status->st_ino && faccessat(log->folder, next, F_OK, 0) < 0;
 }
 
-/* Takes in what other monitors have written, and starts a new file if this one is full. */
+/* Takes in what other monitors have written, and starts a new file if this one is full. Only whole
+ * files are pruned, so with audit.keep_days each day has its own. */
 static bool catch_up(AuditLog *log, GError **error)
 {
 	struct stat status;
@@ -151,7 +164,8 @@ static bool catch_up(AuditLog *log, GError **error)
 	if (torn && !write_all(log->file, "\n", 1))
 		return failure_errno(error, "cannot end a torn line");
 	log->size = status.st_size + torn;
-	if (log->size < log->rotate_size)
+	if (log->size < log->rotate_size &&
+	    !(log->keep_days && log->size && status.st_mtime / DAY < time(NULL) / DAY))
 		return true;
 	if (!open_segment(log, log->number + 1, error))
 		return false;
@@ -172,8 +186,65 @@ static bool append(AuditLog *log, const json_t *record, GString *line, GError **
 	}
 	if (log->journal) /* under the lock, so that the journal's order is the chain's */
 		journal_record(log->path, record, &log->head, &head);
+	if (log->to_stderr)
+		write_all(STDERR_FILENO, line->str, line->len);
 	log->size += line->len;
 	log->head = head;
+	return true;
+}
+
+static bool has_expired(const AuditLog *log, int64_t number)
+{
+	g_autofree char *name = segment_name(number);
+	struct stat status;
+
+	return number < log->number && fstatat(log->folder, name, &status, 0) == 0 &&
+	       (time(NULL) - status.st_mtime) / DAY >= log->keep_days;
+}
+
+/* The record is on the disk before any file goes, and vouches for where the chain then begins. */
+static bool prune(AuditLog *log, GError **error)
+{
+	if (!log->keep_days || log->pruned_at == log->number)
+		return true;
+
+	g_autoptr(GArray) numbers = segments_list(log->folder, error);
+	struct chain_link through = { 0 };
+	size_t count = 0;
+	bool torn;
+
+	if (!numbers)
+		return false;
+	for (; count < numbers->len && has_expired(log, g_array_index(numbers, int64_t, count));
+	     count++) {
+		auto_fd int file =
+			segment_open(log->folder, g_array_index(numbers, int64_t, count), O_RDONLY);
+
+		if (file < 0 || !find_head(file, &through, &torn, NULL))
+			break;
+	}
+	log->pruned_at = log->number;
+	if (count == 0)
+		return true;
+
+	json_auto_t *record = audit_record_new("prune");
+	g_autoptr(GString) line = g_string_new(NULL);
+
+	json_object_update_new(record,
+	                       json_pack("{s:I, s:I, s:I, s:s}", "uid", (json_int_t)geteuid(),
+	                                 "keep_days", (json_int_t)log->keep_days, "through",
+	                                 (json_int_t)through.seq, "through_hash", through.hash));
+	json_append(line, record);
+	if (!append(log, record, line, error))
+		return false;
+	if (fdatasync(log->file) < 0 || fsync(log->folder) < 0)
+		return failure_errno(error, "cannot flush it");
+	for (size_t i = 0; i < count; i++) {
+		g_autofree char *name = segment_name(g_array_index(numbers, int64_t, i));
+
+		if (unlinkat(log->folder, name, 0) < 0)
+			return failure_errno(error, "cannot remove %s", name);
+	}
 	return true;
 }
 
@@ -185,8 +256,39 @@ bool audit_write(AuditLog *log, const json_t *record, GError **error)
 	if (TEMP_FAILURE_RETRY(flock(log->folder, LOCK_EX)) < 0)
 		return failure_errno(error, "cannot lock the audit log in %s", log->path);
 
-	bool written = catch_up(log, error) && append(log, record, line, error);
+	bool written =
+		catch_up(log, error) && prune(log, error) && append(log, record, line, error);
 
 	flock(log->folder, LOCK_UN);
 	return written || failure_within(error, "cannot write the audit log in %s", log->path);
+}
+
+/* Free space alone would miss a quota, or a disk that has gone read-only. */
+static bool has_room(const AuditLog *log, GError **error)
+{
+	static const char name[] = ".probe", bytes[PROBE_BYTES];
+	auto_fd int file = openat(log->folder, name,
+	                          O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+	return (file >= 0 && unlinkat(log->folder, name, 0) == 0 &&
+	        write_all(file, bytes, sizeof bytes)) ||
+	       failure_errno(error, "cannot add to its folder");
+}
+
+bool audit_check(AuditLog *log, GError **error)
+{
+	if (TEMP_FAILURE_RETRY(flock(log->folder, LOCK_EX)) < 0)
+		return failure_errno(error, "cannot lock the audit log in %s", log->path);
+
+	bool works = catch_up(log, error) && has_room(log, error);
+
+	flock(log->folder, LOCK_UN);
+	return works || failure_within(error, "cannot write the audit log in %s", log->path);
+}
+
+int64_t audit_free_bytes(const AuditLog *log)
+{
+	struct statfs disk;
+
+	return fstatfs(log->folder, &disk) == 0 ? (int64_t)disk.f_bavail * disk.f_frsize : 0;
 }

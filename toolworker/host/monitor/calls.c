@@ -42,8 +42,8 @@ struct pending_call {
 	struct link *link; /* that it waits for, and the request that it sent there */
 	json_int_t sent;
 	Question *question;
-	bool cancelled;
-	bool has_step; /* the keeper knows of it */
+	char *cancelled; /* why, if it has been */
+	bool has_step;   /* the keeper knows of it */
 
 	char *rule;           /* that denied it, or asked */
 	const char *approval; /* how it was approved */
@@ -161,6 +161,7 @@ static void reply_and_free(struct pending_call *call)
 	json_decref(call->redo);
 	g_string_free(call->notes, true);
 	g_free(call->rule);
+	g_free(call->cancelled);
 	g_free(call);
 }
 
@@ -476,6 +477,15 @@ static enum call_stage record_changes(struct pending_call *call)
 	return waits ? STAY : after_changes(call, NULL, error ? error->message : NULL);
 }
 
+/* Only these numbers are taken from the jail. */
+static void record_usage(json_t *record, const json_t *usage)
+{
+	for (const char *const *key = WORDS("exit_status", "signal", "cpu_ms", "peak_memory"); *key;
+	     key++)
+		if (json_is_integer(json_object_get(usage, *key)))
+			json_object_set(record, *key, json_object_get(usage, *key));
+}
+
 static enum call_stage end(struct pending_call *call)
 {
 	struct session *session = call->session;
@@ -496,6 +506,11 @@ static enum call_stage end(struct pending_call *call)
 		g_string_truncate(session->notes, 0);
 	}
 	record_set_label(record, "outcome", json_get_text(call->result, "outcome"));
+	if (call->cancelled && text_equal(json_get_text(record, "outcome"), OUTCOME_CANCELLED)) {
+		record_set_label(record, "reason", call->cancelled);
+		g_string_append_printf(call->notes, "\n[cancelled: %s]", call->cancelled);
+	}
+	record_usage(record, json_object_get(call->result, "usage"));
 	json_object_update_missing(record, call->report);
 	json_object_set_new(record, "duration_ms",
 	                    json_integer((g_get_monotonic_time() - call->began) / 1000));
@@ -588,9 +603,9 @@ void calls_begin(void *owner, json_t *id, json_t *params)
 	     left > 0 && ((call) = (session)->calls->pdata[--left]);)
 
 /* A running call ends when the worker says how, since it may have finished first. */
-static void cancel(struct pending_call *call)
+static void cancel(struct pending_call *call, const char *reason)
 {
-	call->cancelled = true;
+	call->cancelled = call->cancelled ?: g_strdup(reason);
 	if (call->stage == RUNNING)
 		link_notify(call->link, "cancel", json_pack("{s:I}", "id", call->sent));
 	else if (call->stage == OFFERING)
@@ -606,25 +621,110 @@ void calls_cancel(void *owner, json_t *params)
 	for_each_call (call, (struct session *)owner)
 		if (json_equal(call->request.id, json_object_get(params, "requestId"))) {
 			json_decref(g_steal_pointer(&call->request.id));
-			return cancel(call);
+			return cancel(call,
+			              json_get_text(params, "reason") ?: "the client cancelled it");
 		}
 }
 
-void calls_cancel_all(struct session *session)
+static json_t *describe(const struct pending_call *call)
+{
+	json_t *description = json_pack("{s:s}", "id", call->label);
+
+	record_set_label(description, "tool", call->name);
+	record_set_label(description, "subject",
+	                 catalogue_subject(call->session->catalogue, call->name, call->arguments));
+	return description;
+}
+
+/* Takes over the description. */
+static json_t *with_age(json_t *description, int64_t began)
+{
+	json_object_set_new(description, "age_ms",
+	                    json_integer((g_get_monotonic_time() - began) / 1000));
+	return description;
+}
+
+json_t *calls_describe(struct session *session)
+{
+	json_t *all = json_array();
+	struct pending_call *call;
+
+	for_each_call (call, session)
+		json_array_insert_new(all, 0, with_age(describe(call), call->began));
+	return all;
+}
+
+void calls_take_job(void *link, json_t *params)
+{
+	struct session *session = session_of(link);
+	json_int_t sent = json_get_integer(params, "id");
+	struct pending_call *call;
+	const char *label;
+	json_t *job;
+
+	json_object_foreach (session->jail.jobs, label, job)
+		if (json_get_integer(job, "sent") == sent) {
+			json_object_del(session->jail.jobs, label);
+			return;
+		}
+	for_each_call (call, session)
+		if (call->stage == RUNNING && call->sent == sent)
+			json_object_set_new(session->jail.jobs, call->label,
+			                    json_pack("{s:I, s:I, s:o}", "sent", sent, "began",
+			                              (json_int_t)call->began, "call",
+			                              describe(call)));
+}
+
+json_t *calls_describe_jobs(struct session *session)
+{
+	json_t *all = json_array(), *job;
+	const char *label;
+
+	json_object_foreach (session->jail.jobs, label, job)
+		json_array_append_new(all, with_age(json_copy(json_object_get(job, "call")),
+		                                    json_get_integer(job, "began")));
+	return all;
+}
+
+const char *calls_stop(struct session *session, const char *label, const char *reason)
+{
+	json_t *job = json_object_get(session->jail.jobs, label);
+	struct pending_call *call;
+
+	if (job) {
+		session_record_stop(session, label, reason);
+		link_notify(&session->links[JAIL], "cancel",
+		            json_pack("{s:I}", "id", json_get_integer(job, "sent")));
+		if (session->notes->len < MOST_SESSION_NOTE_BYTES)
+			g_string_append_printf(
+				session->notes, "\n[What this left running was %s: %s]", reason,
+				json_get_text(json_object_get(job, "call"), "subject") ?: label);
+		return "job";
+	}
+	for_each_call (call, session)
+		if (text_equal(call->label, label)) {
+			session_record_stop(session, label, reason);
+			cancel(call, reason);
+			return "call";
+		}
+	return NULL;
+}
+
+void calls_cancel_all(struct session *session, const char *reason)
 {
 	struct pending_call *call;
 
 	for_each_call (call, session)
-		cancel(call);
+		cancel(call, reason);
 }
 
-void calls_abandon_questions(struct session *session)
+void calls_abandon_questions(struct session *session, const char *reason)
 {
 	struct pending_call *call;
 
 	for_each_call (call, session)
 		if (call->stage == ASKING || call->stage == OFFERING)
-			cancel(call);
+			cancel(call, reason);
 }
 
 void calls_write_off(struct session *session)
@@ -632,7 +732,7 @@ void calls_write_off(struct session *session)
 	while (session->calls->len > 0) {
 		struct pending_call *call = session->calls->pdata[0];
 
-		call->cancelled = true;
+		call->cancelled = call->cancelled ?: g_strdup("the toolworker stopped");
 		advance(call, fail(call, "the toolworker stopped"));
 	}
 }

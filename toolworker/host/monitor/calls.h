@@ -9,6 +9,8 @@ void calls_cancel(void *owner, json_t *params);
 
 /* From the worker. */
 void calls_take_progress(void *link, json_t *params);
+/* A call has left processes running, or the last of those has ended. */
+void calls_take_job(void *link, json_t *params);
 /* Once a jail that was rejected has ended. */
 void calls_lose_jail(struct link *jail);
 
@@ -22,8 +24,14 @@ json_t *calls_with_steps(struct session *session);
 /* Adds a line for the model to each call in flight, unless that has it or has many. */
 void calls_note(struct session *session, const char *note);
 
-void calls_cancel_all(struct session *session);
+/* Arrays of {id, tool, subject, age_ms}. */
+json_t *calls_describe(struct session *session);
+json_t *calls_describe_jobs(struct session *session);
+/* Gives "call" or "job"; null if nothing has that label. */
+const char *calls_stop(struct session *session, const char *label, const char *reason);
+
+void calls_cancel_all(struct session *session, const char *reason);
 /* Ends the calls that wait for a person. */
-void calls_abandon_questions(struct session *session);
+void calls_abandon_questions(struct session *session, const char *reason);
 /* Ends them all in the log, without waiting for the worker. */
 void calls_write_off(struct session *session);

@@ -17,6 +17,7 @@ struct client {
 	struct person person; /* the peer, or whom agentd speaks for */
 	bool may_speak_for_others;
 	bool initialized;
+	bool hangs_up; /* the end of its input means that it has gone */
 	char *conversation;
 	json_t *capabilities; /* of a legacy client */
 	GPtrArray *questions; /* that are open, oldest first */

@@ -89,7 +89,17 @@ static void check_settings(json_t *checks, const Settings *settings)
 		add(checks, "undo", "on", NULL, "checkpoints and guarded paths");
 	else
 		add(checks, "undo", "off", "Set undo.enabled=true.", "guarded paths only");
-	add(checks, "audit log", "on", NULL, "%s", settings->audit_dir);
+}
+
+static void check_log(json_t *checks, const struct session *session)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (audit_check(session->log, &error))
+		add(checks, "audit log", "on", NULL, "%s", session->settings->audit_dir);
+	else
+		add(checks, "audit log", "missing", "Until that is mended, every call is refused.",
+		    "%s", error->message);
 }
 
 static void check_left_out(json_t *checks, const Plan *plan, json_t *pong)
@@ -173,6 +183,7 @@ static void diagnose(struct session *session, const struct request *request, jso
 
 	if (error) {
 		add(checks, "jail", "missing", NULL, "%s", error->message);
+		check_log(checks, session);
 		return finish(session, &checked, NULL, NULL);
 	}
 	add(checks, "jail", "on", NULL, "%s%s", plan->workspace,
@@ -181,6 +192,7 @@ static void diagnose(struct session *session, const struct request *request, jso
 	check_namespaces(checks, plan);
 	check_landlock(checks, plan);
 	check_settings(checks, session->settings);
+	check_log(checks, session);
 	check_left_out(checks, plan, pong);
 	if (plan->keeps_home)
 		session_relay(session, HOME_CLEANER, "size", NULL, &checked, check_home);

@@ -1,6 +1,7 @@
 #include "toolworker/host/monitor/handshake.h"
 
 #include "common/meta.h"
+#include "common/meta_status.h"
 #include "common/text.h"
 
 enum {
@@ -75,6 +76,7 @@ void handshake_initialize(void *owner, json_t *id, json_t *params)
 			                  META_CONVERSATION " is over %d bytes", LONGEST_LABEL);
 		client->conversation = g_strdup(conversation);
 		client->capabilities = json_incref(json_object_get(params, "capabilities"));
+		client->hangs_up = json_is_true(meta_of(params, META_HANG_UP));
 		client->initialized = true;
 	}
 	session_relay(session, JAIL, "ping", NULL, &(struct request){ id, params },
@@ -95,6 +97,17 @@ void handshake_discover(void *owner, json_t *id, json_t *params)
 
 	json_object_set_new(result, "supportedVersions", mcp_versions());
 	client_reply(&session->client, id, params, result);
+}
+
+void handshake_access(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
+{
+	const struct session *session = owner;
+	const struct person *person = &session->client.person;
+
+	rpc_reply(session->client.rpc, id,
+	          json_pack("{s:o, s:b, s:b}", "workspace",
+	                    json_from_text(session->settings->plan->workspace), "may_use",
+	                    person->may_use, "may_audit", person->may_audit));
 }
 
 void handshake_ping(void *owner, json_t *id, json_t *params)

@@ -10,5 +10,6 @@ bool handshake_take_claim(struct session *session, json_t *params, GError **erro
 void handshake_initialize(void *owner, json_t *id, json_t *params);
 /* These start nothing. */
 void handshake_discover(void *owner, json_t *id, json_t *params);
+void handshake_access(void *owner, json_t *id, json_t *params);
 void handshake_ping(void *owner, json_t *id, json_t *params);
 void handshake_list_tools(void *owner, json_t *id, json_t *params);

@@ -5,11 +5,14 @@
  * It cannot itself open the workspace, use the network or run a program. */
 #include "toolworker/host/monitor/monitor.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
 
 #include "common/channel.h"
 #include "common/meta.h"
+#include "common/meta_status.h"
+#include "common/socket.h"
 #include "common/text.h"
 #include "policy/kernel/confine.h"
 #include "toolworker/host/monitor/calls.h"
@@ -18,10 +21,13 @@
 #include "toolworker/host/monitor/journal.h"
 #include "toolworker/host/monitor/peers.h"
 #include "toolworker/host/monitor/queries.h"
+#include "toolworker/host/monitor/status.h"
+
+#define STOPPING "the toolworker was stopped or restarted"
 
 enum {
 	STOP_PATIENCE_US = 30 * G_USEC_PER_SEC,
-	CANCEL_PATIENCE_US = 3 * G_USEC_PER_SEC,
+	LINGER_MS = 2000,
 	/* Bytes of messages that one user's connections may hold between them. */
 	MEMBER_BUDGET = 256 << 20,
 	/* Someone who may ask for nothing needs just enough to be told so. */
@@ -41,6 +47,7 @@ enum permission {
 /* All that a client can ask. */
 static const struct rpc_method methods[] = {
 	{ "ping", handshake_ping, .permission = ANYONE | NO_WORKSPACE },
+	{ METHOD_ACCESS, handshake_access, .permission = ANYONE | CLAIMS },
 	{ "initialize", handshake_initialize, .permission = MEMBER | CLAIMS },
 	{ "server/discover", handshake_discover, .permission = MEMBER | CLAIMS },
 	{ "tools/list", handshake_list_tools, .permission = MEMBER },
@@ -54,22 +61,32 @@ static const struct rpc_method methods[] = {
 	{ METHOD_DIFF, query_diff, .permission = MEMBER },
 	{ METHOD_UNDO, request_undo, .permission = MEMBER },
 	{ METHOD_REDO, request_redo, .permission = MEMBER },
+	{ METHOD_STOP, status_stop, .permission = MEMBER | AUDITOR },
+	{ METHOD_STATUS, status_query, .permission = MEMBER | AUDITOR },
 	{ METHOD_POLICY_CHECK, query_policy, .permission = MEMBER | AUDITOR },
 	{ METHOD_AUDIT, query_audit, .permission = MEMBER | AUDITOR | NO_WORKSPACE },
 	{ METHOD_AUDIT_VERIFY, query_audit_verify, .permission = MEMBER | AUDITOR | NO_WORKSPACE },
 	{ 0 },
 };
 
-static char *refusal(const Settings *settings, const struct person *person)
+/* `permission` is what was needed. Nobody is told to ask for more than that. */
+static char *refuse(const Settings *settings, const struct person *person, unsigned permission)
 {
-	g_autofree char *groups = g_strjoinv(" or ", (char **)settings->config->access.groups);
-
 	if (!settings->plan)
 		return g_strdup("without --workspace, toolworker serves only the audit log");
+
+	g_autofree char *groups = g_strjoinv(" or ", (char **)settings->config->access.groups);
+	const char *auditors = permission & AUDITOR ? settings->config->access.auditors : NULL;
+
+	log_user_event(EVENT_USER_REFUSED, person->uid,
+	               json_pack("{s:o}", "refused", json_from_text(person->name)),
+	               "refused %s, who may not use the workspace %s", person->name,
+	               settings->plan->workspace);
 	return g_strdup_printf(
-		"%s may not use the workspace %s. Ask an administrator to add you to %s%s",
+		"%s may not use the workspace %s. Ask an administrator to add you to %s%s%s%s",
 		person->name, settings->plan->workspace, *groups ? "the group " : "access.users",
-		groups);
+		groups, auditors ? "; or, only to read its log, to the group " : "",
+		auditors ?: "");
 }
 
 static bool permits(void *owner, unsigned permission, json_t *id, json_t *params)
@@ -88,58 +105,34 @@ static bool permits(void *owner, unsigned permission, json_t *id, json_t *params
 	if (permission & held && (session->settings->plan || permission & NO_WORKSPACE))
 		return true;
 
-	g_autofree char *why = refusal(session->settings, person);
+	g_autofree char *why = refuse(session->settings, person, permission);
 
 	if (id)
 		rpc_refuse(session->client.rpc, id, RPC_REFUSED, "%s", why);
 	return false;
 }
 
-static int end_if_idle(sd_event_source *source G_GNUC_UNUSED, void *owner)
-{
-	struct session *session = owner;
-
-	if (!session->client.leaving || !session_is_idle(session))
-		return 0;
-	if (session->jail.has_jobs) /* the keeper must look once more, when they are dead */
-		link_end(&session->links[JAIL]);
-	else
-		sd_event_exit(session->loop, 0);
-	return 0;
-}
-
-/* Calls that are running may finish. */
-static void wind_down(void *owner)
-{
-	struct session *session = owner;
-
-	if (!session->client.leaving) /* from now on, after every event */
-		sd_event_add_post(session->loop, NULL, end_if_idle, session);
-	session->client.leaving = true;
-	calls_abandon_questions(session);
-	end_if_idle(NULL, session);
-}
-
-static void break_off(struct session *session)
-{
-	calls_cancel_all(session);
-	/* Without a handler, the timer ends the loop. */
-	sd_event_add_time_relative(session->loop, NULL, CLOCK_MONOTONIC, CANCEL_PATIENCE_US, 0,
-	                           NULL, NULL);
-	wind_down(session);
-}
-
 static void on_closed(void *session, const char *why G_GNUC_UNUSED)
 {
-	break_off(session);
+	session_break_off(session, "the client went away");
 }
 
-static const struct rpc_service service = { methods, wind_down, on_closed, permits };
+static void on_input_ended(void *owner)
+{
+	struct session *session = owner;
+
+	if (session->client.hangs_up)
+		on_closed(session, NULL);
+	else
+		session_wind_down(session, "the client's input ended");
+}
+
+static const struct rpc_service service = { methods, on_input_ended, on_closed, permits };
 
 static int on_patience_over(sd_event_source *source G_GNUC_UNUSED, uint64_t now G_GNUC_UNUSED,
                             void *session)
 {
-	break_off(session);
+	session_break_off(session, STOPPING);
 	return 0;
 }
 
@@ -151,15 +144,42 @@ static int on_signal(sd_event_source *source G_GNUC_UNUSED, const struct signalf
 	sd_event_add_time_relative(session->loop, NULL, CLOCK_MONOTONIC,
 	                           signal->ssi_signo == SIGTERM ? STOP_PATIENCE_US : 0, 1,
 	                           on_patience_over, session);
-	wind_down(session);
+	session_wind_down(session, STOPPING);
 	return 0;
 }
 
-static int on_launcher_gone(sd_event_source *source, int fd G_GNUC_UNUSED,
-                            uint32_t events G_GNUC_UNUSED, void *session)
+/* The launcher has reloaded its settings. If the lookup fails, the connection ends. */
+static int on_reload(sd_event_source *source G_GNUC_UNUSED,
+                     const struct signalfd_siginfo *signal G_GNUC_UNUSED, void *owner)
 {
-	sd_event_source_set_enabled(source, SD_EVENT_OFF);
-	break_off(session);
+	struct session *session = owner;
+	struct client *client = &session->client;
+	struct person before = client->person, now;
+	g_autoptr(GError) error = NULL;
+
+	if (!person_ask(session->launcher, before.uid, &now, &error)) {
+		session_stop(session, error->message);
+		return 0;
+	}
+	client->person = now;
+	client->may_speak_for_others &= now.is_agentd || now.uid != client->peer.uid;
+	if (!now.may_use && (before.may_use || before.may_audit > now.may_audit))
+		session_stop(session, "its user no longer has access");
+	return 0;
+}
+
+static int on_launcher(sd_event_source *source, int fd, uint32_t events G_GNUC_UNUSED,
+                       void *session)
+{
+	int collector;
+	char tag;
+
+	if (!socket_receive_fd(fd, &tag, &collector)) {
+		sd_event_source_set_enabled(source, SD_EVENT_OFF);
+		session_break_off(session, "the toolworker was killed");
+	} else if (collector >= 0) {
+		status_serve_collector(session, collector);
+	}
 	return 0;
 }
 
@@ -167,12 +187,14 @@ static bool watch(struct session *session, GError **error)
 {
 	int r = sd_event_new(&session->loop);
 
-	if (r >= 0) /* the launcher has blocked both */
+	if (r >= 0) /* the launcher has blocked these */
 		r = sd_event_add_signal(session->loop, NULL, SIGTERM, on_signal, session);
 	if (r >= 0)
 		r = sd_event_add_signal(session->loop, NULL, SIGINT, on_signal, session);
 	if (r >= 0)
-		r = sd_event_add_io(session->loop, NULL, session->launcher, 0, on_launcher_gone,
+		r = sd_event_add_signal(session->loop, NULL, SIGHUP, on_reload, session);
+	if (r >= 0)
+		r = sd_event_add_io(session->loop, NULL, session->launcher, EPOLLIN, on_launcher,
 		                    session);
 	return r >= 0 || failure(error, "cannot make an event loop: %s", g_strerror(-r));
 }
@@ -212,12 +234,25 @@ static bool prepare(struct session *session, GError **error)
 
 	if (journal)
 		journal_connection(&session->client.peer);
-	return (session->log = audit_open(settings->audit_dir, settings->config, error)) &&
+	log_connect();
+	record_new_label(session->name);
+	return (session->log =
+	                audit_open(settings->audit_dir, settings->config, session->name, error)) &&
 	       confine(&(struct confinement){ .write = WORDS(settings->audit_dir),
-	                                      .sockets = journal ? WORDS(JOURNAL_SOCKET) : NULL,
+	                                      .sockets = journal || stderr_is_journal()
+	                                                         ? WORDS(JOURNAL_SOCKET)
+	                                                         : NULL,
 	                                      .syscalls = SYSCALLS_READ | SYSCALLS_WRITE },
 	               error) &&
 	       watch(session, error);
+}
+
+/* When a container's first process ends, the kernel kills the rest, among them a client that has
+ * yet to pass on our last answer. */
+static void linger_in_container(int client)
+{
+	if (getppid() == 1 && shutdown(client, SHUT_WR) == 0)
+		poll(&(struct pollfd){ client }, 1, LINGER_MS);
 }
 
 void monitor_main(const Settings *settings, const struct monitor_start *start)
@@ -231,6 +266,8 @@ void monitor_main(const Settings *settings, const struct monitor_start *start)
 		            .person = person,
 		            .may_speak_for_others = person.is_agentd,
 		            .questions = g_ptr_array_new() },
+		.jail.jobs = json_object(),
+		.began = g_get_monotonic_time(),
 		.calls = g_ptr_array_new(),
 		.notes = g_string_new(NULL),
 	};
@@ -238,7 +275,7 @@ void monitor_main(const Settings *settings, const struct monitor_start *start)
 	struct budget *budget = map_budget(start->budget, &person, &error);
 
 	if (is_outsider(&person) && start->others >= OUTSIDER_CONNECTIONS) {
-		rpc_turn_away(start->out, refusal(settings, &person));
+		rpc_turn_away(start->out, refuse(settings, &person, MEMBER));
 		_exit(EXIT_DONE);
 	}
 	if (!budget || !prepare(&session, &error)) {
@@ -251,6 +288,7 @@ void monitor_main(const Settings *settings, const struct monitor_start *start)
 		calls_write_off(&session);
 		link_close(&session.links[JAIL]);
 		rpc_flush(session.client.rpc);
+		linger_in_container(start->out);
 		rpc_free(session.client.rpc); /* which gives back its part of the budget */
 		_exit(EXIT_DONE);
 	}

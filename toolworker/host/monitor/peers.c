@@ -32,6 +32,7 @@ static void after_jail(struct link *jail)
 	link_close(&session->links[PROXY]);
 	if (jail->rejected)
 		calls_lose_jail(jail);
+	json_object_clear(session->jail.jobs);
 	session_follow_jobs(session, false);
 }
 
@@ -50,8 +51,6 @@ static void on_new_keeper(struct link *keeper)
 {
 	struct session *session = session_of(keeper);
 
-	if (!*session->name)
-		record_new_label(session->name);
 	link_notify(keeper, "hello",
 	            json_pack("{s:s, s:o, s:o*}", "link", session->name, "calls",
 	                      calls_with_steps(session), "jobs",
@@ -81,6 +80,7 @@ static const struct rpc_method from_jail[] = {
 	LINK_FAILED,
 	{ "progress", .notification = calls_take_progress },
 	{ "jobs", .notification = on_jobs },
+	{ "job", .notification = calls_take_job },
 	{ 0 },
 };
 
@@ -102,6 +102,8 @@ static const struct rpc_method from_keeper[] = {
 static const struct rpc_method from_others[] = { LINK_FAILED, { 0 } };
 
 const struct link_kind peers[PEERS] = {
+	[COLLECTOR] = { ORDER_COLLECTOR, "the collector", "the collector ended unexpectedly",
+	                from_others },
 	[JAIL] = { ORDER_JAIL, "the jail",
 	           "the jail ended unexpectedly, so the call may have run in part. The next call gets a new jail",
 	           from_jail, .distrusted = true, .opening = before_jail, .greet = name_user,

@@ -1,11 +1,20 @@
 #include "toolworker/host/monitor/session.h"
 
 #include "common/log.h"
+#include "common/meta_status.h"
+#include "toolworker/host/monitor/calls.h"
 #include "toolworker/host/monitor/records.h"
+
+enum {
+	CANCEL_PATIENCE_US = 3 * G_USEC_PER_SEC
+};
 
 json_t *session_record(const struct session *session, const char *event)
 {
-	return record_new(&session->client, session->settings->plan->workspace, event);
+	json_t *record = record_new(&session->client, session->settings->plan->workspace, event);
+
+	record_set_label(record, "connection", session->name);
+	return record;
 }
 
 bool session_log(struct session *session, json_t *record, GError **error)
@@ -86,4 +95,53 @@ bool session_is_idle(const struct session *session)
 		if (link_is_waiting(&session->links[peer]))
 			return false;
 	return session->calls->len == 0;
+}
+
+static int end_if_idle(sd_event_source *source G_GNUC_UNUSED, void *owner)
+{
+	struct session *session = owner;
+
+	if (!session->client.leaving || !session_is_idle(session))
+		return 0;
+	if (session->jail.has_jobs) /* the keeper must look once more, when they are dead */
+		link_end(&session->links[JAIL]);
+	else
+		sd_event_exit(session->loop, 0);
+	return 0;
+}
+
+void session_wind_down(struct session *session, const char *reason)
+{
+	if (!session->client.leaving) /* from now on, after every event */
+		sd_event_add_post(session->loop, NULL, end_if_idle, session);
+	session->client.leaving = true;
+	calls_abandon_questions(session, reason);
+	end_if_idle(NULL, session);
+}
+
+void session_break_off(struct session *session, const char *reason)
+{
+	calls_cancel_all(session, reason);
+	/* Without a handler, the timer ends the loop. */
+	sd_event_add_time_relative(session->loop, NULL, CLOCK_MONOTONIC, CANCEL_PATIENCE_US, 0,
+	                           NULL, NULL);
+	session_wind_down(session, reason);
+}
+
+/* A log that cannot be written must not keep anything running. */
+void session_record_stop(struct session *session, const char *id, const char *reason)
+{
+	json_t *record = session_record(session, "stop");
+
+	record_set_label(record, "subject", id);
+	record_set_label(record, "reason", reason);
+	session_log(session, record, NULL);
+}
+
+void session_stop(struct session *session, const char *reason)
+{
+	session_record_stop(session, session->name, reason);
+	rpc_notify(session->client.rpc, METHOD_STOPPED,
+	           json_pack("{s:o}", "reason", json_from_text(reason)));
+	session_break_off(session, reason);
 }

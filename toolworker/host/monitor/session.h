@@ -20,6 +20,7 @@ enum peer {
 	HOME_CLEANER,
 	LOG_READER,
 	POLICY_CHECKER,
+	COLLECTOR,
 	PEERS
 };
 
@@ -36,10 +37,13 @@ struct session {
 		struct stat workspace; /* as it was when the jail was ordered */
 		bool was_lost;         /* and the model has yet to be told */
 		bool has_jobs;
+		json_t *jobs; /* by the label of the call that left each running */
 	} jail;
 	bool keeper_is_slow; /* it has spoken of a first checkpoint */
 	unsigned keepers_lost;
-	char name[LABEL_SIZE]; /* by which a new keeper finds the steps that the last had open */
+	/* In status and the log. By it a new keeper finds the steps that the last had open. */
+	char name[LABEL_SIZE];
+	int64_t began;
 
 	GPtrArray *calls; /* in flight, oldest first */
 	unsigned relayed; /* other requests that wait for a link */
@@ -68,3 +72,12 @@ bool session_needs_keeper(const struct session *session);
 /* Tells the keeper whether the jail has processes running between calls. */
 void session_follow_jobs(struct session *session, bool running);
 bool session_is_idle(const struct session *session);
+
+/* Takes no more calls, and ends the loop once those that are running have finished. */
+void session_wind_down(struct session *session, const char *reason);
+/* The same, but cancels them. */
+void session_break_off(struct session *session, const char *reason);
+/* The same, on someone's order: it is on record, and the client is told. */
+void session_stop(struct session *session, const char *reason);
+/* `id` is that of the connection, a call or a job. */
+void session_record_stop(struct session *session, const char *id, const char *reason);

@@ -163,6 +163,10 @@ static const char no_namespaces[] =
 	"This machine seems to forbid namespaces, as default Docker containers and Ubuntu 24.04 do. "
 	"Permit them (docs/security.md says how), or choose the weaker jail with "
 	"-o jail.isolation=landlock";
+static const char no_capability[] =
+	"As uid 0 the jail needs CAP_SYS_ADMIN, which a container lacks by default. Run toolworker "
+	"as an ordinary user, who needs no capability, or choose the weaker jail with "
+	"-o jail.isolation=landlock";
 static const char no_idmap[] =
 	"Root's files cannot be lent to the jail here. Give the workspace to an ordinary user, or "
 	"choose the weaker jail with -o jail.isolation=landlock";
@@ -179,7 +183,7 @@ static const struct {
 	{ ALWAYS, "limit memory", limit_memory },
 
 	/* Root copies mounts while it can reach them; a user can only from inside a namespace. */
-	{ NAMESPACES_AS_ROOT, "copy mounts", copy_mounts, no_namespaces },
+	{ NAMESPACES_AS_ROOT, "copy mounts", copy_mounts, no_capability },
 	{ NAMESPACES_AS_ROOT, "map root's files", map_roots_files, no_idmap },
 	{ NAMESPACES_AS_ROOT, "leave root", become_owner, no_namespaces },
 	{ NAMESPACES, "enter namespaces", enter_namespaces, no_namespaces },

@@ -19,5 +19,6 @@ struct call_extras {
 	const char *outcome;       /* of a failure, if it is not a plain error */
 	json_t *image;             /* {data, mimeType} */
 	json_t *diff;              /* {path, oldText, newText, line} */
+	json_t *usage;             /* of a command: {exit_status or signal, cpu_ms, peak_memory} */
 	struct command *lingering; /* a command whose processes outlive the call */
 };

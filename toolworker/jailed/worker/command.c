@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -30,6 +31,8 @@ typedef struct command {
 	struct jobs *jobs;
 	pid_t leader;
 	int status;
+	struct rusage before; /* of what this runner had reaped */
+	long peak_kib;
 	bool leader_ended, tree_ended, told_to_stop;
 	int output, signals;
 	enum escape_state escapes;
@@ -75,6 +78,7 @@ static Command *command_new(const struct call *call)
 		.next_report = g_get_monotonic_time() + PROGRESS_INTERVAL_US,
 		.log = -1,
 	};
+	getrusage(RUSAGE_CHILDREN, &command->before);
 	return command;
 }
 
@@ -114,16 +118,19 @@ static void take_what_is_waiting(Command *command)
 static void take_signal(Command *command)
 {
 	struct signalfd_siginfo signal;
+	struct rusage usage;
 	pid_t child;
 	int status;
 
 	if (read(command->signals, &signal, sizeof signal) > 0 && signal.ssi_signo == SIGTERM)
 		command->told_to_stop = true;
-	while ((child = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
+	while ((child = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0) {
+		command->peak_kib = MAX(command->peak_kib, usage.ru_maxrss);
 		if (child == command->leader && !command->leader_ended) {
 			command->leader_ended = true;
 			command->status = status;
 		}
+	}
 	command->tree_ended = child < 0;
 }
 
@@ -188,6 +195,29 @@ static bool await_leader(Command *command, double seconds)
 	return true;
 }
 
+static json_int_t cpu_ms(const struct rusage *usage)
+{
+	return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000 +
+	       (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1000;
+}
+
+/* The runner's totals also cover processes that end_tree() had to kill. */
+static json_t *usage_of(const Command *command)
+{
+	bool exited = WIFEXITED(command->status);
+	struct rusage now;
+
+	getrusage(RUSAGE_CHILDREN, &now);
+
+	json_int_t peak =
+		now.ru_maxrss > command->before.ru_maxrss ? now.ru_maxrss : command->peak_kib;
+
+	return json_pack("{s:i, s:I, s:o*}", exited ? "exit_status" : "signal",
+	                 exited ? WEXITSTATUS(command->status) : WTERMSIG(command->status),
+	                 "cpu_ms", cpu_ms(&now) - cpu_ms(&command->before), "peak_memory",
+	                 peak ? json_integer(peak * 1024) : NULL);
+}
+
 bool command_run(struct call *call, const struct launch *launch, double seconds, GError **error)
 {
 	g_autoptr(Command) command = command_new(call);
@@ -212,6 +242,7 @@ bool command_run(struct call *call, const struct launch *launch, double seconds,
 	g_autofree char *how = describe_status(command->status);
 	bool succeeded = finished && command->status == 0, cancelled = command->told_to_stop;
 
+	call->extras->usage = usage_of(command);
 	if (!command->tree_ended) {
 		command->capture = NULL;
 		command->progress = NULL;

@@ -61,6 +61,7 @@ void runner_main(int socket, const Catalogue *catalogue, struct workspace *works
 		json_t *result = (read_only ? read_only_dispatch : dispatcher_dispatch)(
 			catalogue, name, json_object_get(request, "arguments"), workspace, &own);
 
+		json_object_set_new(result, "usage", own.usage); /* unless that is null */
 		idle = tool->runs == RUNS_COMMANDS && !read_only && !own.lingering;
 		tell_worker(json_pack("{s:o, s:b, s:b}", "result", result, "idle", idle, "lingers",
 		                      own.lingering != NULL));

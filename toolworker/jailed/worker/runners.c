@@ -36,7 +36,7 @@ struct runner {
 	Channel *channel;
 	sd_event_source *timer;
 	bool cancelled;
-	bool lingers; /* its call has ended, and its processes have not */
+	json_t *lingers; /* the id of a call that has ended, while its processes have not */
 	/* Of the call in hand, if there is one: */
 	json_t *id, *arguments;
 	const struct tool *tool;
@@ -103,12 +103,15 @@ static void bury(struct runner *runner, bool timed_out)
 	g_queue_remove(&runners->idle, runner);
 	descendants_end(is_runner, runners->all);
 	jobs_runner_died(runners->extras->jobs, runner->pid);
+	if (runner->lingers)
+		runners->listener->job(runners->owner, runner->lingers);
 	if (runner->lingers && --runners->lingering == 0)
 		runners->listener->jobs(runners->owner, false);
 	if (runner->id)
 		finish_call(runner, unfinished(runner, timed_out, status));
 	g_clear_pointer(&runner->channel, channel_free);
 	sd_event_source_disable_unref(runner->timer);
+	json_decref(runner->lingers);
 	g_free(runner);
 }
 
@@ -124,7 +127,10 @@ static void on_line(void *owner, const char *line, size_t length)
 		return bury(runner, false);
 	if (progress)
 		return runners->listener->progress(runners->owner, runner->id, progress);
-	runner->lingers = json_is_true(json_object_get(message, "lingers"));
+	if (json_is_true(json_object_get(message, "lingers"))) {
+		runner->lingers = json_incref(runner->id);
+		runners->listener->job(runners->owner, runner->id);
+	}
 	if (runner->lingers && runners->lingering++ == 0)
 		runners->listener->jobs(runners->owner, true);
 	finish_call(runner, json_incref(result));
@@ -233,7 +239,7 @@ void runners_cancel(Runners *runners, json_t *id)
 	for (size_t i = 0; i < runners->all->len; i++) {
 		struct runner *runner = runners->all->pdata[i];
 
-		if (json_equal(runner->id, id) && !runner->cancelled) {
+		if (json_equal(runner->id ?: runner->lingers, id) && !runner->cancelled) {
 			runner->cancelled = true;
 			kill(runner->pid, SIGTERM);
 			set_timer(runner, GRACE_SECONDS);

@@ -14,6 +14,8 @@ struct runners_listener {
 	void (*progress)(void *owner, json_t *id, json_t *text);
 	/* Whether processes are running that no call waits for. It comes before the result. */
 	void (*jobs)(void *owner, bool running);
+	/* Once when a call leaves processes running, before its result, and again when they end. */
+	void (*job)(void *owner, json_t *id);
 };
 
 Runners *runners_new(sd_event *loop, const Catalogue *catalogue, struct workspace *workspace,
@@ -21,6 +23,7 @@ Runners *runners_new(sd_event *loop, const Catalogue *catalogue, struct workspac
                      void *owner);
 bool runners_start(Runners *runners, json_t *id, const struct tool *tool, json_t *arguments,
                    bool with_progress, bool read_only, GError **error);
+/* Ends the call, or what it left running. */
 void runners_cancel(Runners *runners, json_t *id);
 /* How many calls have ended and left processes running, as jobs or otherwise. */
 unsigned runners_lingering(const Runners *runners);

@@ -75,6 +75,11 @@ static void on_jobs(void *owner, bool running)
 	           json_pack("{s:b}", "running", running));
 }
 
+static void on_job(void *owner, json_t *id)
+{
+	rpc_notify(((struct worker *)owner)->monitor, "job", json_pack("{s:O}", "id", id));
+}
+
 /* Null if the call may run. The monitor words the refusal or the question, from the rule's name. */
 static json_t *objection(const struct worker *worker, const struct tool *tool, json_t *arguments,
                          const json_t *params)
@@ -231,7 +236,7 @@ static const struct rpc_service service = {
 
 void worker_main(struct jail *jail, const Settings *settings)
 {
-	static const struct runners_listener listener = { on_result, on_progress, on_jobs };
+	static const struct runners_listener listener = { on_result, on_progress, on_jobs, on_job };
 	g_autoptr(GError) error = NULL;
 	struct worker worker = { .settings = settings,
 		                 .catalogue = catalogue_extend(settings->catalogue),

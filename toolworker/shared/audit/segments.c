@@ -45,3 +45,24 @@ GArray *segments_list(int folder, GError **error)
 	g_array_sort(numbers, ascending);
 	return numbers;
 }
+
+static struct flock lock_of(const char *id, short type)
+{
+	return (struct flock){ .l_type = type,
+		               .l_start = g_ascii_strtoll(id, NULL, 16),
+		               .l_len = 1 };
+}
+
+void connection_lock(int folder, const char *id)
+{
+	struct flock lock = lock_of(id, F_RDLCK);
+
+	fcntl(folder, F_OFD_SETLK, &lock);
+}
+
+bool connection_is_open(int folder, const char *id)
+{
+	struct flock lock = lock_of(id, F_WRLCK);
+
+	return fcntl(folder, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
