@@ -1,7 +1,7 @@
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 BEGIN TRANSACTION;
-CREATE TABLE changes (step INTEGER, seq INTEGER, path TEXT, git_depth,  old_mode, old_content, old_skip, old_id, new_mode, new_content, new_skip, new_id, guard,  PRIMARY KEY (step, seq)) WITHOUT ROWID;
+CREATE TABLE changes (changeset INTEGER, seq INTEGER, path TEXT, git_depth,  old_mode, old_content, old_skip, old_id, new_mode, new_content, new_skip, new_id, guard,  PRIMARY KEY (changeset, seq)) WITHOUT ROWID;
 INSERT INTO "changes" VALUES(1,1,'.envrc',0,0,0,0,0,33188,2,0,0,'shell-environment: The user''s shell runs this file on entering the folder.');
 INSERT INTO "changes" VALUES(1,2,'notes.txt',0,33188,1,0,1759863390690709337,33188,3,0,1759863390690709337,NULL);
 CREATE TABLE chunk_lists (content INTEGER PRIMARY KEY, chunks TEXT);
@@ -15,13 +15,13 @@ INSERT INTO "files" VALUES('notes.txt',33188,3,0,1,0,9995410,1798289750123450201
 CREATE TABLE pending (path TEXT, source TEXT, git_depth, id,  old_mode, old_content, new_mode, new_content);
 CREATE TABLE rejected (hash PRIMARY KEY) WITHOUT ROWID;
 INSERT INTO "rejected" VALUES(X'5AA3CD865FB13CB88C1D749614B53120A92D16A922FE89A3009B0552097926A0');
-CREATE TABLE steps (id INTEGER PRIMARY KEY, kind, label, time, uid, user, conversation,  turn, tool, subject, keeper, link, file, early, with_jobs, interrupted, stands,  reverses, reversed_by, kept_by, git);
-INSERT INTO "steps" VALUES(1,'call','ae4eece09193',1798289750,0,'root',NULL,NULL,'bash','echo new >notes.txt; echo "use nix" >.envrc',NULL,'c05e0ec077a5',NULL,NULL,0,NULL,1,NULL,NULL,NULL,NULL);
+CREATE TABLE changesets (id INTEGER PRIMARY KEY, kind, label, time, uid, user, conversation,  turn, tool, subject, keeper, link, file, early, with_jobs, interrupted, stands,  reverses, reversed_by, kept_by, git);
+INSERT INTO "changesets" VALUES(1,'call','ae4eece09193',1798289750,0,'root',NULL,NULL,'bash','echo new >notes.txt; echo "use nix" >.envrc',NULL,'c05e0ec077a5',NULL,NULL,0,NULL,1,NULL,NULL,NULL,NULL);
 CREATE TABLE user_files (path TEXT, mode, hash, PRIMARY KEY (path, mode, hash)) WITHOUT ROWID;
 CREATE TABLE user_refs (path TEXT PRIMARY KEY, content) WITHOUT ROWID;
 CREATE UNIQUE INDEX contents_by_hash ON contents (hash);
 CREATE INDEX skipped_files ON files (skip) WHERE skip > 0;
 CREATE INDEX changes_by_seq ON changes (seq);
-CREATE INDEX open_steps ON steps (keeper) WHERE keeper IS NOT NULL;
+CREATE INDEX open_changesets ON changesets (keeper) WHERE keeper IS NOT NULL;
 COMMIT;
 PRAGMA user_version = 2;

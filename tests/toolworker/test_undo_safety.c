@@ -137,6 +137,25 @@ static void no_call_runs_once_the_stores_disk_is_full(void **state)
 	assert_false(file_exists(scratch, "third"));
 }
 
+static void what_had_no_room_is_tracked_once_there_is_some(void **state)
+{
+	Scratch *scratch = *state;
+	const char *folder = format("%s/undo", scratch->state);
+
+	disk_mount(folder);
+	host_shell(scratch,
+	           "echo data/ >.gitignore; mkdir data; head -c 1M /dev/urandom >data/rows");
+
+	int filler = disk_fill(folder, 2 << 20);
+	g_autoptr(Client) client = client_start(scratch, WORDS("-o", "undo.max_size=16M"));
+
+	assert_succeeds(bash(client, "true"), "(first at data/rows)");
+	close(filler);
+	assert_succeeds(bash(client, "rm data/rows"), "[changed 1 file: D data/rows]");
+	assert_done(undo(client, "{}"));
+	assert_true(file_exists(scratch, "data/rows"));
+}
+
 static void the_log_counts_towards_the_stores_size(void **state)
 {
 	g_autoptr(Client) client = client_start(*state, WORDS("-o", "undo.max_size=4M"));
@@ -180,7 +199,7 @@ static void a_call_that_a_crash_cut_short_needs_force_and_is_not_pruned_at_once(
 	begin_call(client, "bash", json_pack("{s:s}", "command", "rm a; sleep 99"));
 	assert_eventually(sd_event_run(client->loop, 0) >= 0 && !file_exists(*state, "a"));
 	crash(client);
-	run_sql(store_path(*state), "UPDATE steps SET time = time - 30 * 86400");
+	run_sql(store_path(*state), "UPDATE changesets SET time = time - 30 * 86400");
 	assert_contains(assert_exits(agentctl(*state, "undo"), 1).err, "the call was interrupted");
 	assert_exits(agentctl(*state, "undo", "--force"), 0);
 	assert_string_equal(file_text(*state, "a"), "text");
@@ -309,6 +328,7 @@ int main(void)
 		scratch_test(on_a_full_workspace_it_stops_before_removing_and_can_be_retried),
 		scratch_test(filling_the_workspaces_disk_gets_nothing_past_a_guard),
 		scratch_test(no_call_runs_once_the_stores_disk_is_full),
+		scratch_test(what_had_no_room_is_tracked_once_there_is_some),
 		scratch_test(the_log_counts_towards_the_stores_size),
 		scratch_test(after_a_crash_what_is_in_doubt_is_reported_and_left),
 		scratch_test(a_call_that_a_crash_cut_short_needs_force_and_is_not_pruned_at_once),

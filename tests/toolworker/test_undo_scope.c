@@ -36,7 +36,7 @@ static void a_result_says_what_moved_and_names_none_of_gits_files(void **state)
 	assert_contains(agentctl(*state, "undo").out, "git in sub: ");
 }
 
-static void a_refreshed_index_is_neither_a_step_nor_a_conflict(void **state)
+static void a_refreshed_index_is_neither_a_change_nor_a_conflict(void **state)
 {
 	for (const char *const *setup =
 	             WORDS("git init -q", "git init -q; git config index.version 4",
@@ -232,7 +232,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(a_result_says_what_moved_and_names_none_of_gits_files),
-		scratch_test(a_refreshed_index_is_neither_a_step_nor_a_conflict),
+		scratch_test(a_refreshed_index_is_neither_a_change_nor_a_conflict),
 		scratch_test(git_still_sees_an_edit_that_was_made_in_the_second_of_its_index),
 		scratch_test(objects_that_later_work_needs_are_never_removed),
 		scratch_test(only_ignored_folders_that_can_be_rebuilt_are_left_out),

@@ -182,6 +182,7 @@ int main(void)
 	tests = g_array_new(false, false, sizeof(struct CMUnitTest));
 	said = g_string_new(NULL);
 	add_cases(tests, SOURCE_DIR "/tests/cases/workflows.txt");
+	add_cases(tests, SOURCE_DIR "/tests/cases/undo.txt");
 	return _cmocka_run_group_tests("workflows", (struct CMUnitTest *)tests->data, tests->len,
 	                               NULL, NULL);
 }

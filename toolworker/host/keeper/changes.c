@@ -5,14 +5,14 @@
 #include "common/text.h"
 #include "toolworker/host/keeper/git.h"
 
-void change_save(Store *store, const struct change *change, const int64_t *steps, size_t count)
+void change_save(Store *store, const struct change *change, const int64_t *changesets, size_t count)
 {
 	int64_t seq = count ? query_number(store->db, "SELECT max(seq) FROM changes") + 1 : 0;
 
 	for (size_t i = 0; i < count; i++)
 		execute(store->db,
 		        "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		        NUMBER(steps[i]), NUMBER(seq), TEXT(change->path),
+		        NUMBER(changesets[i]), NUMBER(seq), TEXT(change->path),
 		        NUMBER(change->git_depth), NUMBER(change->old.mode),
 		        NUMBER(change->old.content), NUMBER(change->old.skip),
 		        NUMBER(change->old_id), NUMBER(change->new.mode),
@@ -112,12 +112,12 @@ static struct state state_at(Rows *row, int column)
 		               column_number(row, column + 2) };
 }
 
-GArray *changes_of_steps(Store *store, const char *ids, enum which which)
+GArray *changes_of_changesets(Store *store, const char *ids, enum which which)
 {
 	GArray *changes = changes_new();
 	g_autoptr(Rows) rows =
 		query(store->db,
-	              "SELECT changes.* FROM json_each(?1) CROSS JOIN changes ON step = value "
+	              "SELECT changes.* FROM json_each(?1) CROSS JOIN changes ON changeset = value "
 	              "WHERE (guard IS NOT NULL) = ?2 ORDER BY changes.path, seq",
 	              TEXT(ids), NUMBER(which == CHANGES_PUT_BACK));
 	struct change *last = NULL;
@@ -143,11 +143,11 @@ GArray *changes_of_steps(Store *store, const char *ids, enum which which)
 	return changes;
 }
 
-GArray *changes_of_step(Store *store, int64_t id, enum which which)
+GArray *changes_of_changeset(Store *store, int64_t id, enum which which)
 {
 	g_autofree char *ids = g_strdup_printf("[%" PRId64 "]", id);
 
-	return changes_of_steps(store, ids, which);
+	return changes_of_changesets(store, ids, which);
 }
 
 enum skip change_skip(const struct change *change)

@@ -1,4 +1,4 @@
-/* What each step changed, and what guards put back during it. */
+/* What each changeset changed, and what guards put back during it. */
 #pragma once
 
 #include "toolworker/host/keeper/entry.h"
@@ -13,8 +13,9 @@ struct change {
 	bool was_open;          /* in a plan: a process had the old file open for writing */
 };
 
-/* A change that several steps may have made is stored for each, under one number. */
-void change_save(Store *store, const struct change *change, const int64_t *steps, size_t count);
+/* A change that several changesets may have made is stored for each, under one number. */
+void change_save(Store *store, const struct change *change, const int64_t *changesets,
+                 size_t count);
 
 enum which {
 	CHANGES_MADE,
@@ -25,10 +26,10 @@ enum which {
 GArray *changes_new(void);
 /* Adds a copy, with this note in place of its own. */
 void changes_add(GArray *changes, const struct change *change, const char *note);
-/* The net changes of the steps in a JSON array of ids, sorted by path. They leave out the objects
- * that a repository gained, since later work may be built on those. */
-GArray *changes_of_steps(Store *store, const char *ids, enum which which);
-GArray *changes_of_step(Store *store, int64_t id, enum which which);
+/* The net changes of the changesets in a JSON array of ids, sorted by path. They leave out the
+ * objects that a repository gained, since later work may be built on those. */
+GArray *changes_of_changesets(Store *store, const char *ids, enum which which);
+GArray *changes_of_changeset(Store *store, int64_t id, enum which which);
 /* Does that to a sorted array, and drops the changes that come to nothing. */
 void changes_keep_effective(GArray *changes);
 void changes_sort(GArray *changes);

@@ -3,8 +3,8 @@
 #include "common/files.h"
 #include "common/meta.h"
 #include "common/text.h"
+#include "toolworker/host/keeper/changesets.h"
 #include "toolworker/host/keeper/guard.h"
-#include "toolworker/host/keeper/steps.h"
 #include "toolworker/host/keeper/summary.h"
 #include "toolworker/host/keeper/undo.h"
 
@@ -18,15 +18,15 @@ static const uint64_t JAILS_LAST_BREATH_US = G_USEC_PER_SEC;
 struct client {
 	struct keeper *keeper;
 	Rpc *rpc;        /* null once the monitor has gone */
-	json_t *calls;   /* the open step of each running call, by its name */
+	json_t *calls;   /* the open changeset of each running call, by its name */
 	json_t *waiting; /* requests, until the first checkpoint is complete */
 	json_t *repairs; /* reports of what jobs did, until the store has committed */
 	char *link;      /* the monitor's name for itself */
 	json_t *jobs_about;
-	int64_t jobs; /* their open step, or 0 */
+	int64_t jobs; /* their open changeset, or 0 */
 	bool has_called, outside_told;
 	bool skips_told[SKIP_COUNT];
-	int64_t step_seen; /* the last, at the end of its last call; or -1 */
+	int64_t changeset_seen; /* the last, at the end of its last call; or -1 */
 };
 
 static bool must_wait(struct client *client, const char *method, json_t *id, json_t *params)
@@ -105,13 +105,13 @@ static void on_begin(void *owner, json_t *id, json_t *params)
 
 	json_object_set_new(params, "link", json_from_text(client->link));
 
-	int64_t step = step_open(store, STEP_CALL, params);
+	int64_t changeset = changeset_open(store, KIND_CALL, params);
 	json_t *reply = json_pack("{s:o, s:b}", "untracked", list_untracked(store), "early",
 	                          !keeper->ready);
 
 	if (file)
-		step_limit(store, step, file, !keeper->ready);
-	json_object_set_new(client->calls, json_get_text(params, "call"), json_integer(step));
+		changeset_limit(store, changeset, file, !keeper->ready);
+	json_object_set_new(client->calls, json_get_text(params, "call"), json_integer(changeset));
 	keeper_commit(keeper);
 	rpc_reply(client->rpc, id, reply);
 }
@@ -146,22 +146,22 @@ static void tell_of_skips(struct client *client, json_t *notices)
 static void tell_of_undoing(struct client *client, json_t *notices)
 {
 	Store *store = client->keeper->index.store;
-	int64_t seen = client->step_seen;
+	int64_t seen = client->changeset_seen;
 
-	client->step_seen = query_number(
-		store->db, "SELECT id FROM steps WHERE keeper IS NULL ORDER BY id DESC");
-	if (seen < 0 || seen == client->step_seen)
+	client->changeset_seen = query_number(
+		store->db, "SELECT id FROM changesets WHERE keeper IS NULL ORDER BY id DESC");
+	if (seen < 0 || seen == client->changeset_seen)
 		return;
 
 	g_autoptr(Rows) rows =
 		query(store->db,
-	              "SELECT id, kind, git FROM steps WHERE id > ? AND kind IN ('" STEP_UNDO
-	              "', '" STEP_REDO "') ORDER BY id DESC LIMIT ?",
+	              "SELECT id, kind, git FROM changesets WHERE id > ? AND kind IN ('" KIND_UNDO
+	              "', '" KIND_REDO "') ORDER BY id DESC LIMIT ?",
 	              NUMBER(seen), NUMBER(MOST_UNDOS_TOLD));
 
 	while (next_row(store->db, rows)) {
 		g_autoptr(GArray) changes =
-			changes_of_step(store, column_number(rows, 0), CHANGES_MADE);
+			changes_of_changeset(store, column_number(rows, 0), CHANGES_MADE);
 
 		changes_keep_notable(changes);
 
@@ -203,9 +203,9 @@ static void on_end(void *owner, json_t *id, json_t *params)
 	struct client *client = owner;
 	Store *store = client->keeper->index.store;
 	const char *call = json_get_text(params, "call");
-	int64_t step = json_get_integer(client->calls, call);
+	int64_t changeset = json_get_integer(client->calls, call);
 
-	if (!step) { /* it was cancelled before it began, or another keeper has closed it */
+	if (!changeset) { /* it was cancelled before it began, or another keeper has closed it */
 		stop_waiting(client, call);
 		return rpc_refuse(client->rpc, id, RPC_REFUSED, "the keeper ended while it ran");
 	}
@@ -218,7 +218,7 @@ static void on_end(void *owner, json_t *id, json_t *params)
 
 	json_t *report = json_object();
 
-	step_close(store, step, report);
+	changeset_close(store, changeset, report);
 	json_object_set_new(report, "notices", take_notices(client));
 	json_object_del(client->calls, call);
 	keeper_commit(client->keeper);
@@ -232,17 +232,17 @@ static void open_jobs(struct client *client)
 
 	json_object_set_new(client->jobs_about, "call", json_string(label));
 	json_object_set_new(client->jobs_about, "link", json_from_text(client->link));
-	client->jobs = step_open(client->keeper->index.store, STEP_JOBS, client->jobs_about);
+	client->jobs = changeset_open(client->keeper->index.store, KIND_JOBS, client->jobs_about);
 }
 
 static void close_jobs(struct client *client)
 {
 	Store *store = client->keeper->index.store;
-	g_autofree char *label =
-		query_text(store->db, "SELECT label FROM steps WHERE id = ?", NUMBER(client->jobs));
+	g_autofree char *label = query_text(store->db, "SELECT label FROM changesets WHERE id = ?",
+	                                    NUMBER(client->jobs));
 	json_auto_t *report = json_pack("{s:s?}", "call", label);
 
-	step_close(store, client->jobs, report);
+	changeset_close(store, client->jobs, report);
 	client->jobs = 0;
 	if (json_object_get(report, "put_back"))
 		json_array_append(client->repairs, report);
@@ -258,7 +258,7 @@ bool clients_follow_jobs(struct keeper *keeper)
 		bool wanted = client->jobs_about && json_object_size(client->calls) == 0;
 
 		if (client->jobs &&
-		    (!wanted || step_has_put_back(keeper->index.store, client->jobs)))
+		    (!wanted || changeset_has_put_back(keeper->index.store, client->jobs)))
 			close_jobs(client);
 		if (!client->jobs && wanted)
 			open_jobs(client);
@@ -310,12 +310,12 @@ static void on_hello(void *owner, json_t *params)
 		store->give_up(error->message);
 	for (size_t i = 0; i < json_array_size(calls); i++) {
 		const char *call = json_as_text(json_array_get(calls, i)) ?: "";
-		int64_t step = step_adopt(store, link, call);
+		int64_t changeset = changeset_adopt(store, link, call);
 
-		if (step)
-			json_object_set_new(client->calls, call, json_integer(step));
+		if (changeset)
+			json_object_set_new(client->calls, call, json_integer(changeset));
 	}
-	client->jobs = jobs ? step_adopt(store, link, NULL) : 0;
+	client->jobs = jobs ? changeset_adopt(store, link, NULL) : 0;
 	client->jobs_about = json_copy(jobs);
 	client->has_called = true;
 	store_end(store);
@@ -332,7 +332,7 @@ static void serve(struct client *client, undo_method *method, json_t *id, json_t
 	json_t *result = method(&client->keeper->index, params, &error);
 
 	if (result && method != describe_tracking) {
-		client->step_seen = -1;
+		client->changeset_seen = -1;
 		json_object_set_new(result, "notices", take_notices(client));
 	}
 	keeper_commit(client->keeper);
@@ -411,11 +411,11 @@ static int on_jail_surely_dead(sd_event_source *source G_GNUC_UNUSED, uint64_t n
 	struct client *client = owner;
 	struct keeper *keeper = client->keeper;
 	const char *call;
-	json_t *step;
+	json_t *changeset;
 
 	begin_or_give_up(keeper, NULL);
-	json_object_foreach (client->calls, call, step)
-		step_close(keeper->index.store, json_integer_value(step), NULL);
+	json_object_foreach (client->calls, call, changeset)
+		changeset_close(keeper->index.store, json_integer_value(changeset), NULL);
 	if (client->jobs)
 		close_jobs(client);
 	client_free(client);
@@ -442,7 +442,7 @@ void client_add(struct keeper *keeper, int socket)
 	struct client *client = g_new(struct client, 1);
 
 	*client = (struct client){ keeper, .calls = json_object(), .waiting = json_array(),
-		                   .repairs = json_array(), .step_seen = -1 };
+		                   .repairs = json_array(), .changeset_seen = -1 };
 	g_ptr_array_add(keeper->clients, client);
 	if (!(client->rpc = rpc_new(keeper->loop, socket, socket, &service, client, NULL)))
 		client_free(client);

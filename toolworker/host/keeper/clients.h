@@ -16,8 +16,7 @@ struct keeper {
 };
 
 /* keeper.c. Between these two the store is ours, and the index is true: of all, once the keeper is
- * ready, and before that of `urgent`. Beginning fails if another keeper has stopped with the store.
- */
+ * ready, and before that of `urgent`. Beginning fails as store_begin() does. */
 bool keeper_begin(struct keeper *keeper, const char *urgent, GError **error);
 void keeper_commit(struct keeper *keeper);
 /* Someone is waiting for the first checkpoint. */
@@ -28,7 +27,7 @@ void keeper_end_if_idle(struct keeper *keeper);
 void client_add(struct keeper *keeper, int socket);
 /* Answers the requests that waited for the first checkpoint. */
 void clients_resume(struct keeper *keeper);
-/* Keeps a step open for each jail that has jobs and no call. Returns whether any has jobs. */
+/* Keeps a changeset open for each jail that has jobs and no call. Returns whether any has jobs. */
 bool clients_follow_jobs(struct keeper *keeper);
 /* Sends what must wait until the store has committed. */
 void clients_flush(struct keeper *keeper);

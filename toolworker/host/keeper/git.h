@@ -17,8 +17,7 @@ char *git_directory(const char *path, int depth);
 
 /* Whether it is git's own, and so shown to nobody. */
 bool git_is_internal(const char *path, int depth);
-/* Whether it is named by its content: more of these change nothing, and other work may need them.
- */
+/* Whether it is named by its content: more change nothing, and later work may use them. */
 bool git_is_object(const char *path, int depth);
 bool git_is_ref(const char *path, int depth);
 bool git_is_index(const char *path, int depth);

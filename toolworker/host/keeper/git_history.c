@@ -1,6 +1,5 @@
 /* Reads commits and trees, loose or packed (gitformat-pack(5)), since git itself would run what the
- * workspace tells it to. A tool can write all of these files. Whatever is amiss means "not found".
- */
+ * workspace tells it to. A tool can write all of these files. Any flaw means "not found". */
 #define ZLIB_CONST
 #include <zlib.h>
 

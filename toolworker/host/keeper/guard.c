@@ -60,7 +60,7 @@ static bool has_returned(Store *store, const struct finding *found)
 	return query_number(
 		store->db,
 		"SELECT 1 FROM user_files WHERE path = ?1 AND mode = ?2 AND hash = " HASH_OF("?3"),
-		TEXT(found->path), NUMBER(found->new.state.mode &(S_IFMT | S_IXUSR)),
+		TEXT(found->path), NUMBER((S_IFMT | S_IXUSR) & found->new.state.mode),
 		NUMBER(found->new.state.content));
 }
 
@@ -199,9 +199,8 @@ static bool is_newly_obeyed(const struct index *index, const struct finding *fou
 		return !(found->old.roles & ROLE_GUARDED) &&
 		       found->old.git_depth != found->new.git_depth;
 	/* With undo off the index did not know it. */
-	return !index->undo &&
-	       found->new.git_depth &&g_tree_lookup_node(index->new_repositories, directory) &&
-	       found->new.born < index->last_look;
+	return !index->undo && g_tree_lookup_node(index->new_repositories, directory) &&
+	       found->new.git_depth > 0 && found->new.born < index->last_look;
 }
 
 /* Such files may be the user's, so they stay, and the folder loses its HEAD. */
@@ -263,7 +262,7 @@ static bool is_unchanged(const struct finding *found)
 	const struct entry *old = &found->old, *new = &found->new;
 
 	if (old->state.skip || new->state.skip)
-		return old->state.mode == new->state.mode &&entry_same_file(old, new) &&
+		return entry_same_file(old, new) && new->state.mode == old->state.mode &&
 		       (!old->ctime || !new->ctime || old->ctime == new->ctime);
 	return state_equal(old->state, new->state);
 }
@@ -278,7 +277,7 @@ static void review(struct index *index, struct finding *found, GArray *doubts, G
 	if (S_ISDIR(found->new.state.mode)) /* an event is on its way */
 		return;
 
-	bool is_judged = suspect != USER && found->new.roles &ROLE_GUARDED;
+	bool is_judged = suspect != USER && (ROLE_GUARDED & found->new.roles);
 	bool newly = is_judged && is_newly_obeyed(index, found);
 	g_autofree char *why =
 		!is_judged || (!newly && is_unchanged(found))
@@ -310,7 +309,7 @@ void guards_review(struct index *index, GArray *doubts)
 	if (g_tree_nnodes(index->for_guards) > 0) {
 		g_autoptr(GArray) obeyed = changes_new();
 
-		for_each_node(node, index->for_guards)
+		for_each_node (node, index->for_guards)
 			review(index, g_tree_node_value(node), doubts, obeyed);
 		for_each_change (change, obeyed)
 			unmake_repository(index, change);

@@ -46,9 +46,9 @@ void index_init(struct index *index, const Settings *settings, Store *store, int
 		.remote = remote,
 		.undo = settings->config->undo.enabled,
 		.threads = MIN(g_get_num_processors(), MOST_THREADS),
-		/* So that a folder is made with its mode, and keeps the setgid bit that it
-		   inherits. */
+		/* So that a folder is made with its mode, and keeps an inherited setgid bit. */
 		.umask = umask(0),
+		.room_when_full = INT64_MAX,
 		.running = g_array_new(false, false, sizeof(struct running)),
 		.for_guards = g_tree_new_full(compare_paths, NULL, g_free, finding_free),
 		.departed = g_hash_table_new_full(NULL, NULL, NULL, finding_free),
@@ -106,10 +106,19 @@ void index_notice(struct index *index, const char *format, ...)
 	     each < (struct running *)(index)->running->data + (index)->running->len; \
 	     each++)
 
+bool index_has_calls(const struct index *index)
+{
+	for_each_running (each, index)
+		if (each->is_call)
+			return true;
+	return false;
+}
+
 const struct running *index_claimant(const struct index *index, const char *path)
 {
-	for_each_running(each,
-	                 index) if (each->file && path_is_within(each->file, path)) return each;
+	for_each_running (each, index)
+		if (each->file && path_is_within(each->file, path))
+			return each;
 	return NULL;
 }
 
@@ -132,21 +141,21 @@ static bool is_live(const struct running *running)
 static bool attribute(struct index *index, const struct change *change,
                       bool (*is_suspect)(const struct running *running))
 {
-	g_autoptr(GArray) steps = g_array_new(false, false, sizeof(int64_t));
+	g_autoptr(GArray) changesets = g_array_new(false, false, sizeof(int64_t));
 
 	/* Two may name one file; a folder above it is theirs only if it has just been made. */
-	for_each_running(
-		each, index) if (each->file &&
-	                         (text_equal(each->file, change->path) ||
-	                          (path_is_within(each->file, change->path) && !change->old.mode)))
-		g_array_append_val(steps, each->step);
+	for_each_running (each, index)
+		if (each->file && (text_equal(each->file, change->path) ||
+		                   (path_is_within(each->file, change->path) && !change->old.mode)))
+			g_array_append_val(changesets, each->changeset);
 
-	bool is_claimed = steps->len > 0;
+	bool is_claimed = changesets->len > 0;
 
-	for_each_running(each, index) if (!is_claimed && is_suspect(each))
-		g_array_append_val(steps, each->step);
-	change_save(index->store, change, (int64_t *)steps->data, steps->len);
-	return steps->len > 0;
+	for_each_running (each, index)
+		if (!is_claimed && is_suspect(each))
+			g_array_append_val(changesets, each->changeset);
+	change_save(index->store, change, (int64_t *)changesets->data, changesets->len);
+	return changesets->len > 0;
 }
 
 void index_note_repair(struct index *index, const struct change *change)
@@ -168,8 +177,8 @@ static bool has_moved_in(const struct index *index, const struct finding *found)
 {
 	const struct entry *new = &found->new;
 
-	return !found->old.state.mode && !new->state.skip && !new->is_linked &&
-	       !index->remote &&new->born &&new->born < index->last_look &&
+	return !found->old.state.mode && !new->state.skip && !new->is_linked && !index->remote &&
+	       (new->born > 0 && new->born < index->last_look) &&
 	       !g_hash_table_contains(index->departed, GSIZE_TO_POINTER(new->inode));
 }
 
@@ -181,7 +190,7 @@ void index_note(struct index *index, const struct finding *found)
 		                 new->state,  entry_id(old),     entry_id(new) };
 
 	index->files += !old->state.mode - !new->state.mode;
-	if (new->roles &(ROLE_TRACKED | ROLE_GUARDED) || S_ISDIR(new->state.mode))
+	if ((ROLE_TRACKED | ROLE_GUARDED) & new->roles || S_ISDIR(new->state.mode))
 		index_note_skip(index, new->state.skip, found->path);
 	if (index->running->len == 0 || !differ(old, new))
 		return;

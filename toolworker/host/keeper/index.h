@@ -12,9 +12,9 @@ struct finding {
 	struct entry old, new;
 };
 
-/* An open step of any keeper's. */
+/* An open changeset of any keeper's. */
 struct running {
-	int64_t step;
+	int64_t changeset;
 	char *file;     /* for a file tool: all that it can change */
 	bool is_call;   /* or else background jobs */
 	bool early;     /* it began before the index was complete */
@@ -34,8 +34,7 @@ struct index {
 
 	/* Of the look in hand. */
 	GArray *running;
-	bool tools_are_running; /* then a change may be a tool's, and no folder's tracking changes
-	                         */
+	bool tools_are_running; /* then a change may be a tool's, and tracking stays as it is */
 	bool guards_only;       /* then an edit waits, or each state of a job's log would be kept */
 	GTree *for_guards;      /* findings to review, by path; the new side is yet to be read */
 	GHashTable *departed;   /* findings, by the inode that has left their path */
@@ -44,12 +43,14 @@ struct index {
 	GPtrArray *discarded;    /* drafts, to remove once the store has committed their bytes */
 
 	/* From one look to the next. */
-	GTree *unread;                /* read.c's */
-	GTree *postponed;             /* paths for the next whole look */
-	GTree *unsettled;             /* folders whose tracking should change */
-	GTree *link_targets;          /* which are hidden because a secret is a link to them */
-	int64_t last_look, this_look; /* when each began, by the clock that stamps files */
-	int64_t files;                /* roughly how many there are */
+	GTree *unread;          /* read.c's */
+	GTree *postponed;       /* paths for the next whole look */
+	GTree *unsettled;       /* folders whose tracking should change */
+	GTree *link_targets;    /* which are hidden because a secret is a link to them */
+	int64_t this_look;      /* when it began, by the clock that stamps files */
+	int64_t last_look;      /* likewise, of the last whole one outside any call */
+	int64_t room_when_full; /* in the store, when a file last had none; or INT64_MAX */
+	int64_t files;          /* roughly how many there are */
 
 	char *first_skipped[SKIP_COUNT]; /* for each kind of loss, where it was first met */
 	bool outside_moved;              /* a ref has, in the repository outside the workspace */
@@ -63,8 +64,9 @@ void index_init(struct index *index, const Settings *settings, Store *store, int
 void index_record(struct index *index, const struct finding *found);
 /* If it is a change that undo tracks, gives it to the calls that may have made it. */
 void index_note(struct index *index, const struct finding *found);
-/* Gives a guard's repair to the steps that may have caused it. */
+/* Gives a guard's repair to the changesets that may have caused it. */
 void index_note_repair(struct index *index, const struct change *change);
+bool index_has_calls(const struct index *index);
 /* The running file tool that is to write this path, or one below it; or null. */
 const struct running *index_claimant(const struct index *index, const char *path);
 void index_note_skip(struct index *index, enum skip skip, const char *path);
@@ -78,8 +80,7 @@ struct finding *finding_new(const char *path, const struct entry *old, const str
 void finding_free(void *finding);
 
 /* scan.c. Compares what may have changed with the index. Folders and deletions are recorded at
- * once, and files are left to be read. `urgent`, if not null, will be read whatever the deadline.
- */
+ * once, and files are left to be read. `urgent`, if not null, is read whatever the deadline. */
 void index_scan(struct index *index, const char *urgent);
 
 /* read.c */

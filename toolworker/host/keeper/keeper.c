@@ -7,7 +7,6 @@
 #include "toolworker/host/keeper/keeper.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -16,11 +15,11 @@
 #include "common/socket.h"
 #include "common/text.h"
 #include "policy/kernel/confine.h"
+#include "toolworker/host/keeper/changesets.h"
 #include "toolworker/host/keeper/clients.h"
 #include "toolworker/host/keeper/guard.h"
 #include "toolworker/host/keeper/restore.h"
 #include "toolworker/host/keeper/rewind.h"
-#include "toolworker/host/keeper/steps.h"
 #include "toolworker/host/keeper/summary.h"
 
 enum {
@@ -60,11 +59,11 @@ static bool workspace_was_replaced(const struct index *index)
 	       (ours.st_dev != named.st_dev || ours.st_ino != named.st_ino);
 }
 
-/* The store goes with the path, so it must learn no more of the old folder. Nor may a step stay
- * open, which would make all in the new folder a tool's doing. */
+/* The store goes with the path, so it must learn no more of the old folder. Nor may a changeset
+ * stay open, which would make all in the new folder a tool's doing. */
 G_NORETURN static void leave_old_workspace(struct keeper *keeper)
 {
-	steps_close_own(keeper->index.store);
+	changesets_close_own(keeper->index.store);
 	store_commit(keeper->index.store);
 	clients_notify(keeper, "replaced", "");
 	give_up("the workspace has been removed or replaced; try again");
@@ -79,7 +78,7 @@ static bool look(struct keeper *keeper, const char *urgent, int64_t deadline)
 	if (workspace_was_replaced(index))
 		leave_old_workspace(keeper);
 	rewind_recover(index);
-	steps_load_running(index);
+	changesets_load_running(index);
 	index_scan(index, urgent);
 	guards_review(index, doubts);
 
@@ -96,7 +95,7 @@ static bool look(struct keeper *keeper, const char *urgent, int64_t deadline)
 	if (!index_read(index, deadline))
 		return false;
 	if (!index->guards_only)
-		steps_close_abandoned(index);
+		changesets_close_abandoned(index);
 	return true;
 }
 
@@ -128,7 +127,7 @@ void keeper_commit(struct keeper *keeper)
 	}
 	if (keeper->ready &&
 	    (store->has_orphans || store->unswept > MIN(store->max_size / 16, PRUNE_AFTER_BYTES)))
-		steps_prune(index);
+		changesets_prune(index);
 	store_end(store);
 	clients_flush(keeper);
 }
@@ -156,9 +155,9 @@ static int build_first_checkpoint(sd_event_source *source, uint64_t now G_GNUC_U
 		give_up(error->message);
 	keeper->ready = look(keeper, NULL, g_get_monotonic_time() + SLICE_US);
 	if (keeper->ready) {
-		execute(store->db, "UPDATE steps SET early = 0 WHERE keeper = ?",
+		execute(store->db, "UPDATE changesets SET early = 0 WHERE keeper = ?",
 		        NUMBER(store->keeper));
-		steps_prune(index);
+		changesets_prune(index);
 	}
 	keeper_commit(keeper);
 	set_enabled(source, !keeper->ready);
@@ -260,16 +259,6 @@ static Store *open_store(const Settings *settings, GError **error)
 	               : NULL;
 }
 
-/* So that what an undo makes belongs to the workspace's owner. */
-static bool leave_root(const Plan *plan, GError **error)
-{
-	return geteuid() != 0 ||
-	       ((plan->owner == 0 || setgroups(0, NULL) == 0) &&
-	        setresgid(plan->group, plan->group, plan->group) == 0 &&
-	        setresuid(plan->owner, plan->owner, plan->owner) == 0) ||
-	       failure_errno(error, "cannot become user %u", plan->owner);
-}
-
 static bool prepare(struct keeper *keeper, const Settings *settings, GError **error)
 {
 	const Plan *plan = settings->plan;
@@ -286,7 +275,8 @@ static bool prepare(struct keeper *keeper, const Settings *settings, GError **er
 
 	Store *store = open_store(settings, error);
 
-	if (!store || !leave_root(plan, error))
+	/* So that what an undo makes belongs to the workspace's owner. */
+	if (!store || !become_user(plan->owner, plan->group, error))
 		return false;
 	index_init(&keeper->index, settings, store, top, repository);
 	signal(SIGIO, SIG_IGN); /* which the holder of a lease is sent */

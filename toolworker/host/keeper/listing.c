@@ -1,14 +1,14 @@
-/* Steps and their changes, as JSON for a client. */
+/* Changesets and their changes, as JSON for a client. */
 #include "common/text.h"
+#include "toolworker/host/keeper/changesets.h"
 #include "toolworker/host/keeper/contents.h"
-#include "toolworker/host/keeper/steps.h"
 #include "toolworker/host/keeper/summary.h"
 #include "toolworker/host/keeper/tracking.h"
 #include "toolworker/host/keeper/undo.h"
 
 enum {
-	STEPS_A_PAGE = 50,
-	FILES_A_STEP = 50,
+	CALLS_A_PAGE = 50,
+	FILES_A_CALL = 50,
 	MOST_UNTRACKED = 100,
 	LONGEST_SHOWN = 2 << 20,
 	PAGE_SIZE = 2 << 20,
@@ -20,11 +20,11 @@ int64_t visible_uid(json_t *params)
 	return json_object_get(params, "only_uid") ? json_get_integer(params, "only_uid") : -1;
 }
 
-bool find_step(Store *store, json_t *params, const char *label, int64_t *id, GError **error)
+bool find_changeset(Store *store, json_t *params, const char *label, int64_t *id, GError **error)
 {
 	g_autoptr(Rows) row =
 		query(store->db,
-	              "SELECT count(*), max(id) FROM steps WHERE keeper IS NULL "
+	              "SELECT count(*), max(id) FROM changesets WHERE keeper IS NULL "
 	              "AND ?1 IN (-1, uid) AND substr(label, 1, length(?2)) = ?2 AND ?2 != ''",
 	              NUMBER(visible_uid(params)), TEXT(label));
 
@@ -36,36 +36,34 @@ bool find_step(Store *store, json_t *params, const char *label, int64_t *id, GEr
 	return column_number(row, 0) == 1 || failure(error, "several calls begin with '%s'", label);
 }
 
-json_t *describe_step(Store *store, int64_t id)
+json_t *describe_changeset(Store *store, int64_t id)
 {
 	g_autoptr(Rows) row = query(
 		store->db,
 		"SELECT label AS call, kind, strftime('%Y-%m-%dT%H:%M:%SZ', time, 'unixepoch') AS time,"
 		" user, conversation, turn, tool, subject, git,"
-		" (SELECT label FROM steps AS redo WHERE redo.id = steps.kept_by AND redo.stands) AS kept_by,"
+		" (SELECT label FROM changesets AS redo"
+		"   WHERE redo.id = changesets.kept_by AND redo.stands) AS kept_by,"
 		" CASE WHEN reversed_by THEN 'undone' WHEN interrupted THEN 'interrupted' END AS state "
-		"FROM steps WHERE id = ?",
+		"FROM changesets WHERE id = ?",
 		NUMBER(id));
-	json_t *step = json_object();
+	json_t *changeset = json_object();
 
 	for (int i = 0, count = next_row(store->db, row) ? sqlite3_column_count(row) : 0; i < count;
 	     i++)
 		if (column_text(row, i))
-			json_object_set_new(step, sqlite3_column_name(row, i),
+			json_object_set_new(changeset, sqlite3_column_name(row, i),
 			                    json_from_text(column_text(row, i)));
-	return step;
+	return changeset;
 }
 
 static json_t *describe_change(const struct change *change)
 {
 	g_autofree char *name = change_name(change);
-	enum skip skip = change_skip(change);
+	const char *reason = change_skip(change) ? skip_reason(change_skip(change)) : NULL;
 
 	return json_pack("{s:s#, s:o, s:o*}", "change", &(char){ change_letter(change) }, 1, "path",
-	                 json_from_text(name), "note",
-	                 json_from_text(change->note
-	                                        ?: skip ? skip_reason(skip)
-	                                                : NULL));
+	                 json_from_text(name), "note", json_from_text(change->note ?: reason));
 }
 
 void describe_changes(json_t *object, const char *name, const GArray *changes, size_t most)
@@ -82,7 +80,7 @@ void describe_changes(json_t *object, const char *name, const GArray *changes, s
 
 static GArray *notable_changes(Store *store, int64_t id, enum which which)
 {
-	GArray *changes = changes_of_step(store, id, which);
+	GArray *changes = changes_of_changeset(store, id, which);
 
 	changes_keep_notable(changes);
 	return changes;
@@ -117,8 +115,9 @@ json_t *list_untracked(Store *store)
 			*strchrnul(each->path, '/') = '\0';
 		path_set_add(paths, each->path);
 	}
-	for_each_node(node, paths) if (json_array_size(list) < MOST_UNTRACKED)
-		json_array_append_new(list, json_from_text(g_tree_node_key(node)));
+	for_each_node (node, paths)
+		if (json_array_size(list) < MOST_UNTRACKED)
+			json_array_append_new(list, json_from_text(g_tree_node_key(node)));
 	return list;
 }
 
@@ -128,33 +127,33 @@ json_t *describe_tracking(struct index *index, json_t *params G_GNUC_UNUSED,
 	g_autoptr(GArray) untracked = find_untracked(index->store);
 	json_t *result = json_pack("{s:s*}", "scanning", watch_why_blind(index->watch));
 
-	describe_changes(result, "untracked", untracked, FILES_A_STEP);
+	describe_changes(result, "untracked", untracked, FILES_A_CALL);
 	return result;
 }
 
 json_t *list_changes(struct index *index, json_t *params, GError **error G_GNUC_UNUSED)
 {
 	Store *store = index->store;
-	json_t *steps = json_array();
+	json_t *changesets = json_array();
 	int64_t id = 0;
 	g_autoptr(Rows) rows = query(
 		store->db,
-		"SELECT id FROM steps WHERE keeper IS NULL AND ?1 IN (-1, uid) "
+		"SELECT id FROM changesets WHERE keeper IS NULL AND ?1 IN (-1, uid) "
 		"AND (?2 IS NULL OR conversation = ?2) AND id < ?3 ORDER BY id DESC LIMIT ?4",
 		NUMBER(visible_uid(params)), TEXT(json_get_text(params, "conversation")),
-		NUMBER(json_get_integer(params, "cursor") ?: INT64_MAX), NUMBER(STEPS_A_PAGE));
+		NUMBER(json_get_integer(params, "cursor") ?: INT64_MAX), NUMBER(CALLS_A_PAGE));
 
 	while (next_row(store->db, rows)) {
-		json_t *step = describe_step(store, id = column_number(rows, 0));
+		json_t *changeset = describe_changeset(store, id = column_number(rows, 0));
 		g_autoptr(GArray) made = notable_changes(store, id, CHANGES_MADE);
 		g_autoptr(GArray) put_back = notable_changes(store, id, CHANGES_PUT_BACK);
 
-		describe_changes(step, "files", made, FILES_A_STEP);
-		describe_changes(step, "put_back", put_back, FILES_A_STEP);
-		json_array_append_new(steps, step);
+		describe_changes(changeset, "files", made, FILES_A_CALL);
+		describe_changes(changeset, "put_back", put_back, FILES_A_CALL);
+		json_array_append_new(changesets, changeset);
 	}
-	return json_pack("{s:o, s:o*, s:b}", "calls", steps, "cursor",
-	                 json_array_size(steps) == STEPS_A_PAGE ? json_integer(id) : NULL,
+	return json_pack("{s:o, s:o*, s:b}", "calls", changesets, "cursor",
+	                 json_array_size(changesets) == CALLS_A_PAGE ? json_integer(id) : NULL,
 	                 "enabled", index->undo);
 }
 
@@ -189,7 +188,7 @@ json_t *list_contents(struct index *index, json_t *params, GError **error)
 	size_t next = MAX(json_get_integer(params, "cursor"), 0), size = 0;
 	int64_t id;
 
-	if (!find_step(index->store, params, json_get_text(params, "call") ?: "", &id, error))
+	if (!find_changeset(index->store, params, json_get_text(params, "call") ?: "", &id, error))
 		return NULL;
 
 	g_autoptr(GArray) changes =
@@ -206,6 +205,6 @@ json_t *list_contents(struct index *index, json_t *params, GError **error)
 		                                       base64(change->path, strlen(change->path)),
 		                                       "old", old, "new", new));
 	}
-	return json_pack("{s:o, s:o, s:o*}", "call", describe_step(index->store, id), "files",
+	return json_pack("{s:o, s:o, s:o*}", "call", describe_changeset(index->store, id), "files",
 	                 files, "cursor", next < changes->len ? json_integer(next) : NULL);
 }

@@ -109,9 +109,8 @@ static void find_moves(struct planner *planner)
 			g_hash_table_insert(come, &change->new_id, change);
 	for (int folders = true; folders >= false; folders--)
 		for_each_change (change, planner->changes)
-			if (!change->new.mode &&
-			    S_ISDIR(change->old.mode) ==
-			            folders &&g_hash_table_contains(come, &change->old_id))
+			if (g_hash_table_contains(come, &change->old_id) &&
+			    S_ISDIR(change->old.mode) == folders && !change->new.mode)
 				consider_move(planner, change,
 				              g_hash_table_lookup(come, &change->old_id));
 }

@@ -216,11 +216,13 @@ static void record(struct index *index, char *path, const struct entry *new)
 	if (S_ISDIR(found.old.state.mode) || S_ISDIR(new->state.mode)) /* an event is on its way */
 		return;
 	index_record(index, &found);
+	if (new->state.skip == SKIP_FULL)
+		index->room_when_full = store_room(index->store, RANK_SOURCE);
 	if (new->is_linked && !state_equal(found.old.state, new->state))
 		g_hash_table_insert(index->linked, GSIZE_TO_POINTER(new->inode),
 		                    g_memdup2(new, sizeof *new));
 	/* A store through a mapping raises no event, and may leave the times as they are. */
-	if (new->is_open &&new->size <= LARGEST_SOURCE)
+	if (found.new.is_open && (new->size <= LARGEST_SOURCE))
 		path_set_add(index->postponed, path);
 }
 
@@ -285,8 +287,31 @@ static void find_other_names(struct index *index)
 	}
 }
 
+/* No event tells that the disk has been cleared, or that old calls have made way. */
+static void retry_left_out(struct index *index)
+{
+	Store *store = index->store;
+
+	if (index->room_when_full == INT64_MAX || index->guards_only || index_has_calls(index) ||
+	    store_room(store, RANK_SOURCE) < index->room_when_full + store->batch_size)
+		return;
+
+	g_autoptr(Rows) rows = query(store->db,
+	                             "SELECT path FROM files INDEXED BY skipped_files "
+	                             "WHERE skip > 0 AND skip = ? AND NOT roles & ?",
+	                             NUMBER(SKIP_FULL), NUMBER(ROLE_GUARDED));
+
+	index->room_when_full = INT64_MAX;
+	while (next_row(store->db, rows)) {
+		struct entry entry = entry_load(store, column_text(rows, 0));
+
+		index_read_later(index, column_text(rows, 0), &entry, false);
+	}
+}
+
 bool index_read(struct index *index, int64_t deadline)
 {
+	retry_left_out(index);
 	read_together(index, deadline);
 
 	bool finished = g_tree_nnodes(index->unread) == 0;
@@ -296,7 +321,10 @@ bool index_read(struct index *index, int64_t deadline)
 		read_together(index, INT64_MAX);
 		g_hash_table_remove_all(index->linked);
 	}
+	if (!finished)
+		return false;
 	g_hash_table_remove_all(index->departed);
-	index->last_look = index->this_look;
-	return finished;
+	if (!index_has_calls(index))
+		index->last_look = index->this_look;
+	return true;
 }

@@ -10,8 +10,7 @@
 
 #define DRAFT ".agentd-undo-draft"
 
-/* A path's folder, open for changes. One that its owner had made read-only is so again afterwards.
- */
+/* A path's folder, open for changes. One that was read-only is so again afterwards. */
 struct place_to_change {
 	int folder;
 	mode_t closed_mode; /* 0 if it was open already */
@@ -133,7 +132,7 @@ static bool write_file(Store *store, const struct change *change, int fd)
 		return false;
 	if (git_is_index(change->path, change->git_depth))
 		date_git_index(store, change->new.content, fd);
-	return fchmod(fd, change->new.mode &ALLPERMS) == 0;
+	return fchmod(fd, ALLPERMS & change->new.mode) == 0;
 }
 
 static bool write_draft(Store *store, const struct place_to_change *place,

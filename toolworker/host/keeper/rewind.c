@@ -2,9 +2,9 @@
 
 #include "common/scope.h"
 #include "common/text.h"
+#include "toolworker/host/keeper/changesets.h"
 #include "toolworker/host/keeper/git.h"
 #include "toolworker/host/keeper/restore.h"
-#include "toolworker/host/keeper/steps.h"
 #include "toolworker/host/keeper/summary.h"
 
 struct rewind rewind_new(void)
@@ -33,20 +33,17 @@ void rewind_note(GArray *list, const struct change *change, const char *why)
 }
 
 /* The index learns of each change here, so that no guard takes it for a tool's doing. */
-static void record(struct index *index, const struct change *change, int64_t step)
+static void record(struct index *index, const struct change *change, int64_t changeset)
 {
-	struct entry old = entry_load(index->store, change->path);
+	unsigned roles =
+		entry_load(index->store, change->path).roles ?: (index->undo ? ROLE_TRACKED : 0);
 
 	entry_save(index->store, change->path,
-	           &(struct entry){ change->new,
-	                            old.roles
-	                                    ?: index->undo ? ROLE_TRACKED
-	                                                   : 0,
-	                            change->git_depth });
-	change_save(index->store, change, &step, 1);
+	           &(struct entry){ change->new, roles, change->git_depth });
+	change_save(index->store, change, &changeset, 1);
 }
 
-static void record_move_of(Store *store, const char *from, const char *to, int64_t step)
+static void record_move_of(Store *store, const char *from, const char *to, int64_t changeset)
 {
 	struct entry entry = entry_load(store, from);
 
@@ -57,24 +54,24 @@ static void record_move_of(Store *store, const char *from, const char *to, int64
 	change_save(store,
 	            &(struct change){ (char *)from, entry.git_depth, .old = entry.state,
 	                              .old_id = entry_id(&entry) },
-	            &step, 1);
+	            &changeset, 1);
 	change_save(store,
 	            &(struct change){ (char *)to, entry.git_depth, .new = entry.state,
 	                              .new_id = entry_id(&entry) },
-	            &step, 1);
+	            &changeset, 1);
 }
 
-static void record_move(Store *store, const struct change *move, int64_t step)
+static void record_move(Store *store, const struct change *move, int64_t changeset)
 {
 	g_autoptr(GPtrArray) below = entries_below(store, move->note);
 
 	if (entry_load(store, move->note).state.mode)
-		record_move_of(store, move->note, move->path, step);
+		record_move_of(store, move->note, move->path, changeset);
 	for (size_t i = 0; i < below->len; i++) {
 		g_autofree char *to =
 			g_strconcat(move->path, (char *)below->pdata[i] + strlen(move->note), NULL);
 
-		record_move_of(store, below->pdata[i], to, step);
+		record_move_of(store, below->pdata[i], to, changeset);
 	}
 }
 
@@ -92,7 +89,7 @@ static bool is_removal(const struct change *change)
 }
 
 /* A folder that is to be closed to us gets its mode after what it holds. */
-static bool write_path(struct index *index, const struct change *change, int64_t step,
+static bool write_path(struct index *index, const struct change *change, int64_t changeset,
                        GError **error)
 {
 	struct change open = *change;
@@ -100,17 +97,17 @@ static bool write_path(struct index *index, const struct change *change, int64_t
 	open.new.mode |= S_ISDIR(open.new.mode) ? S_IRWXU : 0;
 	if (!restore_path(index, &open, error))
 		return failure_at_path(change, error);
-	record(index, change, step);
+	record(index, change, changeset);
 	return true;
 }
 
 static bool remove_path(struct index *index, struct rewind *rewind, const struct change *change,
-                        int64_t step, GError **error)
+                        int64_t changeset, GError **error)
 {
 	g_autoptr(GError) why = NULL;
 
 	if (restore_path(index, change, &why)) {
-		record(index, change, step);
+		record(index, change, changeset);
 	} else if (why->code != ENOTEMPTY) {
 		g_propagate_error(error, g_steal_pointer(&why));
 		return failure_at_path(change, error);
@@ -121,7 +118,7 @@ static bool remove_path(struct index *index, struct rewind *rewind, const struct
 }
 
 /* The plan is sorted, so folders are made before what they hold and removed after it. */
-static bool carry_out(struct index *index, struct rewind *rewind, int64_t step, GError **error)
+static bool carry_out(struct index *index, struct rewind *rewind, int64_t changeset, GError **error)
 {
 	bool going = true;
 	size_t written = 0;
@@ -129,46 +126,47 @@ static bool carry_out(struct index *index, struct rewind *rewind, int64_t step, 
 	for_each_change (move, rewind->moves) {
 		if (!restore_move(index, move->note, move->path, error))
 			return failure_at_path(move, error);
-		record_move(index->store, move, step);
+		record_move(index->store, move, changeset);
 	}
 	for_each_change (change, rewind->plan)
-		written += going =
-			going && (is_removal(change) || write_path(index, change, step, error));
+		written += going = going && (is_removal(change) ||
+		                             write_path(index, change, changeset, error));
 	while (written-- > 0) {
 		const struct change *change = &g_array_index(rewind->plan, struct change, written);
 
 		if (is_removal(change))
-			going = going && remove_path(index, rewind, change, step, error);
+			going = going && remove_path(index, rewind, change, changeset, error);
 		else if (S_ISDIR(change->new.mode) && ~change->new.mode & S_IRWXU)
 			restore_path(index, change, NULL);
 	}
 	return going;
 }
 
-#define REVERSED "(SELECT value FROM json_each((SELECT reverses FROM steps WHERE id = ?1)))"
+#define REVERSED "(SELECT value FROM json_each((SELECT reverses FROM changesets WHERE id = ?1)))"
 
 /* A redo that overwrote nothing does not stand itself: the calls that it brought back do. One that
  * stopped stands for what it did, so that this can be taken back too. */
-static void close_step(Store *store, int64_t step, bool is_done)
+static void close_changeset(Store *store, int64_t changeset, bool is_done)
 {
 	Database *db = store->db;
-	g_autoptr(GArray) changes = changes_of_step(store, step, CHANGES_MADE);
+	g_autoptr(GArray) changes = changes_of_changeset(store, changeset, CHANGES_MADE);
 	g_autofree char *git = summarize_git(store, changes);
 
 	execute(db, "DELETE FROM pending");
-	execute(db, "UPDATE steps SET keeper = NULL, git = ?, stands = stands OR ? WHERE id = ?",
-	        TEXT(git), NUMBER(!is_done), NUMBER(step));
-	if (!is_done)
-		return execute(
-			db,
-			"DELETE FROM steps WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM changes WHERE step = ?1)",
-			NUMBER(step));
-	execute(db, "UPDATE steps SET stands = 0, reversed_by = ?1 WHERE id IN " REVERSED,
-	        NUMBER(step));
 	execute(db,
-	        "UPDATE steps SET stands = 1, reversed_by = NULL WHERE reversed_by IN " REVERSED
-	        " AND NOT (SELECT stands FROM steps WHERE id = ?1)",
-	        NUMBER(step));
+	        "UPDATE changesets SET keeper = NULL, git = ?, stands = stands OR ? WHERE id = ?",
+	        TEXT(git), NUMBER(!is_done), NUMBER(changeset));
+	if (!is_done)
+		return execute(db,
+		               "DELETE FROM changesets WHERE id = ?1"
+		               "  AND NOT EXISTS (SELECT 1 FROM changes WHERE changeset = ?1)",
+		               NUMBER(changeset));
+	execute(db, "UPDATE changesets SET stands = 0, reversed_by = ?1 WHERE id IN " REVERSED,
+	        NUMBER(changeset));
+	execute(db,
+	        "UPDATE changesets SET stands = 1, reversed_by = NULL WHERE reversed_by IN " REVERSED
+	        " AND NOT (SELECT stands FROM changesets WHERE id = ?1)",
+	        NUMBER(changeset));
 }
 
 static void save_pending(Store *store, const GArray *changes)
@@ -181,16 +179,16 @@ static void save_pending(Store *store, const GArray *changes)
 		        NUMBER(change->new.content));
 }
 
-bool rewind_apply(struct index *index, struct rewind *rewind, int64_t step, GError **error)
+bool rewind_apply(struct index *index, struct rewind *rewind, int64_t changeset, GError **error)
 {
 	save_pending(index->store, rewind->moves);
 	save_pending(index->store, rewind->plan);
 	if (rewind->moves->len + rewind->plan->len > 0)
 		store_make_durable(index->store);
 
-	bool is_done = carry_out(index, rewind, step, error);
+	bool is_done = carry_out(index, rewind, changeset, error);
 
-	close_step(index->store, step, is_done);
+	close_changeset(index->store, changeset, is_done);
 	return is_done;
 }
 
@@ -203,19 +201,19 @@ static bool has_id(const struct index *index, const char *path, int64_t id)
 }
 
 static void recover_move(struct index *index, struct rewind *rewind, const struct change *move,
-                         int64_t step)
+                         int64_t changeset)
 {
 	if (has_id(index, move->path, move->old_id) ||
 	    (has_id(index, move->note, move->old_id) &&
 	     restore_move(index, move->note, move->path, NULL)))
-		record_move(index->store, move, step);
+		record_move(index->store, move, changeset);
 	else
 		changes_add(rewind->left, move, NULL);
 }
 
 /* Each path is as it was, as it should be, or on the way; any other has been changed since. */
 static void recover_change(struct index *index, struct rewind *rewind, const struct change *change,
-                           int64_t step)
+                           int64_t changeset)
 {
 	restore_clear_up(index, change);
 
@@ -225,7 +223,7 @@ static void recover_change(struct index *index, struct rewind *rewind, const str
 
 	if (state_equal(now, change->new)) {
 		if (!state_equal(entry_load(index->store, change->path).state, now))
-			record(index, change, step);
+			record(index, change, changeset);
 	} else if (state_equal(now, change->old) ||
 	           (S_ISDIR(now.mode) && S_ISDIR(change->new.mode)) ||
 	           (!now.mode && S_ISDIR(change->old.mode) != S_ISDIR(change->new.mode))) {
@@ -259,16 +257,16 @@ void rewind_recover(struct index *index)
 	if (!query_number(store->db, "SELECT 1 FROM pending"))
 		return;
 
-	int64_t step =
-		query_number(store->db, "SELECT max(id) FROM steps WHERE kind IN ('" STEP_UNDO
-	                                "', '" STEP_REDO "')");
+	int64_t changeset =
+		query_number(store->db, "SELECT max(id) FROM changesets WHERE kind IN ('" KIND_UNDO
+	                                "', '" KIND_REDO "')");
 	g_autoptr(GArray) pending = load_pending(store);
 	auto_rewind struct rewind rewind = rewind_new();
 	g_autoptr(GError) error = NULL;
 
 	for_each_change (change, pending)
-		(change->note ? recover_move : recover_change)(index, &rewind, change, step);
-	close_step(store, step, carry_out(index, &rewind, step, &error));
+		(change->note ? recover_move : recover_change)(index, &rewind, change, changeset);
+	close_changeset(store, changeset, carry_out(index, &rewind, changeset, &error));
 	if (error)
 		index_notice(index, "An undo that was cut short could not be finished: %s",
 		             error->message);

@@ -27,8 +27,8 @@ struct rewind_wishes {
 /* plan.c. It uses up `changes`. The plan includes the conflicts that force can overcome. */
 struct rewind rewind_plan(struct index *index, GArray *changes, const struct rewind_wishes *wishes);
 
-/* Gives the changes to `step`, an open undo or redo, and closes that. It stops at the first
- * failure, and then the steps that it reverses still stand. */
-bool rewind_apply(struct index *index, struct rewind *rewind, int64_t step, GError **error);
+/* Gives the changes to `changeset`, an open undo or redo, and closes that. It stops at the first
+ * failure, and then the changesets that it reverses still stand. */
+bool rewind_apply(struct index *index, struct rewind *rewind, int64_t changeset, GError **error);
 /* Finishes one that a crash cut short. Call it before anything else looks at the workspace. */
 void rewind_recover(struct index *index);

@@ -217,7 +217,7 @@ static bool consider_folder(struct scan *scan, const struct walk_entry *at, cons
 static bool seems_unchanged(const struct index *index, const char *path, const struct entry *old,
                             const struct entry *new)
 {
-	return old->ctime && old->ctime == new->ctime &&entry_same_file(old, new) &&
+	return entry_same_file(old, new) && old->ctime && new->ctime == old->ctime &&
 	       old->born == new->born && old->roles == new->roles &&
 	       old->git_depth == new->git_depth && !old->state.skip &&
 	       !is_hidden(index, path, false);
@@ -236,7 +236,7 @@ static void consider_file(struct scan *scan, const struct walk_entry *at, const 
 		watch_file(index->watch, at->folder, at->name, at->path);
 	if (trust_times && seems_unchanged(index, at->path, old, new))
 		return;
-	if (new->roles &(ROLE_GUARDED | ROLE_REF))
+	if ((ROLE_GUARDED | ROLE_REF) & new->roles)
 		g_tree_insert(index->for_guards, g_strdup(at->path),
 		              finding_new(at->path,
 		                          S_ISDIR(old->state.mode) ? &(struct entry){ 0 } : old,
@@ -389,7 +389,7 @@ static void scan_paths(struct index *index, GTree *paths, const char *urgent)
 
 	for (scan.rank = RANK_SOURCE; scan.rank <= RANK_REST; scan.rank++) {
 		g_hash_table_remove_all(walked);
-		for_each_node(node, scan.waiting[scan.rank])
+		for_each_node (node, scan.waiting[scan.rank])
 			scan_path(&scan, g_tree_node_key(node));
 	}
 	for (size_t i = 0; i < findings->len; i++)
@@ -399,7 +399,8 @@ static void scan_paths(struct index *index, GTree *paths, const char *urgent)
 
 static void move_paths(GTree *from, GTree *to)
 {
-	for_each_node(node, from) path_set_add(to, g_tree_node_key(node));
+	for_each_node (node, from)
+		path_set_add(to, g_tree_node_key(node));
 	g_tree_remove_all(from);
 }
 
@@ -407,8 +408,7 @@ static void add_folders_to_reconsider(const struct index *index, GTree *paths)
 {
 	g_autoptr(GTree) folders = path_set_new();
 
-	for_each_node(node, paths)
-	{
+	for_each_node (node, paths) {
 		const char *path = g_tree_node_key(node);
 		g_autofree char *folder =
 			decides_for_folder(index, path_name(path)) ? path_parent(path) : NULL;

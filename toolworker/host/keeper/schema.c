@@ -12,14 +12,14 @@ static const char schema[] =
 	"CREATE TABLE files (path TEXT PRIMARY KEY, mode, content, skip, roles, git_depth,"
 	"  inode, born, size, mtime, ctime) WITHOUT ROWID;"
 	"CREATE INDEX skipped_files ON files (skip) WHERE skip > 0;"
-	"CREATE TABLE changes (step INTEGER, seq INTEGER, path TEXT, git_depth,"
+	"CREATE TABLE changes (changeset INTEGER, seq INTEGER, path TEXT, git_depth,"
 	"  old_mode, old_content, old_skip, old_id, new_mode, new_content, new_skip, new_id, guard,"
-	"  PRIMARY KEY (step, seq)) WITHOUT ROWID;"
+	"  PRIMARY KEY (changeset, seq)) WITHOUT ROWID;"
 	"CREATE INDEX changes_by_seq ON changes (seq);"
-	"CREATE TABLE steps (id INTEGER PRIMARY KEY, kind, label, time, uid, user, conversation,"
-	"  turn, tool, subject, keeper, link, file, early, with_jobs, interrupted, stands,"
-	"  reverses, reversed_by, kept_by, git);"
-	"CREATE INDEX open_steps ON steps (keeper) WHERE keeper IS NOT NULL;"
+	"CREATE TABLE changesets (id INTEGER PRIMARY KEY, kind, label, time, uid, user,"
+	"  conversation, turn, tool, subject, keeper, link, file, early, with_jobs, interrupted,"
+	"  stands, reverses, reversed_by, kept_by, git);"
+	"CREATE INDEX open_changesets ON changesets (keeper) WHERE keeper IS NOT NULL;"
 	"CREATE TABLE pending (path TEXT, source TEXT, git_depth, id,"
 	"  old_mode, old_content, new_mode, new_content);"
 	"CREATE TABLE user_refs (path TEXT PRIMARY KEY, content) WITHOUT ROWID;"
@@ -28,35 +28,35 @@ static const char schema[] =
 	"PRAGMA user_version = " G_STRINGIFY(FORMAT_VERSION) ";";
 
 /* Format 1 kept files whole, gave a reason for skipping one as a negative content, and let each
- * step own a stretch of one list of changes. */
-#define CONTENT_AND_SKIP(column) \
-	"coalesce((SELECT new FROM renumbered WHERE old = " column "), 0), max(-" column ", 0)"
-
+ * call own a stretch of one list of changes. */
 static const char set_aside_format_1[] =
 	"ALTER TABLE contents RENAME TO contents_1; ALTER TABLE files RENAME TO files_1;"
-	"ALTER TABLE steps RENAME TO steps_1; ALTER TABLE pending RENAME TO pending_1;"
-	"DROP INDEX open_steps; CREATE TEMP TABLE renumbered (old INTEGER PRIMARY KEY, new)";
+	"ALTER TABLE steps RENAME TO changesets_1; ALTER TABLE journal RENAME TO changes_1;"
+	"ALTER TABLE pending RENAME TO pending_1;"
+	"CREATE TEMP TABLE renumbered (old INTEGER PRIMARY KEY, new)";
 
-static const char convert_format_1[] = "INSERT INTO files SELECT path, mode, " CONTENT_AND_SKIP(
-	"content") ","
-		   "  NOT guard_only, 0, inode, 0, size, mtime, ctime FROM files_1;"
-		   "INSERT INTO changes SELECT id, seq, path, 0, old_mode, " CONTENT_AND_SKIP(
-			   "old_content") ", 0,"
-					  "  new_mode, " CONTENT_AND_SKIP(
-						  "new_content") ", 0, guard"
-								 "  FROM steps_1 JOIN journal ON seq > first AND seq <= coalesce(last, seq)"
-								 "  WHERE kind != 'jobs' OR guard IS NOT NULL;"
-								 "INSERT INTO steps (id, kind, label, time, uid, user, conversation, turn, tool, subject,"
-								 "  keeper, interrupted, stands, reversed_by)"
-								 "  SELECT id, kind, label, time, uid, user, conversation, turn, tool, subject,"
-								 "  iif(last IS NULL, keeper, NULL), interrupted, stands, reversed_by FROM steps_1;"
-								 "INSERT INTO pending SELECT path, NULL, 0, 0,"
-								 "  old_mode, coalesce((SELECT new FROM renumbered WHERE old = old_content), 0),"
-								 "  new_mode, coalesce((SELECT new FROM renumbered WHERE old = new_content), 0) FROM pending_1;"
-								 "INSERT OR IGNORE INTO rejected SELECT hash FROM changes JOIN contents ON id = new_content"
-								 "  WHERE guard IS NOT NULL;"
-								 "DROP TABLE contents_1; DROP TABLE files_1; DROP TABLE journal; DROP TABLE steps_1;"
-								 "DROP TABLE pending_1; DROP TABLE renumbered; PRAGMA incremental_vacuum";
+static const char convert_format_1[] =
+	"INSERT INTO files SELECT path, mode, coalesce(new, 0), max(-content, 0), NOT guard_only,"
+	"  0, inode, 0, size, mtime, ctime FROM files_1 LEFT JOIN renumbered ON old = content;"
+	"INSERT INTO changes SELECT id, seq, path, 0,"
+	"  old_mode, coalesce(was.new, 0), max(-old_content, 0), 0,"
+	"  new_mode, coalesce(now.new, 0), max(-new_content, 0), 0, guard"
+	"  FROM changesets_1 JOIN changes_1 ON seq > first AND seq <= coalesce(last, seq)"
+	"  LEFT JOIN renumbered AS was ON was.old = old_content"
+	"  LEFT JOIN renumbered AS now ON now.old = new_content"
+	"  WHERE kind != 'jobs' OR guard IS NOT NULL;"
+	"INSERT INTO changesets (id, kind, label, time, uid, user, conversation, turn, tool,"
+	"  subject, keeper, interrupted, stands, reversed_by)"
+	"  SELECT id, kind, label, time, uid, user, conversation, turn, tool, subject,"
+	"  iif(last IS NULL, keeper, NULL), interrupted, stands, reversed_by FROM changesets_1;"
+	"INSERT INTO pending SELECT path, NULL, 0, 0,"
+	"  old_mode, coalesce(was.new, 0), new_mode, coalesce(now.new, 0) FROM pending_1"
+	"  LEFT JOIN renumbered AS was ON was.old = old_content"
+	"  LEFT JOIN renumbered AS now ON now.old = new_content;"
+	"INSERT OR IGNORE INTO rejected SELECT hash FROM changes JOIN contents ON id = new_content"
+	"  WHERE guard IS NOT NULL;"
+	"DROP TABLE contents_1; DROP TABLE files_1; DROP TABLE changes_1; DROP TABLE changesets_1;"
+	"DROP TABLE pending_1; DROP TABLE renumbered; PRAGMA incremental_vacuum";
 
 static void compress_contents(Store *store)
 {

@@ -49,7 +49,7 @@ bool store_keeper_lives(const Store *store, int64_t keeper);
 int64_t store_room(Store *store, enum rank rank);
 /* Whether these bytes may be added now. It may commit first, unless they are guarded. */
 bool store_reserve(Store *store, int64_t bytes, enum rank rank);
-/* Whether old steps should make way. */
+/* Whether old changesets should make way. */
 bool store_is_nearly_full(Store *store);
 /* Fails unless the disk has room to record what a call does. */
 bool store_check_disk(Store *store, GError **error);

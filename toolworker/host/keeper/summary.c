@@ -193,8 +193,7 @@ static void describe_refs(GString *text, const struct side *old, const struct si
 	g_autoptr(GHashTable) packed_now = read_packed_refs(new, repacked ? names : NULL);
 	size_t moved = 0;
 
-	for_each_node(node, names)
-	{
+	for_each_node (node, names) {
 		const char *name = g_tree_node_key(node);
 		g_autofree char *then = target_of(old, packed_then, name),
 				*now = target_of(new, packed_now, name);
@@ -276,8 +275,7 @@ char *summarize_git(Store *store, const GArray *changes)
 		    g_strv_contains(WORDS("index", "config"), name))
 			path_set_add(names, name);
 	}
-	for_each_node(node, repositories)
-	{
+	for_each_node (node, repositories) {
 		if (count++ >= MOST_REPOSITORIES)
 			continue;
 

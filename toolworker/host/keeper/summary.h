@@ -10,8 +10,7 @@ char *summarize_git(Store *store, const GArray *changes);
 void changes_keep_notable(GArray *changes);
 /* "changed 3 files: M src/a.c, A b.c, D old.c", then `git`; of bounded length. Null for neither. */
 char *summarize(const GArray *notable, const char *git);
-/* "NAME: NOTE; ..." or, with `guard`, "NAME (guard NOTE); ..."; of bounded length. Null for none.
- */
+/* "NAME: NOTE; ..." or, with `guard`, "NAME (guard NOTE); ..."; of bounded length. Or null. */
 char *summarize_notes(const GArray *changes, bool guard);
 
 /* 'A', 'M' or 'D'. */

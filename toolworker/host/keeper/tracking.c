@@ -63,9 +63,9 @@ bool guards_look_into(const struct index *index, int parent, const char *path, i
 
 bool is_hidden(const struct index *index, const char *path, bool is_folder)
 {
-	for_each_node(
-		node,
-		index->link_targets) if (path_is_within(path, g_tree_node_key(node))) return true;
+	for_each_node (node, index->link_targets)
+		if (path_is_within(path, g_tree_node_key(node)))
+			return true;
 	return is_secret(&index->settings->plan->secrets, path, is_folder);
 }
 
@@ -74,8 +74,7 @@ void note_link(struct index *index, int parent, const char *path)
 	const Plan *plan = index->settings->plan;
 	char target[PATH_MAX] = "";
 
-	/* One that a tool makes hides nothing from that tool, and must not end a file's tracking.
-	 */
+	/* One that a tool makes hides nothing from that tool, and must end no tracking. */
 	if (!is_secret(&plan->secrets, path, false) ||
 	    (index->tools_are_running && !entry_load(index->store, path).state.mode) ||
 	    readlinkat(parent, path_name(path), target, sizeof target - 1) < 0)

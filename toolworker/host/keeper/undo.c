@@ -4,18 +4,18 @@
 
 #include "common/files.h"
 #include "common/text.h"
+#include "toolworker/host/keeper/changesets.h"
 #include "toolworker/host/keeper/guard.h"
 #include "toolworker/host/keeper/rewind.h"
-#include "toolworker/host/keeper/steps.h"
 #include "toolworker/host/keeper/summary.h"
 
 enum {
 	MOST_LISTED = 100,
 };
 
-/* The steps that ?1, a uid or -1, may take back, in the conversation ?2 if that is not null. */
+/* The changesets that ?1, a uid or -1, may take back, in the conversation ?2 if there is one. */
 #define STANDING \
-	"stands AND kind != '" STEP_UNDO \
+	"stands AND kind != '" KIND_UNDO \
 	"' AND ?1 IN (-1, uid) AND (?2 IS NULL OR conversation = ?2)"
 #define CHOSEN "(SELECT value FROM json_each(?1))"
 
@@ -26,17 +26,17 @@ static char *choose_calls(Store *store, json_t *params, GError **error)
 	const char *conversation = json_get_text(params, "conversation");
 	bool whole_turn = json_is_true(json_object_get(params, "turn"));
 	int64_t uid = visible_uid(params);
-	int64_t anchor = query_number(store->db, "SELECT max(id) FROM steps WHERE " STANDING,
+	int64_t anchor = query_number(store->db, "SELECT max(id) FROM changesets WHERE " STANDING,
 	                              NUMBER(uid), TEXT(conversation));
 
-	if (label && !find_step(store, params, label, &anchor, error))
+	if (label && !find_changeset(store, params, label, &anchor, error))
 		return NULL;
 
 	g_autofree char *ids =
 		query_text(store->db,
-	                   "SELECT json_group_array(id) FROM steps WHERE " STANDING
+	                   "SELECT json_group_array(id) FROM changesets WHERE " STANDING
 	                   " AND (id >= ?3 OR ?4 AND (conversation, turn) IN"
-	                   "  (SELECT conversation, turn FROM steps WHERE id = ?3))",
+	                   "  (SELECT conversation, turn FROM changesets WHERE id = ?3))",
 	                   NUMBER(uid), TEXT(conversation), NUMBER(anchor), NUMBER(whole_turn));
 
 	if (text_equal(ids, "[]")) {
@@ -46,30 +46,31 @@ static char *choose_calls(Store *store, json_t *params, GError **error)
 	return g_steal_pointer(&ids);
 }
 
-/* Whether the changes are surely these steps' own. */
+/* Whether the changes are surely these changesets' own. */
 static bool check_ownership(Store *store, const char *ids, GError **error)
 {
-	g_autofree char *overlapping = steps_overlapping(store, ids);
+	g_autofree char *overlapping = changesets_overlapping(store, ids);
 
 	if (query_number(store->db,
-	                 "SELECT 1 FROM steps WHERE keeper IS NOT NULL AND kind = '" STEP_CALL "'"))
+	                 "SELECT 1 FROM changesets WHERE keeper IS NOT NULL AND kind = '" KIND_CALL
+	                 "'"))
 		return failure(error, "a call is running in this workspace");
 	if (overlapping)
 		return failure(error, "call %s ran at the same time, and some changes may be its",
 		               overlapping);
-	if (query_number(store->db, "SELECT 1 FROM steps WHERE interrupted AND id IN " CHOSEN,
+	if (query_number(store->db, "SELECT 1 FROM changesets WHERE interrupted AND id IN " CHOSEN,
 	                 TEXT(ids)))
 		return failure(error,
 		               "the call was interrupted, so later changes count as its own");
 	return true;
 }
 
-/* An undo or a redo. The steps are JSON arrays of ids. */
+/* An undo or a redo. The changesets are JSON arrays of ids. */
 struct reversal {
 	const char *kind;
 	GArray *changes;      /* to reverse */
 	const char *calls;    /* that the person hears of */
-	const char *reverses; /* the steps that it takes back, if any */
+	const char *reverses; /* the changesets that it takes back, if any */
 	bool stands;          /* even if it overwrites nothing */
 };
 
@@ -78,7 +79,7 @@ static char *objection(Store *store, const struct reversal *reversal, const stru
 {
 	g_autoptr(GError) why = NULL;
 
-	if (!check_ownership(store, text_equal(reversal->kind, STEP_UNDO) ? reversal->calls : "[]",
+	if (!check_ownership(store, text_equal(reversal->kind, KIND_UNDO) ? reversal->calls : "[]",
 	                     &why))
 		return g_strdup(why->message);
 	return summarize_notes(rewind->conflicts, false);
@@ -93,7 +94,7 @@ static json_t *outcome(Store *store, const char *ids, GArray *made, const char *
 	              TEXT(ids), NUMBER(MOST_LISTED));
 
 	while (next_row(store->db, rows))
-		json_array_append_new(calls, describe_step(store, column_number(rows, 0)));
+		json_array_append_new(calls, describe_changeset(store, column_number(rows, 0)));
 	changes_keep_notable(made);
 
 	g_autofree char *summary = summarize(made, git);
@@ -151,7 +152,8 @@ static json_t *reverse(struct index *index, json_t *params, const struct reversa
 	Store *store = index->store;
 	struct rewind_wishes wishes = {
 		json_object_get(params, "except"),
-		query_number(store->db, "SELECT 1 FROM steps WHERE with_jobs AND id IN " CHOSEN,
+		query_number(store->db,
+		             "SELECT 1 FROM changesets WHERE with_jobs AND id IN " CHOSEN,
 		             TEXT(reversal->reverses)),
 	};
 	auto_rewind struct rewind rewind = rewind_plan(index, reversal->changes, &wishes);
@@ -165,20 +167,20 @@ static json_t *reverse(struct index *index, json_t *params, const struct reversa
 		return NULL;
 	}
 
-	int64_t step = step_open(store, reversal->kind, json_object_get(params, "about"));
+	int64_t changeset = changeset_open(store, reversal->kind, json_object_get(params, "about"));
 
-	execute(store->db, "UPDATE steps SET stands = ?, reverses = ? WHERE id = ?",
+	execute(store->db, "UPDATE changesets SET stands = ?, reverses = ? WHERE id = ?",
 	        NUMBER(reversal->stands || rewind.conflicts->len > 0), TEXT(reversal->reverses),
-	        NUMBER(step));
-	if (!rewind_apply(index, &rewind, step, &why)) {
+	        NUMBER(changeset));
+	if (!rewind_apply(index, &rewind, changeset, &why)) {
 		failure(error, "the %s stopped at %s. Nothing is lost; run it again to finish",
 		        reversal->kind, why->message);
 		return NULL;
 	}
 
-	g_autoptr(GArray) made = changes_of_step(store, step, CHANGES_MADE);
+	g_autoptr(GArray) made = changes_of_changeset(store, changeset, CHANGES_MADE);
 	g_autofree char *git =
-		query_text(store->db, "SELECT git FROM steps WHERE id = ?", NUMBER(step));
+		query_text(store->db, "SELECT git FROM changesets WHERE id = ?", NUMBER(changeset));
 
 	return outcome(store, reversal->calls, made, git, &rewind);
 }
@@ -186,10 +188,11 @@ static json_t *reverse(struct index *index, json_t *params, const struct reversa
 json_t *undo_calls(struct index *index, json_t *params, GError **error)
 {
 	g_autofree char *ids = choose_calls(index->store, params, error);
-	g_autoptr(GArray) changes = ids ? changes_of_steps(index->store, ids, CHANGES_MADE) : NULL;
+	g_autoptr(GArray) changes =
+		ids ? changes_of_changesets(index->store, ids, CHANGES_MADE) : NULL;
 
 	return ids ? reverse(index, params,
-	                     &(struct reversal){ STEP_UNDO, changes, ids, ids, true }, error)
+	                     &(struct reversal){ KIND_UNDO, changes, ids, ids, true }, error)
 	           : NULL;
 }
 
@@ -198,11 +201,11 @@ static json_t *bring_back(struct index *index, json_t *params, const char *label
 {
 	int64_t id;
 
-	if (!find_step(index->store, params, label, &id, error))
+	if (!find_changeset(index->store, params, label, &id, error))
 		return NULL;
 
 	g_autofree char *ids = g_strdup_printf("[%" PRId64 "]", id);
-	g_autoptr(GArray) changes = changes_of_step(index->store, id, CHANGES_PUT_BACK);
+	g_autoptr(GArray) changes = changes_of_changeset(index->store, id, CHANGES_PUT_BACK);
 
 	if (changes->len == 0) {
 		failure(error, "nothing of call %s was put back", label);
@@ -213,13 +216,14 @@ static json_t *bring_back(struct index *index, json_t *params, const char *label
 			                   change->old, .note = change->note };
 
 	json_t *result = reverse(index, params,
-	                         &(struct reversal){ STEP_REDO, changes, ids, NULL, true }, error);
+	                         &(struct reversal){ KIND_REDO, changes, ids, NULL, true }, error);
 
 	if (!result || json_is_true(json_object_get(params, "dry_run")))
 		return result;
 	guards_accept(index->store, changes);
 	execute(index->store->db,
-	        "UPDATE steps SET kept_by = (SELECT max(id) FROM steps) WHERE id = ?", NUMBER(id));
+	        "UPDATE changesets SET kept_by = (SELECT max(id) FROM changesets) WHERE id = ?",
+	        NUMBER(id));
 	return result;
 }
 
@@ -233,9 +237,9 @@ json_t *redo_calls(struct index *index, json_t *params, GError **error)
 
 	int64_t undo = query_number(
 		store->db,
-		"SELECT max(id) FROM steps WHERE stands AND kind = '" STEP_UNDO "'"
+		"SELECT max(id) FROM changesets WHERE stands AND kind = '" KIND_UNDO "'"
 		" AND ?1 IN (-1, uid) AND (?2 IS NULL OR id IN"
-		"  (SELECT reversed_by FROM steps WHERE conversation = ?2))",
+		"  (SELECT reversed_by FROM changesets WHERE conversation = ?2))",
 		NUMBER(visible_uid(params)), TEXT(json_get_text(params, "conversation")));
 
 	if (!undo) {
@@ -244,11 +248,11 @@ json_t *redo_calls(struct index *index, json_t *params, GError **error)
 	}
 
 	g_autofree char *calls = query_text(
-		store->db, "SELECT json_group_array(id) FROM steps WHERE reversed_by = ?",
+		store->db, "SELECT json_group_array(id) FROM changesets WHERE reversed_by = ?",
 		NUMBER(undo));
 	g_autofree char *reverses = g_strdup_printf("[%" PRId64 "]", undo);
-	g_autoptr(GArray) changes = changes_of_step(store, undo, CHANGES_MADE);
+	g_autoptr(GArray) changes = changes_of_changeset(store, undo, CHANGES_MADE);
 
 	return reverse(index, params,
-	               &(struct reversal){ STEP_REDO, changes, calls, reverses, false }, error);
+	               &(struct reversal){ KIND_REDO, changes, calls, reverses, false }, error);
 }

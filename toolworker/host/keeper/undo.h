@@ -1,6 +1,6 @@
 /* What people ask of the keeper. docs/protocol.md gives the parameters and the results.
  * `params` also has "only_uid" if the person may see no one else's calls, and for the two that
- * change the workspace "about", which is for step_open(). */
+ * change the workspace "about", which is for changeset_open(). */
 #pragma once
 
 #include "common/json.h"
@@ -19,9 +19,9 @@ json_t *list_untracked(Store *store);
 
 /* For a query: -1 if the person may see every call. */
 int64_t visible_uid(json_t *params);
-/* The step whose name begins with `label`. */
-bool find_step(Store *store, json_t *params, const char *label, int64_t *id, GError **error);
-/* The step as a client sees it, without its files. */
-json_t *describe_step(Store *store, int64_t id);
+/* The changeset whose name begins with `label`. */
+bool find_changeset(Store *store, json_t *params, const char *label, int64_t *id, GError **error);
+/* The changeset as a client sees it, without its files. */
+json_t *describe_changeset(Store *store, int64_t id);
 /* The first of the changes as a client sees them, and their number under "NAME_count". */
 void describe_changes(json_t *object, const char *name, const GArray *changes, size_t most);
