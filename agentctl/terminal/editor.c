@@ -14,6 +14,7 @@
 enum {
 	HISTORY_SIZE = 1000,
 	CHOICES_SHOWN = 20,
+	ESCAPE_MS = 200, /* the rest of a key that begins with Esc comes within this */
 };
 
 struct Editor {
@@ -48,8 +49,11 @@ static unsigned char insert_paste(EditLine *line, wint_t key G_GNUC_UNUSED)
 {
 	g_autoptr(GString) pasted = g_string_new(NULL);
 	size_t mark = strlen(PASTE_ENDS);
+	el_rfunc_t reader = NULL;
 	wchar_t c;
 
+	el_wget(line, EL_GETCFN, &reader);
+	el_wset(line, EL_GETCFN, EL_BUILTIN_GETCFN); /* ours makes up keys */
 	while (el_wgetc(line, &c) == 1) {
 		g_string_append_unichar(pasted, c == '\r' ? '\n' : c);
 		if (pasted->len >= mark &&
@@ -58,6 +62,7 @@ static unsigned char insert_paste(EditLine *line, wint_t key G_GNUC_UNUSED)
 			break;
 		}
 	}
+	el_wset(line, EL_GETCFN, reader);
 	return CC_REFRESH;
 }
 
@@ -131,6 +136,8 @@ static unsigned char complete_word(EditLine *line, wint_t key G_GNUC_UNUSED)
 #define LATER_MESSAGE_KEY L"\033[904~"
 #define DRAFT_KEY L"\033[905~"
 #define WAKE_KEY L"\033[906~"
+/* Ends an Esc that came alone, which would take the next key with it. By itself it does nothing. */
+#define ALONE L"\034"
 
 static unsigned char go_up(EditLine *line, wint_t key G_GNUC_UNUSED)
 {
@@ -176,16 +183,22 @@ static unsigned char wake(EditLine *line, wint_t key G_GNUC_UNUSED)
 static int read_key(EditLine *line, wchar_t *key)
 {
 	struct pollfd watched[] = { { STDIN_FILENO, POLLIN }, { editor_of(line)->wake, POLLIN } };
+	bool may_wake = watched[1].fd >= 0;
 
-	if (poll(watched, G_N_ELEMENTS(watched), FOREVER) < 0 && interrupt_count() > 0)
+	if (may_wake && poll(watched, G_N_ELEMENTS(watched), FOREVER) < 0 && interrupt_count() > 0)
 		return -1;
-	if (!watched[0].revents)
+
+	bool woken = may_wake && !watched[0].revents;
+
+	if (woken)
 		el_wpush(line, WAKE_KEY);
 	el_wset(line, EL_GETCFN, EL_BUILTIN_GETCFN);
 
 	int count = el_wgetc(line, key);
 
 	el_wset(line, EL_GETCFN, read_key);
+	if (count == 1 && *key == '\033' && !woken && poll(watched, 1, ESCAPE_MS) == 0)
+		el_wpush(line, ALONE);
 	return count;
 }
 
@@ -210,6 +223,7 @@ static const struct {
 	{ L"^I", L"complete" },
 	{ DRAFT_KEY, L"draft" },
 	{ WAKE_KEY, L"wake" },
+	{ L"\\e" ALONE, L"ed-redisplay" },
 	{ L"^G", L"keep" },
 	{ L"\\e\\r", L"line-feed" },
 	{ L"\\e\\n", L"line-feed" },
@@ -252,6 +266,7 @@ Editor *editor_new(const char *state_dir, completer *complete, void *context)
 	el_set(editor->line, EL_PROMPT, give_prompt);
 	el_set(editor->line, EL_CLIENTDATA, editor);
 	el_set(editor->line, EL_SIGNAL, 1);
+	el_wset(editor->line, EL_GETCFN, read_key);
 	el_set(editor->line, EL_HIST, history, editor->history);
 	for (size_t i = 0; i < G_N_ELEMENTS(actions); i++)
 		el_wset(editor->line, EL_ADDFN, actions[i].name, actions[i].help, actions[i].run);
@@ -287,8 +302,6 @@ static char *read_with_editing(Editor *editor)
 	screen_mark_pastes(true);
 	if (editor->draft)
 		el_wpush(editor->line, DRAFT_KEY);
-
-	el_wset(editor->line, EL_GETCFN, editor->wake >= 0 ? read_key : EL_BUILTIN_GETCFN);
 
 	g_autofree char *message = g_strdup(el_gets(editor->line, &count));
 

@@ -59,9 +59,15 @@ static void append_gist(GString *rows, const struct ended_call *call, const char
 
 	if (!text_equal(outcome, "ok"))
 		text = append_line(rows, past_error_label(text), columns);
-	if (call->is_command && !text_equal(outcome, "denied"))
-		for (text = call->in_full ? text : last_lines(text, OUTPUT_LINES); *text;)
-			text = append_line(rows, text, columns);
+	if (!call->is_command || text_equal(outcome, "denied"))
+		return;
+
+	const char *shown = call->in_full ? text : last_lines(text, OUTPUT_LINES);
+
+	if (shown > text)
+		append_line(rows, "…", columns);
+	while (*shown)
+		shown = append_line(rows, shown, columns);
 }
 
 void result_render(GString *rows, const struct ended_call *call, int columns)

@@ -98,7 +98,7 @@ static void output_shows_while_a_command_runs_and_a_narrow_window_stays_tidy(voi
 	terminal_expect_last(
 		terminal,
 		"  line9\n  [changed 1 file: A go]\n\nThese words are wrapped\nat spaces.\n\n>");
-	if (!g_regex_match_simple("> hello\n✓ bash seq[^\n]*…  \\S+s\n  line8\n",
+	if (!g_regex_match_simple("> hello\n✓ bash seq[^\n]*…  \\S+s\n  …\n  line8\n",
 	                          terminal_screen(terminal), 0, 0))
 		fail_msg("%s", terminal_screen(terminal));
 }
@@ -128,6 +128,18 @@ static void ctrl_c_at_the_prompt_drops_the_line(void **state)
 	terminal_type(terminal, CTRL_C);
 	terminal_expect_last(terminal, "\n>");
 	converse(terminal, "hello\r", "\n> hello\nOne.");
+	leave(terminal);
+}
+
+static void esc_at_the_prompt_does_not_take_the_next_key(void **state)
+{
+	script_model(*state, SAYS("One."));
+
+	g_autoptr(Terminal) terminal = start_chat(*state, 80);
+
+	terminal_type(terminal, "\033");
+	terminal_expect_output(terminal);
+	converse(terminal, "fix it\r", "> fix it\nOne.");
 	leave(terminal);
 }
 
@@ -576,6 +588,7 @@ int main(void)
 		scratch_test(output_shows_while_a_command_runs_and_a_narrow_window_stays_tidy),
 		scratch_test(ctrl_c_stops_the_turn_and_keeps_the_conversation),
 		scratch_test(ctrl_c_at_the_prompt_drops_the_line),
+		scratch_test(esc_at_the_prompt_does_not_take_the_next_key),
 		scratch_test(a_signal_at_the_prompt_ends_the_chat_and_restores_the_terminal),
 		scratch_test(words_and_calls_are_parted_by_a_blank_row),
 		scratch_test(pasted_lines_and_alt_enter_make_one_message),

@@ -148,6 +148,12 @@ void terminal_expect_last(Terminal *terminal, const char *text)
 			fail_msg("'%s' never came last on:\n%s", text, terminal_screen(terminal));
 }
 
+void terminal_expect_output(Terminal *terminal)
+{
+	if (!read_more(terminal, new_deadline()))
+		fail_msg("nothing came after:\n%s", terminal_screen(terminal));
+}
+
 int terminal_finish(Terminal *terminal)
 {
 	int64_t deadline = new_deadline();

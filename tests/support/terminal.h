@@ -29,5 +29,7 @@ const char *terminal_screen(const Terminal *terminal);
 void terminal_expect(Terminal *terminal, const char *text);
 /* The same, until `text` is the last thing on the screen. */
 void terminal_expect_last(Terminal *terminal, const char *text);
+/* Waits for the program to write anything more. */
+void terminal_expect_output(Terminal *terminal);
 /* Reads until the program ends, and returns its status as in struct run. */
 int terminal_finish(Terminal *terminal);
