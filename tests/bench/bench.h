@@ -18,7 +18,7 @@
 #define PROGRAM(name) BUILD_DIR "/bin/" name
 
 extern const char *scratch;    /* emptied before each run */
-extern const char *peers;      /* their node_modules */
+extern const char *peers;      /* their node_modules, and others' projects */
 extern const char *linux_tree; /* a workspace of its own */
 
 /* process.c */
@@ -67,5 +67,6 @@ void print_fact(const char *title, const char *format, ...) G_GNUC_PRINTF(2, 3);
 double now_ms(void);
 
 /* The suites. */
-void bench_commands(void), bench_tree(void), bench_undo(void), bench_build(void), bench_files(void),
-	bench_search(void), bench_loop(void), bench_connections(void), bench_growth(void);
+void bench_commands(void), bench_tree(void), bench_undo(void), bench_build(void),
+	bench_caches(void), bench_files(void), bench_search(void), bench_loop(void),
+	bench_connections(void), bench_growth(void);

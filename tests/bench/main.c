@@ -11,7 +11,7 @@ static const struct {
 	{ "undo", bench_undo },         { "build", bench_build },
 	{ "files", bench_files },       { "search", bench_search },
 	{ "loop", bench_loop },         { "connections", bench_connections },
-	{ "growth", bench_growth },
+	{ "growth", bench_growth },     { "caches", bench_caches },
 };
 
 int main(int argc, char **argv)
