@@ -101,6 +101,35 @@ static void an_env_file_that_a_file_tool_wrote_is_no_secret_until_the_user_chang
 	assert_lacks(kept(*state, "cat .env ~/.agentd* || true"), "hush");
 }
 
+static const char *key_of(const char *path)
+{
+	return format("%s-%.16s", strrchr(path, '/') + 1,
+	              until_teardown(g_compute_checksum_for_string(G_CHECKSUM_SHA256, path, -1)));
+}
+
+/* The sample has a line for each file: its path in the state folder, a tab, and printf's format. */
+static void a_home_of_version_1_opens(void **state)
+{
+	Scratch *scratch = *state;
+
+	need_namespaces();
+	put_file(scratch, JAR, "jar");
+	put_file(scratch, ".gitignore", "node_modules\n");
+	put_file(scratch, "node_modules/deep/.env", "KEY=hush\n");
+	host_shell(
+		scratch,
+		format("umask 77; sed \"s|@WORKSPACE_KEY@|%s|; s|@CACHE_KEY@|%s|; s|@UID@|$UID|; s|@WORKSPACE@|$PWD|\" "
+	               "'" SOURCE_DIR "/tests/formats/homes-1.txt' | while read -r path text; do "
+	               "printf \"$text\" | install -D -m 600 /dev/stdin \"%s/$path\"; done",
+	               key_of(scratch->workspace),
+	               key_of(format("%s/.m2/repository", scratch->home)), scratch->state));
+	assert_string_equal(kept(scratch, "cat ~/.cache/built"), "warm\n");
+	assert_lacks(kept(scratch, "cat node_modules/deep/.env"), "hush");
+	if (strstr(agentctl(scratch, "doctor").out, "no overlay"))
+		skip_because("this machine cannot put an overlay on the scratch folder");
+	assert_string_equal(kept(scratch, "cat ~/.m2/repository/fetched.jar"), "jar\n");
+}
+
 static void a_home_that_a_tool_has_spoilt_still_serves(void **state)
 {
 	need_namespaces();
@@ -179,6 +208,7 @@ int main(void)
 		scratch_test(what_the_user_adds_to_a_cache_later_is_never_hidden),
 		scratch_test(
 			an_env_file_that_a_file_tool_wrote_is_no_secret_until_the_user_changes_it),
+		scratch_test(a_home_of_version_1_opens),
 		scratch_test(a_home_that_a_tool_has_spoilt_still_serves),
 		scratch_test(file_tools_use_what_commands_made_in_the_temporary_folder),
 		scratch_test(file_tools_use_listed_folders_by_absolute_path_alone),
