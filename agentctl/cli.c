@@ -31,6 +31,10 @@ bool cli_parse(struct cli *cli, GOptionContext *context, int *argc, char ***argv
 		  "Let no tool change the workspace" },
 		{ "allow-host", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->hosts,
 		  "Let commands reach this host", "HOST" },
+		{ "host-port", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->host_ports,
+		  "Let commands reach this port of your localhost", "PORT" },
+		{ "publish", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->published,
+		  "Show this port of the jail on your localhost", "PORT" },
 		{ "yes", 0, 0, G_OPTION_ARG_NONE, &cli->yes,
 		  "Approve whatever the policy asks about" },
 		{ 0 },
@@ -50,13 +54,17 @@ void cli_override(struct cli *cli, const char *key, const char *value)
 	(*overrides)[count + 1] = NULL;
 }
 
-static void allow_hosts(struct cli *cli)
+static void extend_list(struct cli *cli, const char *key, const char *const *configured,
+                        char **more)
 {
-	g_autofree char *before = g_strjoinv(";", (char **)cli->config->network.allow);
-	g_autofree char *added = g_strjoinv(";", cli->hosts);
+	if (!more)
+		return;
+
+	g_autofree char *before = g_strjoinv(";", (char **)configured);
+	g_autofree char *added = g_strjoinv(";", more);
 	g_autofree char *all = g_strconcat(before, *before ? ";" : "", added, NULL);
 
-	cli_override(cli, "network.allow", all);
+	cli_override(cli, key, all);
 }
 
 static bool settle_remote(struct cli *cli, GError **error)
@@ -99,13 +107,17 @@ bool cli_settle(struct cli *cli, GError **error)
 	if (cli->read_only)
 		cli_override(cli, "jail.read_only", "true");
 	/* To ignore --read-only in silence would be dangerous. */
-	if (cli->socket && (cli->options.overrides || cli->hosts))
-		return failure(error, "a running daemon keeps its own settings, so -o, --model, "
-		                      "--read-only and --allow-host cannot apply to it");
+	if (cli->socket &&
+	    (cli->options.overrides || cli->hosts || cli->host_ports || cli->published))
+		return failure(
+			error,
+			"a running daemon keeps its own settings, so -o, --model, "
+			"--read-only, --allow-host, --host-port and --publish cannot apply to it");
 	if (!(cli->config = config_load(&cli->options, error)))
 		return false;
-	if (cli->hosts)
-		allow_hosts(cli);
+	extend_list(cli, "network.allow", cli->config->network.allow, cli->hosts);
+	extend_list(cli, "network.host_ports", cli->config->network.host_ports, cli->host_ports);
+	extend_list(cli, "network.publish", cli->config->network.publish, cli->published);
 	return !cli->remote || settle_remote(cli, error);
 }
 
@@ -120,5 +132,7 @@ void cli_clear(struct cli *cli)
 	g_free(cli->resume);
 	g_free(cli->model);
 	g_strfreev(cli->hosts);
+	g_strfreev(cli->host_ports);
+	g_strfreev(cli->published);
 	g_strfreev(cli->operands);
 }

@@ -25,7 +25,7 @@ struct cli {
 	/* As typed; cli_settle() folds these into the members above. */
 	gboolean system, read_only;
 	char *model;
-	char **hosts;
+	char **hosts, **host_ports, **published;
 };
 
 /* Adds --continue and --resume to `context`. */

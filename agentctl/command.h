@@ -16,8 +16,8 @@ struct command {
 
 extern const struct command acp_command, ask_command, audit_command, call_command, changes_command,
 	chat_command, diff_command, redo_command, undo_command, demo_command, doctor_command,
-	mcp_command, policy_command, reset_home_command, sessions_command, status_command,
-	stop_command, tools_command;
+	hosts_command, mcp_command, policy_command, reset_home_command, sessions_command,
+	status_command, stop_command, tools_command;
 
 /* The flags of a command whose only one is --json. */
 #define JSON_FLAG(variable, help) \

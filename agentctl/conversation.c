@@ -88,6 +88,13 @@ static char *describe_call(json_t *call)
 	return g_string_free(text, false);
 }
 
+/* --yes opens no network. In a chat the person is there all the same; elsewhere nothing may wait.
+ */
+static bool answers_by_flag(const Conversation *conversation, const json_t *params)
+{
+	return conversation->yes && !(conversation->is_chat && meta_get(params, META_NETWORK));
+}
+
 static enum answer decide(Conversation *conversation, json_t *params, char **why_not)
 {
 	json_t *subject = json_object_get(params, "toolCall");
@@ -108,6 +115,9 @@ static enum answer decide(Conversation *conversation, json_t *params, char **why
 		               ? ANSWER_NO
 		               : approval_ask_to_keep(json_as_text(meta_get(params, META_REASON))
 		                                              ?: "");
+	if (meta_get(params, META_NETWORK))
+		return answers_by_flag(conversation, params) ? ANSWER_NO
+		                                             : approval_ask_about_network(params);
 	if (conversation->yes)
 		return ANSWER_ONCE;
 	if (!approval_possible())
@@ -136,6 +146,7 @@ static void on_permission(void *owner, json_t *id, json_t *params)
 		[ANSWER_NO] = "reject_once",
 		[ANSWER_ONCE] = "allow_once",
 		[ANSWER_ALWAYS] = "allow_always",
+		[ANSWER_FOR_GOOD] = "allow_in_workspace",
 	};
 	Conversation *conversation = owner;
 	g_autofree char *why_not = NULL;
@@ -148,7 +159,7 @@ static void on_permission(void *owner, json_t *id, json_t *params)
 	rpc_reply(conversation->link->rpc, id,
 	          json_pack("{s:{s:s, s:s*}, s:{s:s*}}", "outcome", "outcome",
 	                    option ? "selected" : "cancelled", "optionId", option, "_meta",
-	                    META_APPROVAL, conversation->yes ? "--yes" : NULL));
+	                    META_APPROVAL, answers_by_flag(conversation, params) ? "--yes" : NULL));
 	emit(conversation,
 	     json_pack("{s:s, s:O*, s:O*, s:s}", "type", "approval", "id",
 	               json_object_get(json_object_get(params, "toolCall"), "toolCallId"), "rule",

@@ -9,10 +9,10 @@
 #include "common/text.h"
 
 static const struct command *const commands[] = {
-	&chat_command,       &ask_command,     &sessions_command, &demo_command, &tools_command,
-	&call_command,       &changes_command, &diff_command,     &undo_command, &redo_command,
-	&audit_command,      &policy_command,  &status_command,   &stop_command, &doctor_command,
-	&reset_home_command, &acp_command,     &mcp_command,
+	&chat_command,   &ask_command,        &sessions_command, &demo_command,   &tools_command,
+	&call_command,   &changes_command,    &diff_command,     &undo_command,   &redo_command,
+	&audit_command,  &policy_command,     &hosts_command,    &status_command, &stop_command,
+	&doctor_command, &reset_home_command, &acp_command,      &mcp_command,
 };
 
 /* The first word that is neither a flag nor a flag's value; null if there is none. */

@@ -20,20 +20,30 @@ static void on_progress(void *owner, json_t *params)
 		progress_add(toolbox->progress, json_get_text(params, "message") ?: "");
 }
 
+static void on_notice(void *owner G_GNUC_UNUSED, json_t *params)
+{
+	screen_say(stderr, DIM "%s", json_get_text(params, "text") ?: "");
+}
+
 static void on_elicitation(void *owner, json_t *id, json_t *params)
 {
+	static const char *const scopes[] = {
+		[ANSWER_ALWAYS] = SCOPE_CONVERSATION, [ANSWER_FOR_GOOD] = SCOPE_ALWAYS
+	};
 	Toolbox *toolbox = owner;
 	const char *call = json_get_text(params, "message") ?: "";
 	const json_t *meta = json_object_get(params, "_meta");
 	enum answer answer = toolbox->yes ? ANSWER_ONCE
+	                     : json_object_get(meta, META_NETWORK)
+	                             ? approval_ask_about_network(params)
 	                     : json_object_get(meta, META_GUARDED)
 	                             ? approval_ask_to_keep(json_get_text(meta, META_REASON) ?: "")
 	                             : approval_ask(call, NULL, NULL, NULL);
 	json_t *result;
 
-	if (answer == ANSWER_ONCE)
-		result = json_pack("{s:s, s:{s:b}, s:{s:s*}}", "action", "accept", "content",
-		                   "approve", true, "_meta", META_APPROVAL,
+	if (answer >= ANSWER_ONCE)
+		result = json_pack("{s:s, s:{s:b, s:s*}, s:{s:s*}}", "action", "accept", "content",
+		                   "approve", true, "scope", scopes[answer], "_meta", META_APPROVAL,
 		                   toolbox->yes ? "--yes" : NULL);
 	else
 		result = json_pack("{s:s}", "action", answer == ANSWER_NO ? "decline" : "cancel");
@@ -42,6 +52,7 @@ static void on_elicitation(void *owner, json_t *id, json_t *params)
 
 static const struct rpc_method methods[] = {
 	{ "notifications/progress", .notification = on_progress },
+	{ METHOD_NOTICE, .notification = on_notice },
 	{ "elicitation/create", .request = on_elicitation },
 	{ 0 },
 };

@@ -29,7 +29,12 @@
 	KEY(jail, max_open_files, NUMBER, "16384") \
 	KEY(jail, scratch_size, NUMBER, "4G")
 
-#define NETWORK_KEYS(KEY) KEY(network, allow, LIST, NULL)
+#define NETWORK_KEYS(KEY) \
+	KEY(network, allow, LIST, NULL) \
+	KEY(network, ask, CHOICE, "auto", "auto|true|false") \
+	KEY(network, host_ports, LIST, NULL) \
+	KEY(network, publish, LIST, NULL) \
+	KEY(network, upstream, TEXT, NULL)
 
 #define POLICY_KEYS(KEY) KEY(policy, file, PATH, NULL)
 

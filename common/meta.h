@@ -31,6 +31,13 @@
 #define META_REQUEST "agentd/request"
 /* In place of the rule, when it asks whether to keep what guards put back: the call. */
 #define META_GUARDED "agentd/guarded"
+/* In place of the rule, when a command waits for the network: what it wants, and for how long a
+ * yes may last, as a list of the SCOPE_ names. */
+#define META_NETWORK "agentd/network"
+#define META_SCOPES "agentd/scopes"
+#define SCOPE_ONCE "once"
+#define SCOPE_CONVERSATION "conversation"
+#define SCOPE_ALWAYS "always"
 /* In its result: how the approval was given. */
 #define META_APPROVAL "agentd/approval"
 
@@ -41,9 +48,11 @@
 #define METHOD_PROJECT "agentd/project"
 #define METHOD_ACTIVITY "agentd/activity"
 #define METHOD_RESET_HOME "agentd/reset_home"
+#define METHOD_NETWORK "agentd/network"
 #define METHOD_CHANGES "agentd/changes"
 #define METHOD_DIFF "agentd/diff"
 #define METHOD_UNDO "agentd/undo"
 #define METHOD_REDO "agentd/redo"
-/* A notification from toolworker. */
+/* Notifications from toolworker. */
+#define METHOD_NOTICE "notifications/agentd/notice"
 #define METHOD_PUT_BACK "notifications/agentd/put_back"

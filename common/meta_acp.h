@@ -33,4 +33,5 @@
 #define ACP_CALL "_agentd/call"
 #define ACP_REWIND "_agentd/rewind"
 #define ACP_MODEL "_agentd/model"
+#define ACP_NETWORK "_agentd/network"
 #define ACP_STATUS "_agentd/status"

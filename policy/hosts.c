@@ -35,6 +35,44 @@ bool endpoint_parse(const char *text, struct endpoint *endpoint)
 	return parse_host(host, endpoint->host, sizeof endpoint->host);
 }
 
+char *endpoint_text(const struct endpoint *endpoint)
+{
+	return g_strdup_printf(strchr(endpoint->host, ':') ? "[%s]:%d" : "%s:%d", endpoint->host,
+	                       endpoint->port);
+}
+
+bool endpoint_address(const struct endpoint *endpoint, struct sockaddr_storage *address)
+{
+	struct sockaddr_in v4 = { AF_INET, htons(endpoint->port) };
+	struct sockaddr_in6 v6 = { AF_INET6, htons(endpoint->port) };
+
+	*address = (struct sockaddr_storage){ 0 };
+	if (inet_aton(endpoint->host, &v4.sin_addr))
+		memcpy(address, &v4, sizeof v4);
+	else if (inet_pton(AF_INET6, endpoint->host, &v6.sin6_addr) == 1)
+		memcpy(address, &v6, sizeof v6);
+	return address->ss_family != AF_UNSPEC;
+}
+
+bool endpoint_is_private(const struct endpoint *endpoint)
+{
+	struct sockaddr_storage address;
+
+	if (endpoint_address(endpoint, &address))
+		return !address_is_public((struct sockaddr *)&address);
+	return endpoint_is_loopback(endpoint);
+}
+
+bool endpoint_is_loopback(const struct endpoint *endpoint)
+{
+	struct in_addr address;
+
+	return inet_aton(endpoint->host, &address)
+	               ? ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
+	               : g_strv_contains(WORDS("::1", "localhost"), endpoint->host) ||
+	                         g_str_has_suffix(endpoint->host, ".localhost");
+}
+
 static bool parse_entry(const char *entry, struct endpoint *endpoint, bool *is_domain)
 {
 	*is_domain = g_str_has_prefix(entry, "*.");
@@ -50,11 +88,10 @@ bool hosts_check(const char *const *allowed, GError **error)
 
 	for (; *allowed; allowed++)
 		if (!parse_entry(*allowed, &endpoint, &is_domain))
-			return failure(
-				error,
-				"network.allow: '%s' is not HOST, *.DOMAIN or HOST:PORT; entries are "
-				"separated by ; and have no scheme or path",
-				*allowed);
+			return failure(error,
+			               "'%s' is not HOST, *.DOMAIN or HOST:PORT; entries are "
+			               "separated by ; and have no scheme or path",
+			               *allowed);
 	return true;
 }
 

@@ -39,5 +39,8 @@ chat_handler chat_run;
 /* What a word that begins with @ could become. */
 char **chat_complete_path(const struct chat *chat, const char *word);
 
+/* network.c */
+chat_handler chat_allow, chat_publish;
+
 /* rewind.c */
 chat_handler chat_diff, chat_undo, chat_redo, chat_keep, chat_rewind;

@@ -6,6 +6,7 @@
 #include "agentctl/interrupt.h"
 #include "agentctl/terminal/screen.h"
 #include "common/files.h"
+#include "common/meta.h"
 #include "common/scope.h"
 #include "common/text.h"
 
@@ -15,13 +16,21 @@ enum {
 	ROWS_AT_A_GLANCE = 10
 };
 
-static const struct {
-	const char *word;
-	enum answer answer;
-} answers[] = {
-	{ "y", ANSWER_ONCE },        { "yes", ANSWER_ONCE }, { "a", ANSWER_ALWAYS },
-	{ "always", ANSWER_ALWAYS }, { "n", ANSWER_NO },     { "no", ANSWER_NO },
-	{ "", ANSWER_NO },
+/* What may be answered beside no. */
+struct offer {
+	const char *prompt;
+	struct {
+		const char *word; /* or just its first letter */
+		enum answer answer;
+	} answers[4];
+};
+
+static const struct offer yes_or_no = { "[y]es", { { "yes", ANSWER_ONCE } } };
+static const struct offer for_a_call = { "[y]es, [a]lways in this conversation",
+	                                 { { "yes", ANSWER_ONCE }, { "always", ANSWER_ALWAYS } } };
+static const struct offer for_a_host = {
+	"[y]es once, for this [c]onversation, [a]lways in this workspace",
+	{ { "yes", ANSWER_ONCE }, { "conversation", ANSWER_ALWAYS }, { "always", ANSWER_FOR_GOOD } }
 };
 
 /* Piped input is part of the prompt, and must never be taken for an answer. */
@@ -67,7 +76,13 @@ static char *words_after_no(const char *typed)
 	return g_strv_length(parts) == 2 ? g_strdup(parts[1]) : NULL;
 }
 
-static enum answer await_answer(int keyboard, const char *question, bool offer_always,
+static bool stands_for(const char *typed, const char *word)
+{
+	return g_ascii_strcasecmp(typed, word) == 0 ||
+	       (g_ascii_tolower(*typed) == *word && !typed[1]);
+}
+
+static enum answer await_answer(int keyboard, const char *question, const struct offer *offer,
                                 char **why_not)
 {
 	screen_ring();
@@ -77,17 +92,17 @@ static enum answer await_answer(int keyboard, const char *question, bool offer_a
 		tcflush(keyboard, TCIFLUSH); /* what was typed ahead answers nothing */
 		if (why_not)
 			screen_say(stderr, DIM "To tell the model why not, answer: no, REASON");
-		screen_print(stderr, BOLD "%s" PLAIN " [y]es, %s[N]o: ", question,
-		             offer_always ? "[a]lways in this conversation, " : "");
+		screen_print(stderr, BOLD "%s" PLAIN " %s, [N]o: ", question, offer->prompt);
 		if (!wait_readable(keyboard, FOREVER) || read_some(keyboard, typed, 4096) <= 0) {
 			screen_print(stderr, "\n");
 			return interrupt_count() > 0 ? ANSWER_NONE : ANSWER_NO;
 		}
 		g_strstrip(typed->str);
-		for (size_t i = 0; i < G_N_ELEMENTS(answers); i++)
-			if (g_ascii_strcasecmp(typed->str, answers[i].word) == 0 &&
-			    (offer_always || answers[i].answer != ANSWER_ALWAYS))
-				return answers[i].answer;
+		for (size_t i = 0; offer->answers[i].word; i++)
+			if (stands_for(typed->str, offer->answers[i].word))
+				return offer->answers[i].answer;
+		if (!*typed->str || stands_for(typed->str, "no"))
+			return ANSWER_NO;
 		if (why_not && (*why_not = words_after_no(typed->str)))
 			return ANSWER_NO;
 	}
@@ -101,7 +116,7 @@ enum answer approval_ask(const char *call, const char *rule, const char *reason,
 		return ANSWER_NONE;
 	screen_release();
 	show(call, rule, reason);
-	return await_answer(keyboard, "Run it?", why_not != NULL, why_not);
+	return await_answer(keyboard, "Run it?", why_not ? &for_a_call : &yes_or_no, why_not);
 }
 
 enum answer approval_ask_about_plan(char **why_not)
@@ -112,7 +127,7 @@ enum answer approval_ask_about_plan(char **why_not)
 		return ANSWER_NONE;
 	screen_release();
 	screen_print(stderr, "\n");
-	return await_answer(keyboard, "Carry out this plan?", false, why_not);
+	return await_answer(keyboard, "Carry out this plan?", &yes_or_no, why_not);
 }
 
 enum answer approval_ask_to_keep(const char *put_back)
@@ -125,5 +140,16 @@ enum answer approval_ask_to_keep(const char *put_back)
 	screen_say(stderr,
 	           YELLOW "This call changed a guarded file, which has been put back:" PLAIN " %s",
 	           put_back);
-	return await_answer(keyboard, "Keep the call's change after all?", false, NULL);
+	return await_answer(keyboard, "Keep the call's change after all?", &yes_or_no, NULL);
+}
+
+enum answer approval_ask_about_network(const json_t *params)
+{
+	auto_fd int keyboard = open_keyboard();
+
+	if (keyboard < 0 || interrupt_count() > 0)
+		return ANSWER_NONE;
+	screen_release();
+	screen_say(stderr, YELLOW "%s", json_as_text(meta_get(params, META_REASON)) ?: "");
+	return await_answer(keyboard, "Allow it?", &for_a_host, NULL);
 }

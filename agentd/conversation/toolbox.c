@@ -54,6 +54,11 @@ static void on_put_back(void *toolbox, json_t *params)
 		json_get_text(params, "put_back") ?: "", json_get_text(params, "call") ?: "");
 }
 
+static void on_notice(void *toolbox, json_t *params)
+{
+	caller_notice(((Toolbox *)toolbox)->caller, "%s", json_get_text(params, "text") ?: "");
+}
+
 static void on_ping(void *toolbox, json_t *id, json_t *params G_GNUC_UNUSED)
 {
 	rpc_reply(((Toolbox *)toolbox)->rpc, id, json_object());
@@ -79,6 +84,7 @@ static const struct rpc_method methods[] = {
 	{ "notifications/progress", .notification = on_progress },
 	{ "elicitation/create", .request = on_elicitation },
 	{ METHOD_PUT_BACK, .notification = on_put_back },
+	{ METHOD_NOTICE, .notification = on_notice },
 	{ "ping", .request = on_ping },
 	{ METHOD_STOPPED, .notification = on_stopped },
 	{ 0 },

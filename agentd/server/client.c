@@ -72,6 +72,7 @@ ROUTED(steer, ACP_STEER, TO_OPEN_SESSION)
 ROUTED(call, ACP_CALL, TO_OPEN_SESSION)
 ROUTED(rewind, ACP_REWIND, TO_OPEN_SESSION)
 ROUTED(model, ACP_MODEL, TO_OPEN_SESSION)
+ROUTED(network, ACP_NETWORK, TO_OPEN_SESSION)
 ROUTED(status, ACP_STATUS, TO_OPEN_SESSION)
 
 static void on_cancel(void *client, json_t *params)
@@ -95,6 +96,7 @@ static const struct rpc_method methods[] = {
 	{ ACP_CALL, on_call },
 	{ ACP_REWIND, on_rewind },
 	{ ACP_MODEL, on_model },
+	{ ACP_NETWORK, on_network },
 	{ ACP_STATUS, on_status },
 	{ ACP_USAGE, on_usage },
 	{ "session/cancel", .notification = on_cancel },

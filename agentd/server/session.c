@@ -318,6 +318,14 @@ static json_t *run_model(Session *session, json_t *params, GError **error)
 	               : NULL;
 }
 
+static json_t *run_network(Session *session, json_t *params, GError **error)
+{
+	return need_conversation(session, error)
+	               ? toolbox_request(session->conversation->toolbox, METHOD_NETWORK,
+	                                 json_incref(params), error)
+	               : NULL;
+}
+
 static json_t *run_status(Session *session, json_t *params, GError **error)
 {
 	Conversation *conversation = session->conversation;
@@ -380,6 +388,7 @@ QUEUED(note)
 QUEUED(call)
 QUEUED(rewind)
 QUEUED(model)
+QUEUED(network)
 QUEUED(status)
 
 /* These two do not wait for the turn to end. */
@@ -450,6 +459,7 @@ static const struct rpc_method methods[] = {
 	{ ACP_CALL, on_call },
 	{ ACP_REWIND, on_rewind },
 	{ ACP_MODEL, on_model },
+	{ ACP_NETWORK, on_network },
 	{ ACP_STATUS, on_status },
 	{ "session/cancel", .notification = on_cancel },
 	{ SESSION_END, .notification = on_end },

@@ -7,6 +7,8 @@
 #include "common/files.h"
 #include "tests/fuzz/support/fuzz.h"
 #include "toolworker/host/launcher/loading.h"
+#include "toolworker/host/monitor/consent.h"
+#include "toolworker/host/monitor/ports.h"
 #include "toolworker/host/monitor/records.h"
 
 enum role {
@@ -118,7 +120,13 @@ static void play(struct session *session, GString *line)
 
 static const Settings *settings(void)
 {
-	static Plan plan = { .workspace = "/work", .home = "/home/user", .proxied = true };
+	static char *listed[] = { "listed.test", NULL };
+	static Plan plan = {
+		.workspace = "/work",
+		.home = "/home/user",
+		.namespaces = true,
+		.network = { .enabled = true, .listed = listed, .grants_dir = "/nonexistent" }
+	};
 	static Settings *loaded;
 
 	if (!loaded) {
@@ -134,6 +142,9 @@ static void clear_session(struct session *session)
 {
 	calls_write_off(session);
 	assert(world.open_records == 0);
+	assert(session->network.waiting.length == 0);
+	consent_clear(session);
+	ports_clear(session);
 	for (enum peer peer = 0; peer < PEERS; peer++) {
 		link_close(&session->links[peer]);
 		g_free(session->links[peer].failure);

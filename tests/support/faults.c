@@ -29,19 +29,20 @@ static bool tell_kernel(const char *path, const char *text)
 	return write_all(fd, text, strlen(text));
 }
 
-void own_the_mounts(void)
+bool own_the_mounts(void)
 {
 	g_autofree char *users = g_strdup_printf("%u %u 1", getuid(), getuid());
 	g_autofree char *groups = g_strdup_printf("%u %u 1", getgid(), getgid());
 
 	if (!namespaces_work())
-		return;
+		return false;
 	mounts_are_ours =
 		(unshare(CLONE_NEWNS) == 0 || (unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 &&
 	                                       tell_kernel("/proc/self/setgroups", "deny") &&
 	                                       tell_kernel("/proc/self/uid_map", users) &&
 	                                       tell_kernel("/proc/self/gid_map", groups))) &&
 		mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
+	return mounts_are_ours;
 }
 
 void disk_mount(const char *path)

@@ -9,7 +9,7 @@
 int chance_below(int limit);
 
 /* Gives the test program mounts of its own, if this machine allows. Call it before any thread. */
-void own_the_mounts(void);
+bool own_the_mounts(void);
 /* Puts an empty disk of 8 MiB at the path, or skips the test. */
 void disk_mount(const char *path);
 /* Takes all its room but `spare` bytes, with a file that has no name. Closing that gives it back.

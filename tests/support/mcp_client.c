@@ -1,5 +1,6 @@
 #include "tests/support/mcp_client.h"
 
+#include "common/meta.h"
 #include "common/socket.h"
 #include "tests/support/wire.h"
 
@@ -14,9 +15,23 @@ static void on_question(void *owner, json_t *id, json_t *params)
 
 	json_decref(client->question);
 	client->question = json_incref(params);
+	json_decref(client->question_id);
+	client->question_id = json_incref(id);
+	client->questions++;
 	if (client->answer)
-		rpc_reply(client->rpc, id,
-		          json_pack("{s:s, s:{}}", "action", client->answer, "content"));
+		client_answer(client, client->answer, client->scope);
+}
+
+void client_answer(Client *client, const char *action, const char *scope)
+{
+	rpc_reply(client->rpc, client->question_id,
+	          json_pack("{s:s, s:{s:o*, s:s*}}", "action", action, "content", "approve",
+	                    scope ? json_true() : NULL, "scope", scope));
+}
+
+static void on_notice(void *owner, json_t *params)
+{
+	g_string_append(((Client *)owner)->notices, json_get_text(params, "text"));
 }
 
 static const struct rpc_service service = {
@@ -24,6 +39,7 @@ static const struct rpc_service service = {
 		(const struct rpc_method[]){
 			{ "notifications/progress", .notification = on_progress },
 			{ "elicitation/create", .request = on_question },
+			{ METHOD_NOTICE, .notification = on_notice },
 			{ 0 },
 		},
 };
@@ -48,6 +64,7 @@ Client *client_open(int fd, json_t *params)
 		json_object_update_new(hello, params);
 	client->socket = fd;
 	client->progress = g_string_new(NULL);
+	client->notices = g_string_new(NULL);
 	client->results = g_ptr_array_new_with_free_func(free_result);
 	assert_true(sd_event_new(&client->loop) >= 0);
 	client->rpc = rpc_new(client->loop, fd, fd, &service, client, &error);
@@ -83,6 +100,8 @@ void client_free(Client *client)
 	sd_event_unref(client->loop);
 	json_decref(client->hello);
 	json_decref(client->question);
+	json_decref(client->question_id);
+	g_string_free(client->notices, true);
 	g_string_free(client->progress, true);
 	g_ptr_array_unref(client->results);
 	g_free(client);

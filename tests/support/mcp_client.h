@@ -12,7 +12,11 @@ typedef struct {
 	json_t *hello;      /* the result of initialize */
 	GString *progress;  /* the messages of all progress notifications */
 	const char *answer; /* to an elicitation: accept, decline or cancel; null leaves it open */
-	json_t *question;   /* the last elicitation's params */
+	const char *scope;  /* if set, an acceptance fills in the form, with this scope */
+	int questions;      /* so far */
+	json_t *question_id;
+	GString *notices;
+	json_t *question; /* the last elicitation's params */
 	GPtrArray *results;
 } Client;
 
@@ -33,6 +37,15 @@ Client *client_open(int fd, json_t *params);
 /* Closes the connection, and asserts that a server of its own then exits with status 0. */
 void client_free(Client *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Client, client_free)
+/* Answers the last question. */
+void client_answer(Client *client, const char *action, const char *scope);
+/* Handles what the server sends until the condition holds. */
+#define client_await(client, condition) \
+	assert_eventually(({ \
+		while (sd_event_run((client)->loop, 0) > 0) \
+			continue; \
+		(condition); \
+	}))
 
 /* The arguments are those of json_pack(). A Result lasts until its Client is freed. */
 #define call_tool(client, name, ...) await(client, begin_call(client, name, json_pack(__VA_ARGS__)))

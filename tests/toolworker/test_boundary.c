@@ -183,7 +183,7 @@ static void each_helper_of_the_toolworker_opens_only_its_own_files(void **state)
 	                            "--stdio --workspace . -o network.allow=example.com", &socket);
 	g_autoptr(Client) client = client_open(socket, NULL);
 
-	assert_succeeds(bash(client, "true"), "");
+	assert_succeeds(bash(client, "getent hosts a.test"), "a.test"); /* which starts the proxy */
 	for (const char *const *method = WORDS(METHOD_AUDIT, METHOD_POLICY_CHECK, METHOD_DOCTOR);
 	     *method; method++) {
 		json_auto_t *result =

@@ -26,13 +26,11 @@ static struct trial {
 
 static void start_launcher(void)
 {
-	/* With a host to allow, there is a proxy. Nothing connects to it. */
-	trial.launcher = start_program(
-		trial.scratch,
-		WORDS(PROGRAM("toolworker"), "--listen", trial.socket, "--workspace",
-	              trial.scratch->workspace, "-o", "audit.rotate_size=16K", "-o",
-	              namespaces_work() ? "network.allow=example.invalid" : "network.allow="),
-		NULL);
+	trial.launcher =
+		start_program(trial.scratch,
+	                      WORDS(PROGRAM("toolworker"), "--listen", trial.socket, "--workspace",
+	                            trial.scratch->workspace, "-o", "audit.rotate_size=16K"),
+	                      NULL);
 }
 
 static void reconnect(void)
@@ -202,6 +200,8 @@ static void survive_the_death_of(Scratch *scratch, const struct process *process
 	for (int round = 0; round < ROUNDS; round++) {
 		pid_t victim = 0, jail = find(&worker);
 
+		if (process == &proxy) /* which this starts */
+			bash(trial.client, "getent hosts a.test");
 		begin_work();
 		let_work_run();
 		for (int tries = 0; !(victim = find(process)); tries++) { /* runners come and go */

@@ -94,7 +94,9 @@ static void processes_and_scratch_files_end_with_the_connection(void **state)
 
 static void what_it_cannot_enforce_is_an_error_or_is_said(void **state)
 {
-	for (const char *const *option = WORDS("network.allow=example.com", "jail.hide=*.pem");
+	for (const char *const *option = WORDS("network.allow=example.com", "network.ask=true",
+	                                       "network.host_ports=5432", "network.publish=8000",
+	                                       "network.upstream=proxy.test", "jail.hide=*.pem");
 	     *option; option++) {
 		struct run run = run_program(
 			*state, WORDS(PROGRAM("toolworker"), "--stdio", "--workspace", ".", "-o",

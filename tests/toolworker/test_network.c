@@ -1,13 +1,16 @@
-/* The proxy, against a file server that each test starts on the host's loopback. */
+/* The proxy, against a file server that each test starts in a network namespace with no way out. */
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "common/files.h"
+#include "common/meta.h"
+#include "tests/support/island.h"
 #include "tests/support/loopback.h"
 #include "tests/support/mcp_client.h"
+#include "tests/support/processes.h"
 
-static int port;
+static int port, greeter;
 static pid_t server;
 
 /* Sends the file that the path names, or its index.html; for /echo, the request itself. */
@@ -36,7 +39,9 @@ static void serve_one(Scratch *scratch, int client)
 
 static int setup(void **state)
 {
-	auto_fd int listener = loopback_listen(&port);
+	port = 0;
+
+	auto_fd int listener = island_listen(&port);
 	int failed = scratch_setup(state);
 
 	if ((server = fork()) != 0)
@@ -57,7 +62,7 @@ static int teardown(void **state)
 
 static Client *start(Scratch *scratch, const char *host)
 {
-	need_namespaces();
+	need_island();
 	need_program("curl");
 	return client_start(scratch, WORDS("-o", format("network.allow=%s:%d", host, port), "-o",
 	                                   format("jail.env=SITE=http://%s:%d", host, port)));
@@ -71,7 +76,7 @@ static const char *network_records(Scratch *scratch)
 static void a_listed_host_is_reached_plainly_and_by_tunnel(void **state)
 {
 	g_autoptr(Client) client = start(*state, "127.0.0.1");
-	Result *echoed = bash(client, "curl -sS -H 'Host: other.test' $SITE/echo?a=b");
+	Result *echoed = bash(client, "curl -sS --noproxy '' -H 'Host: other.test' $SITE/echo?a=b");
 
 	assert_succeeds(echoed, format("GET /echo?a=b HTTP/1.1\r\nHost: 127.0.0.1:%d\r\n", port));
 	assert_lacks(echoed->text, "other.test");
@@ -80,7 +85,7 @@ static void a_listed_host_is_reached_plainly_and_by_tunnel(void **state)
 	const char *sum =
 		host_shell(*state, "mkdir ../site; seq 1000000 | tee ../site/big | cksum");
 
-	assert_succeeds(bash(client, "curl -sS --proxytunnel $SITE/big | cksum"), sum);
+	assert_succeeds(bash(client, "curl -sS --noproxy '' --proxytunnel $SITE/big | cksum"), sum);
 	assert_contains(
 		network_records(*state),
 		format("\"subject\":\"127.0.0.1:%d\",\"address\":\"127.0.0.1\",\"outcome\":\"ok\"",
@@ -95,11 +100,13 @@ static void another_port_is_refused_explained_and_audited(void **state)
 	const char *why = format("127.0.0.1:%d is not in network.allow", other);
 
 	assert_fails(
-		bash(client, format("curl -sS -m 9 --proxytunnel http://127.0.0.1:%d/", other)),
+		bash(client, format("curl -sS -m 9 --noproxy '' --proxytunnel http://127.0.0.1:%d/",
+	                            other)),
 		why);
 	assert_contains(network_records(*state),
 	                format("127.0.0.1:%d\",\"outcome\":\"denied\"", other));
-	assert_fails(bash(client, "curl -sS --noproxy '*' $SITE/echo"), "exit status 7");
+	assert_fails(bash(client, format("curl -sS --noproxy '*' http://127.0.0.1:%d/", other)),
+	             "exit status 7");
 }
 
 static void a_name_for_a_private_address_needs_the_address_listed(void **state)
@@ -114,6 +121,223 @@ static void a_name_for_a_private_address_needs_the_address_listed(void **state)
 
 	assert_succeeds(bash(with_both, format("curl -fsS http://localhost:%d/echo", port)),
 	                "GET /echo");
+}
+
+static Client *start_with(Scratch *scratch, const char *option)
+{
+	need_island();
+	need_program("curl");
+	return client_start(scratch, WORDS("-o", option));
+}
+
+static void any_tcp_client_reaches_a_listed_host(void **state)
+{
+	g_autoptr(Client) client = start_with(
+		*state, format("network.allow=one.test:%d;two.test:%d;" ISLAND_PUBLIC ":%d", port,
+	                       greeter, greeter));
+	const char *sum =
+		host_shell(*state, "mkdir ../site; seq 1000000 | tee ../site/big | cksum");
+
+	assert_succeeds(
+		bash(client, format("curl -sS --noproxy '*' one.test:%d/big | cksum", port)), sum);
+	assert_succeeds(
+		bash(client,
+	             format("exec 3<>/dev/tcp/two.test/%d; seq 1000000 >&3 & read -r <&3; head -1000000 <&3 | cksum",
+	                    greeter)),
+		sum);
+	assert_succeeds(bash(client, format("head -1 </dev/tcp/" ISLAND_PUBLIC "/%d", greeter)),
+	                "greetings");
+	assert_contains(network_records(*state),
+	                format("\"one.test:%d\",\"address\":\"" ISLAND_PUBLIC
+	                       "\",\"outcome\":\"ok\"",
+	                       port));
+	assert_fails(bash(client, format(": </dev/tcp/one.test/%d", greeter)),
+	             format("one.test:%d is not in network.allow", greeter));
+	assert_fails(bash(client, format(": </dev/tcp/three.test/%d", port)), "Connection refused");
+	assert_fails(bash(client, "echo >/dev/udp/one.test/5000"), "by TCP alone");
+}
+
+static void a_host_that_is_down_refuses_as_it_would_outside(void **state)
+{
+	g_autoptr(Client) client = start_with(*state, "network.allow=one.test:7");
+	Result *result = bash(client, ": </dev/tcp/one.test/7");
+
+	assert_fails(result, "connect: Connection refused");
+	assert_contains(result->text, "[jail: cannot connect to one.test, port 7");
+}
+
+/* It answers each line with "got" and the line, on every address. */
+static void start_server_in_jail(Client *client, int on)
+{
+	if (bash(client, "perl -MIO::Socket::INET -e1")->is_error)
+		skip_because("perl is not installed");
+	assert_succeeds(
+		call_tool(
+			client, "bash", "{s:s, s:b}", "command",
+			format("perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(LocalPort => %d, Listen => 9, ReuseAddr => 1) or die $!;"
+	                       "while ($c = $s->accept) { print $c \"got $_\" while <$c> }'",
+	                       on),
+			"background", true),
+		"Started");
+	client_await(client, strstr(client->notices->str, format("listens on port %d", on)));
+}
+
+static const char *talk_to(int on)
+{
+	return format(
+		"exec 3<>/dev/tcp/127.0.0.1/%d; for word in a b; do echo $word >&3; head -1 <&3; done",
+		on);
+}
+
+static void the_jails_own_servers_and_listed_hosts_leave_each_other_alone(void **state)
+{
+	g_autoptr(Client) client =
+		start_with(*state, format("network.allow=127.0.0.1:%d;one.test:%d", port, greeter));
+
+	start_server_in_jail(client, greeter);
+	assert_succeeds(bash(client, format("head -1 </dev/tcp/one.test/%d", greeter)),
+	                "greetings");
+	assert_succeeds(
+		bash(client,
+	             format("curl -s --http0.9 -N 127.0.0.1:%d >got & until [ -s got ] || ! kill -0 $!; do sleep 0.01; done; kill $!; cat got",
+	                    greeter)),
+		"got GET");
+	assert_succeeds(bash(client, format("curl -sS 127.0.0.1:%d/echo", port)), "GET /echo");
+}
+
+static void a_host_port_leads_to_the_hosts_loopback(void **state)
+{
+	g_autoptr(Client) client =
+		start_with(*state, format("network.host_ports=%d;5432:%d;7", port, greeter));
+
+	assert_succeeds(bash(client, format("curl -sS localhost:%d/echo", port)), "GET /echo");
+	assert_succeeds(bash(client, "head -1 </dev/tcp/localhost/5432"), "greetings");
+	assert_fails(bash(client, format(": </dev/tcp/localhost/%d", greeter)), "refused");
+	assert_contains(bash(client, "cat </dev/tcp/localhost/7")->text,
+	                "cannot connect to localhost, port 7");
+}
+
+static void a_published_port_is_on_the_hosts_loopback_alone(void **state)
+{
+	g_autoptr(Client) client = start_with(*state, "network.publish=8001:8000");
+
+	start_server_in_jail(client, 8000);
+	assert_contains(client->notices->str, "Open it at http://localhost:8001/");
+	assert_string_equal(host_shell(*state, talk_to(8001)), "got a\ngot b\n");
+	host_shell(*state, "! (: </dev/tcp/" ISLAND_PUBLIC "/8001) 2>/dev/null");
+
+	g_autoptr(Client) second = start_with(*state, "network.publish=8001:8000");
+
+	start_server_in_jail(second, 8000);
+	assert_contains(second->notices->str,
+	                "cannot listen on the host's port 8001: Address already in use");
+}
+
+static void a_person_is_told_how_to_publish_and_can(void **state)
+{
+	g_autoptr(Client) client = start_with(*state, "network.ask=true");
+
+	start_server_in_jail(client, 8002);
+	assert_contains(client->notices->str, "type /publish 8002");
+	host_shell(*state, "! (: </dev/tcp/127.0.0.1/8002) 2>/dev/null");
+
+	json_auto_t *result =
+		rpc_call(client->rpc, METHOD_NETWORK, json_pack("{s:s}", "publish", "8002"), NULL);
+
+	assert_non_null(result);
+	assert_string_equal(host_shell(*state, talk_to(8002)), "got a\ngot b\n");
+}
+
+static bool has_proxy(const Client *client)
+{
+	pid_t child;
+
+	for (size_t i = 0; (child = child_of(client->server, i)); i++)
+		if (text_equal(until_teardown(status_of(child, "Name")), "agentd-proxy"))
+			return true;
+	return false;
+}
+
+static void no_proxy_runs_until_the_network_is_used(void **state)
+{
+	g_autoptr(Client) client = start(*state, "one.test");
+
+	assert_succeeds(bash(client, "getent ahosts localhost"), "localhost");
+	assert_false(has_proxy(client));
+	assert_succeeds(bash(client, "curl -sS $SITE/echo"), "GET /echo");
+	assert_true(has_proxy(client));
+}
+
+/* Plays the far end of any tunnel too, and keeps the last request in ../asked. */
+static int start_company_proxy(Scratch *scratch)
+{
+	int at = 0;
+	auto_fd int listener = island_listen(&at);
+
+	stop_program(server, SIGKILL);
+	if ((server = fork()) != 0)
+		return at;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	for (GString *head = g_string_new(NULL);; g_string_truncate(head, 0)) {
+		auto_fd int client = accept(listener, NULL, NULL);
+
+		while (!strstr(head->str, "\r\n\r\n") && read_some(client, head, BUFSIZ) > 0)
+			continue;
+		put_file(scratch, "../asked", head->str);
+		dprintf(client, strstr(head->str, "Proxy-Authorization: Basic bWU6aHVzaEA0Mg==\r\n")
+		                        ? "HTTP/1.1 200 OK\r\n\r\ntunnelled\n"
+		                        : "HTTP/1.1 407 No\r\n\r\n");
+	}
+}
+
+static void a_companys_proxy_is_used_and_its_password_stays_outside(void **state)
+{
+	int at = start_company_proxy(*state);
+	const char *allowed = format("network.allow=far.test:22;one.test:%d", greeter);
+
+	scratch_setenv(*state, "https_proxy", format("http://me:hush%%4042@inner.test:%d/", at));
+	scratch_setenv(*state, "no_proxy", "localhost, .one.test");
+
+	g_autoptr(Client) client = start_with(*state, allowed);
+
+	island_was_queried();
+	assert_succeeds(bash(client, "head -1 </dev/tcp/far.test/22"), "tunnelled");
+	assert_contains(file_text(*state, "../asked"), "CONNECT far.test:22 HTTP/1.1\r\n");
+	assert_false(island_was_queried());
+	assert_succeeds(bash(client, format("head -1 </dev/tcp/one.test/%d", greeter)),
+	                "greetings");
+	assert_fails(bash(client, ": </dev/tcp/other.test/22"), "not in network.allow");
+	assert_lacks(file_text(*state, "../asked"), "other.test");
+	assert_lacks(bash(client, "cat /proc/*/environ | tr '\\0' '\\n'")->text, "hush");
+	assert_contains(network_records(*state), format("\"upstream\":\"inner.test:%d\"", at));
+	assert_lacks(network_records(*state), "hush");
+
+	g_autoptr(Client) wrong =
+		client_start(*state, WORDS("-o", allowed, "-o",
+	                                   format("network.upstream=me:other@inner.test:%d", at)));
+
+	assert_fails(bash(wrong, ": </dev/tcp/far.test/22"), "status 407");
+}
+
+static void bad_settings_are_named(void **state)
+{
+	static const char *const rows[][2] = {
+		{ "network.host_ports=80:", "network.host_ports: '80:' is not PORT" },
+		{ "network.publish=0", "network.publish: '0' is not PORT" },
+		{ "network.publish=80;80:81", "port 80 is there twice" },
+		{ "network.upstream=socks5://me:hush@one.test",
+		  "network.upstream: a proxy's address is" },
+	};
+
+	need_namespaces();
+	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+		struct run run = run_program(*state, WORDS(PROGRAM("toolworker"), "--check",
+		                                           "--workspace", ".", "-o", rows[i][0]));
+
+		assert_contains(run.err, rows[i][1]);
+		assert_lacks(run.err, "hush");
+		assert_int_equal(run.status, EXIT_USAGE);
+	}
 }
 
 static void odd_requests_are_refused(void **state)
@@ -189,11 +413,22 @@ int main(void)
 		network_test(a_listed_host_is_reached_plainly_and_by_tunnel),
 		network_test(another_port_is_refused_explained_and_audited),
 		network_test(a_name_for_a_private_address_needs_the_address_listed),
+		network_test(any_tcp_client_reaches_a_listed_host),
+		network_test(a_host_that_is_down_refuses_as_it_would_outside),
+		network_test(the_jails_own_servers_and_listed_hosts_leave_each_other_alone),
+		network_test(a_host_port_leads_to_the_hosts_loopback),
+		network_test(a_published_port_is_on_the_hosts_loopback_alone),
+		network_test(a_person_is_told_how_to_publish_and_can),
+		network_test(no_proxy_runs_until_the_network_is_used),
+		network_test(a_companys_proxy_is_used_and_its_password_stays_outside),
+		network_test(bad_settings_are_named),
 		network_test(odd_requests_are_refused),
 		network_test(git_clones_through_it),
 		network_test(npm_installs_through_it),
 		network_test(pip_downloads_through_it),
 	};
 
+	island_enter();
+	greeter = island_greeter();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

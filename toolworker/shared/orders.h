@@ -7,7 +7,7 @@
 enum order {
 	/* It, and the home cleaner, first read the uid_t of the user that they work for. */
 	ORDER_JAIL = 'J',
-	/* The proxy for the next jail. */
+	/* The proxy for the next jail. It is forked only when that, or the monitor, needs it. */
 	ORDER_PROXY = 'P',
 	/* The keeper is shared, so only the first order forks one. */
 	ORDER_KEEPER = 'K',

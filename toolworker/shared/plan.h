@@ -6,10 +6,7 @@
 #include "common/config.h"
 #include "common/json.h"
 #include "policy/secrets.h"
-
-enum {
-	PROXY_PORT = 3128 /* on the jail's loopback */
-};
+#include "toolworker/shared/network.h"
 
 /* Where a jail has the host's /etc. Its own /etc links to what everyone may read there. */
 #define HOST_ETC "/.etc"
@@ -43,8 +40,7 @@ struct mask {
 typedef struct {
 	bool namespaces; /* or else Landlock and seccomp alone */
 	bool read_only;
-	bool proxied;
-	const char *const *hosts; /* network.allow */
+	struct network network;
 
 	char *workspace; /* without links */
 	char *alias;     /* as the user named it */

@@ -13,6 +13,7 @@
 #include "toolworker/host/collector/collector.h"
 #include "toolworker/host/home_cleaner/home_cleaner.h"
 #include "toolworker/host/keeper/keeper.h"
+#include "toolworker/host/launcher/environment.h"
 #include "toolworker/host/log_reader/log_reader.h"
 #include "toolworker/host/lookup/lookup.h"
 #include "toolworker/host/monitor/monitor.h"
@@ -52,21 +53,63 @@ static bool start_jail(struct connection *connection, int socket)
 	return pid > 0;
 }
 
+static void forget_proxy(struct connection *connection)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(connection->unborn_proxy); i++)
+		g_clear_pointer(&connection->unborn_proxy[i], sd_event_source_disable_unref);
+}
+
+static int on_proxy_needed(sd_event_source *source G_GNUC_UNUSED, int fd G_GNUC_UNUSED,
+                           uint32_t events, void *data)
+{
+	struct connection *connection = data;
+	int monitor = sd_event_source_get_io_fd(connection->unborn_proxy[0]);
+	int supervisor = sd_event_source_get_io_fd(connection->unborn_proxy[1]);
+
+	if (!(events & EPOLLHUP)) {
+		pid_t pid =
+			fork_keeping("agentd-proxy", monitor, supervisor, environment_upstream());
+
+		if (pid == 0)
+			proxy_main(connection->settings, monitor, supervisor,
+			           environment_upstream());
+		if (pid < 0)
+			report("cannot start a process: %s", g_strerror(errno));
+	}
+	forget_proxy(connection);
+	return 0;
+}
+
+static bool await_need(struct connection *connection, size_t which, int socket)
+{
+	sd_event_source **source = &connection->unborn_proxy[which];
+	auto_fd int copy = fcntl(socket, F_DUPFD_CLOEXEC, 3);
+
+	if (copy < 0 ||
+	    (errno = -sd_event_add_io(sd_event_source_get_event(connection->orders), source, copy,
+	                              EPOLLIN, on_proxy_needed, connection)))
+		return false;
+	g_steal_fd(&copy);
+	return sd_event_source_set_io_fd_own(*source, true) >= 0;
+}
+
+/* Most jails never use the network, so the fork waits for a first message. */
 static bool start_proxy(struct connection *connection, int socket)
 {
 	int pair[2];
 
+	forget_proxy(connection);
 	release_fd(&connection->handover);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
 		return false;
 	connection->handover = pair[0];
 
-	auto_fd int handover = pair[1];
-	pid_t pid = fork_keeping("agentd-proxy", socket, handover);
+	auto_fd int supervisor = pair[1];
 
-	if (pid == 0)
-		proxy_main(connection->settings->config, socket, handover);
-	return pid > 0;
+	if (await_need(connection, 0, socket) && await_need(connection, 1, supervisor))
+		return true;
+	forget_proxy(connection);
+	return false;
 }
 
 void connections_dismiss_keeper(struct connections *connections)
@@ -273,6 +316,7 @@ void connection_free(void *data)
 	struct connection *connection = data;
 
 	sd_event_source_disable_unref(connection->orders);
+	forget_proxy(connection);
 	release_fd(&connection->handover);
 	release_fd(&connection->budget);
 	settings_unref(connection->settings);

@@ -25,6 +25,8 @@ struct connection {
 	sd_event_source *orders;
 	int handover; /* from the next jail to its proxy, or -1 */
 	int budget;   /* shared by all its user's monitors */
+	/* The proxy's sockets to the monitor and the supervisor, until either has work for it. */
+	sd_event_source *unborn_proxy[2];
 };
 
 /* How many the user has. `any`, unless null, gets one of them. */

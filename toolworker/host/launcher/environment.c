@@ -1,12 +1,13 @@
 #include "toolworker/host/launcher/environment.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/files.h"
 #include "common/text.h"
-#include "policy/hosts.h"
 #include "policy/logins.h"
 #include "toolworker/host/launcher/caches.h"
 #include "toolworker/host/launcher/exposing.h"
@@ -19,7 +20,7 @@ enum {
 /* By toolworker itself, for a reload too. */
 static const char needed[] =
 	"HOME PATH TMPDIR XDG_*_HOME NOTIFY_SOCKET WATCHDOG_* INVOCATION_ID JOURNAL_STREAM "
-	"GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM";
+	"GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM NO_PROXY";
 
 /* The variables that reach the jail, unless one holds a login. Case does not count. */
 static const char preferences[] =
@@ -85,12 +86,30 @@ static const char *const fixed[] = {
 };
 
 static char **names_before_shedding;
+static int upstream_file = -1;
+
+int environment_upstream(void)
+{
+	return upstream_file;
+}
+
+/* It may hold a password, and every jail begins as a copy of this process's memory. */
+static void set_upstream_aside(void)
+{
+	const char *url =
+		text_from_environment("https_proxy") ?: text_from_environment("HTTPS_PROXY");
+
+	if (url && ((upstream_file = memfd_create("upstream", MFD_CLOEXEC)) < 0 ||
+	            !write_all(upstream_file, url, strlen(url))))
+		g_error("cannot keep $https_proxy: %s", g_strerror(errno));
+}
 
 void environment_shed(const char *const *passed)
 {
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
 	names_before_shedding = g_listenv();
+	set_upstream_aside();
 	for (char **entry = environ; entry && *entry; entry++) {
 		g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
 		const char *value = *entry + MIN(strlen(name) + 1, strlen(*entry));
@@ -116,26 +135,9 @@ static void set(char ***environment, const char *name, const char *value)
 		*environment = g_environ_setenv(*environment, name, value, true);
 }
 
-/* Loopback names mean the jail's own servers, except for one that the user has listed. */
-static char *names_to_bypass(const Plan *plan)
+static void set_proxy(char ***environment)
 {
-	GString *names = g_string_new("jail");
-
-	for (const char *const *name = WORDS("localhost", "127.0.0.1", "::1"); *name; name++) {
-		struct endpoint entry;
-		bool listed = false;
-
-		for (const char *const *host = plan->hosts; *host; host++)
-			listed |= endpoint_parse(*host, &entry) && text_equal(entry.host, *name);
-		if (!listed)
-			g_string_append_printf(names, ",%s", *name);
-	}
-	return g_string_free(names, false);
-}
-
-static void set_proxy(char ***environment, const Plan *plan)
-{
-	g_autofree char *bypassed = names_to_bypass(plan);
+	static const char bypassed[] = "jail,localhost,127.0.0.1,::1";
 	g_autofree char *url = g_strdup_printf("http://127.0.0.1:%d", PROXY_PORT);
 
 	for (const char *const *name =
@@ -266,8 +268,8 @@ char **environment_for_jail(Plan *plan, const char *const *passed, GError **erro
 	set(&environment, "MISE_TRUSTED_CONFIG_PATHS", plan->top);
 	if (plan->signs_commits)
 		turn_signing_off(&environment);
-	if (plan->proxied)
-		set_proxy(&environment, plan);
+	if (plan->network.has_http_proxy)
+		set_proxy(&environment);
 	for (; *passed; passed++) {
 		g_auto(GStrv) parts = g_strsplit(*passed, "=", 2);
 

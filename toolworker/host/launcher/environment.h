@@ -10,3 +10,5 @@ void environment_shed(const char *const *passed);
 /* Built from nothing but the user's harmless preferences, whose files it adds to the plan. Each of
  * `passed` is NAME, to take the inherited value, or NAME=VALUE. */
 char **environment_for_jail(Plan *plan, const char *const *passed, GError **error);
+/* After environment_shed(): a memory file that holds what $https_proxy did, or -1. */
+int environment_upstream(void);

@@ -6,10 +6,10 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
-#include "policy/hosts.h"
 #include "toolworker/host/launcher/caches.h"
 #include "toolworker/host/launcher/environment.h"
 #include "toolworker/host/launcher/exposing.h"
+#include "toolworker/host/launcher/networking.h"
 #include "toolworker/host/launcher/omissions.h"
 #include "toolworker/host/launcher/preferences.h"
 #include "toolworker/host/launcher/repository.h"
@@ -102,8 +102,8 @@ static void list_private_paths(Plan *plan, const Config *config, const char *con
 	add_private(plan, WORDS(config->model.key_file));
 	add_private(plan, WORDS(config->state_dir, "/run/agentd"));
 	/* Not all of the state folder: the tasks lie there too. */
-	for (const char *const *store = WORDS("audit", "undo", "conversations", "homes"); *store;
-	     store++) {
+	for (const char *const *store = WORDS("audit", "undo", "conversations", "homes", "hosts");
+	     *store; store++) {
 		g_autofree char *path = g_build_filename(config->state_dir, *store, NULL);
 
 		add_private(plan, WORDS(path));
@@ -112,16 +112,15 @@ static void list_private_paths(Plan *plan, const Config *config, const char *con
 
 static bool check_isolation(const Plan *plan, const Config *config, GError **error)
 {
-	if (!plan->namespaces && (*config->network.allow || *config->jail.hide))
+	if (!plan->namespaces && *config->jail.hide)
 		return failure(
 			error,
-			"%s needs jail.isolation=namespaces: Landlock alone cannot enforce it",
-			*config->network.allow ? "network.allow" : "jail.hide");
+			"jail.hide needs jail.isolation=namespaces: Landlock alone cannot enforce it");
 	if (plan->max_processes < 8 || plan->max_open_files < 32 || plan->scratch_size < 1 << 20)
 		return failure(error,
 		               "the least that a jail can work with is jail.max_processes=8, "
 		               "jail.max_open_files=32 and jail.scratch_size=1M");
-	return hosts_check(plan->hosts, error);
+	return true;
 }
 
 static bool plan_memory(Plan *plan, GError **error)
@@ -223,8 +222,6 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 	*plan = (Plan){
 		.namespaces = text_equal(config->jail.isolation, "namespaces"),
 		.read_only = config->jail.read_only,
-		.proxied = *config->network.allow != NULL,
-		.hosts = config->network.allow,
 		.workspace = path_resolve(workspace),
 		.alias = g_canonicalize_filename(workspace, NULL),
 		.home = choose_home(),
@@ -248,8 +245,9 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 	list_private_paths(plan, config, private_paths);
 	if (!secrets_init(&plan->secrets, plan->workspace, plan->home, config->jail.hide,
 	                  config->jail.show, error) ||
-	    !check_isolation(plan, config, error) || !plan_memory(plan, error) ||
-	    !expose_work(plan, config, error) || !expose_surroundings(plan, error))
+	    !check_isolation(plan, config, error) || !plan_network(plan, config, error) ||
+	    !plan_memory(plan, error) || !expose_work(plan, config, error) ||
+	    !expose_surroundings(plan, error))
 		return NULL;
 	plan_scratch(plan, config);
 	for (const char *const *folder = config->folders; *folder; folder++)
@@ -275,6 +273,7 @@ void plan_free(Plan *plan)
 	json_decref(plan->home_files);
 	json_decref(plan->notes_by_word);
 	g_strfreev(plan->withheld_variables);
+	network_clear(&plan->network);
 	secrets_clear(&plan->secrets);
 	g_strfreev(plan->environment);
 	g_free(plan);

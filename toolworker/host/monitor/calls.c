@@ -3,8 +3,9 @@
 #include "common/meta.h"
 #include "common/text.h"
 #include "toolworker/host/monitor/approval.h"
+#include "toolworker/host/monitor/consent.h"
+#include "toolworker/host/monitor/ports.h"
 #include "toolworker/host/monitor/queries.h"
-#include "toolworker/host/monitor/question.h"
 #include "toolworker/host/monitor/records.h"
 #include "toolworker/host/monitor/results.h"
 
@@ -22,6 +23,7 @@ enum call_stage {
 	ASKING,        /* a person decides */
 	CHECKPOINTING, /* the keeper catches up with the workspace */
 	RUNNING,       /* in the worker */
+	OUTWAITING,    /* a question about the network is still open */
 	RECORDING_CHANGES, /* the keeper looks again */
 	OFFERING,          /* a person decides whether to keep what guards put back */
 	KEEPING,           /* the keeper brings that back */
@@ -42,8 +44,9 @@ struct pending_call {
 	struct link *link; /* that it waits for, and the request that it sent there */
 	json_int_t sent;
 	Question *question;
-	char *cancelled; /* why, if it has been */
-	bool has_step;   /* the keeper knows of it */
+	answer_handler *asker; /* if the question is from calls_ask() */
+	char *cancelled;       /* why, if it has been */
+	bool has_step;         /* the keeper knows of it */
 
 	char *rule;           /* that denied it, or asked */
 	const char *approval; /* how it was approved */
@@ -128,6 +131,22 @@ static json_t *with_file(const struct pending_call *call, json_t *params)
 	return params;
 }
 
+static void tell_asker(struct pending_call *call, enum answer answer, const char *how)
+{
+	answer_handler *asker = call->asker;
+
+	call->asker = NULL;
+	asker(call->session, answer, how);
+}
+
+static void drop_side_question(struct pending_call *call)
+{
+	if (!call->asker)
+		return;
+	g_clear_pointer(&call->question, question_withdraw);
+	tell_asker(call, ANSWER_NONE, NULL);
+}
+
 static void reply_and_free(struct pending_call *call)
 {
 	struct session *session = call->session;
@@ -144,6 +163,7 @@ static void reply_and_free(struct pending_call *call)
 		                          json_object_get(call->report, "changes"), META_PUT_BACK,
 		                          call->kept ? NULL
 		                                     : json_object_get(call->report, "put_back"))));
+	drop_side_question(call);
 	g_clear_pointer(&call->question, question_withdraw);
 	if (call->sent)
 		link_forget(call->link, call->sent);
@@ -363,12 +383,36 @@ static enum call_stage run(struct pending_call *call)
 			call->notes,
 			"\n[The last jail ended. This one has none of its background jobs or temporary files.]");
 	call->session->jail.was_lost = false;
+	if (call->tool->runs == RUNS_COMMANDS)
+		ports_open(call->session);
 	return send_to_worker(call, "call");
 }
 
 static enum call_stage after_run(struct pending_call *call, json_t *reply, const char *failure)
 {
-	return take_result(call, reply, failure) ? RECORDING_CHANGES : STAY;
+	return take_result(call, reply, failure) ? OUTWAITING : STAY;
+}
+
+/* Programs often give up sooner than a person answers, and the answer still counts. */
+static enum call_stage outwait(struct pending_call *call)
+{
+	if (call->tool->runs == RUNS_COMMANDS && !any_other(call, RUNNING, RUNNING))
+		consent_expire(call->session);
+	return call->asker ? STAY : RECORDING_CHANGES;
+}
+
+static void on_side_answer(void *context, enum answer answer, const char *how)
+{
+	struct pending_call *call = context;
+
+	call->question = NULL;
+	if (call->stage == OUTWAITING && answer >= ANSWER_YES && text_equal(how, "prompt"))
+		g_string_append(call->notes,
+		                "\n[jail: The user allowed what this command waited for, "
+		                "but only after it had ended. Try again.]");
+	tell_asker(call, answer, how);
+	if (call->stage == OUTWAITING)
+		advance(call, RECORDING_CHANGES);
 }
 
 static void note_repair(GString *notes, const char *by_whom, const char *call, const char *paths)
@@ -534,6 +578,7 @@ static const struct {
 	[ASKING] = { ask },
 	[CHECKPOINTING] = { checkpoint, after_checkpoint },
 	[RUNNING] = { run, after_run },
+	[OUTWAITING] = { outwait },
 	[RECORDING_CHANGES] = { record_changes, after_changes },
 	[OFFERING] = { offer },
 	[KEEPING] = { keep, after_keep },
@@ -606,7 +651,10 @@ void calls_begin(void *owner, json_t *id, json_t *params)
 static void cancel(struct pending_call *call, const char *reason)
 {
 	call->cancelled = call->cancelled ?: g_strdup(reason);
-	if (call->stage == RUNNING)
+	drop_side_question(call);
+	if (call->stage == OUTWAITING)
+		advance(call, RECORDING_CHANGES);
+	else if (call->stage == RUNNING)
 		link_notify(call->link, "cancel", json_pack("{s:I}", "id", call->sent));
 	else if (call->stage == OFFERING)
 		advance(call, ENDING);
@@ -723,8 +771,10 @@ void calls_abandon_questions(struct session *session, const char *reason)
 	struct pending_call *call;
 
 	for_each_call (call, session)
-		if (call->stage == ASKING || call->stage == OFFERING)
+		if (call->stage == ASKING || call->stage == OFFERING || call->stage == OUTWAITING)
 			cancel(call, reason);
+		else
+			drop_side_question(call);
 }
 
 void calls_write_off(struct session *session)
@@ -817,11 +867,38 @@ json_t *calls_with_steps(struct session *session)
 	return labels;
 }
 
+bool calls_ask(struct session *session, const char *message, json_t *meta, answer_handler *handler)
+{
+	json_auto_t *owned = meta;
+	struct pending_call *call, *chosen = NULL;
+
+	/* Nothing says whose connection it is: the newest command's, or else a job's that is read.
+	 */
+	for_each_call (call, session)
+		if (call->stage == RUNNING && call->sent && !call->cancelled &&
+		    (!chosen ||
+		     (chosen->tool->runs != RUNS_COMMANDS && call->tool->runs == RUNS_COMMANDS)))
+			chosen = call;
+	if (!chosen ||
+	    !(chosen->question = question_ask(&session->client, &chosen->request, message,
+	                                      json_incref(owned), on_side_answer, chosen)))
+		return false;
+	chosen->asker = handler;
+	return true;
+}
+
+static void add_note(GString *notes, const char *note)
+{
+	if (notes->len < MOST_NOTE_BYTES && !strstr(notes->str, note))
+		g_string_append_printf(notes, "\n%s", note);
+}
+
 void calls_note(struct session *session, const char *note)
 {
 	struct pending_call *call;
 
 	for_each_call (call, session)
-		if (call->notes->len < MOST_NOTE_BYTES && !strstr(call->notes->str, note))
-			g_string_append_printf(call->notes, "\n%s", note);
+		add_note(call->notes, note);
+	if (session->calls->len == 0)
+		add_note(session->notes, note);
 }

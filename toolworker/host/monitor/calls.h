@@ -1,6 +1,7 @@
 /* A tool call's way through the monitor. calls.c lists its stages. */
 #pragma once
 
+#include "toolworker/host/monitor/question.h"
 #include "toolworker/host/monitor/session.h"
 
 /* From the client. */
@@ -21,7 +22,12 @@ void calls_take_doubt(void *link, json_t *params);
 /* For a new keeper: the names of the calls that began under the last one. */
 json_t *calls_with_steps(struct session *session);
 
-/* Adds a line for the model to each call in flight, unless that has it or has many. */
+/* Asks in the name of a running call, which then waits for the answer even if its command does not.
+ * Takes over `meta`. False if there is nobody to ask; otherwise the handler is called once, with
+ * the session. */
+bool calls_ask(struct session *session, const char *message, json_t *meta, answer_handler *handler);
+/* Adds a line for the model to each call in flight, or else the next, unless that has it or has
+ * many. */
 void calls_note(struct session *session, const char *note);
 
 /* Arrays of {id, tool, subject, age_ms}. */

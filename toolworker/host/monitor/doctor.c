@@ -1,4 +1,5 @@
 #include "toolworker/host/monitor/doctor.h"
+#include "toolworker/host/monitor/consent.h"
 
 #include <inttypes.h>
 
@@ -74,8 +75,9 @@ static void check_namespaces(json_t *checks, const Plan *plan)
 	add(checks, "limits", "off", remedy, "only open files are limited");
 }
 
-static void check_settings(json_t *checks, const Settings *settings)
+static void check_settings(json_t *checks, const struct session *session)
 {
+	const Settings *settings = session->settings;
 	g_autofree char *hosts = g_strjoinv(", ", (char **)settings->config->network.allow);
 
 	if (settings->plan->max_memory)
@@ -85,6 +87,9 @@ static void check_settings(json_t *checks, const Settings *settings)
 		add(checks, "memory", "off", "Set jail.max_memory, in a delegated cgroup.",
 		    "no limit of the jail's own");
 	add(checks, "network", "on", NULL, "%s%s", *hosts ? "only " : "none", hosts);
+	if (consent_check(session, NULL))
+		add(checks, "other hosts", "on", NULL,
+		    "you are asked; `agentctl hosts` lists those that you allowed for good");
 	if (settings->config->undo.enabled)
 		add(checks, "undo", "on", NULL, "checkpoints and guarded paths");
 	else
@@ -191,7 +196,7 @@ static void diagnose(struct session *session, const struct request *request, jso
 	add(checks, "seccomp", "on", NULL, "an allowlist of system calls");
 	check_namespaces(checks, plan);
 	check_landlock(checks, plan);
-	check_settings(checks, session->settings);
+	check_settings(checks, session);
 	check_log(checks, session);
 	check_left_out(checks, plan, pong);
 	if (plan->keeps_home)

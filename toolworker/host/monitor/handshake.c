@@ -3,6 +3,7 @@
 #include "common/meta.h"
 #include "common/meta_status.h"
 #include "common/text.h"
+#include "toolworker/host/monitor/network.h"
 
 enum {
 	LONGEST_LABEL = 128
@@ -15,16 +16,16 @@ static json_t *uncached(json_t *result)
 	return result;
 }
 
-static json_t *introduction(const Settings *settings)
+static json_t *introduction(const struct session *session)
 {
+	const Settings *settings = session->settings;
 	const Plan *plan = settings->plan;
-	g_autofree char *hosts = g_strjoinv(", ", (char **)settings->config->network.allow);
+	g_autofree char *network = network_describe(session);
 	g_autofree char *text = g_strdup_printf(
 		"These tools run in a jail around the workspace %s%s. Outside it, the system and the "
 		"user's programs are read-only, and the rest of the host is not there. ~ and $TMPDIR are "
-		"the jail's own: the user does not see what is put there. %s%s.",
-		plan->workspace, plan->read_only ? ", which is read-only" : "",
-		*hosts ? "The network reaches only " : "There is no network", hosts);
+		"the jail's own: the user does not see what is put there. %s.",
+		plan->workspace, plan->read_only ? ", which is read-only" : "", network);
 
 	return json_pack("{s:{s:{}}, s:o, s:{s:o, s:s, s:b}}", "capabilities", "tools",
 	                 "instructions", json_from_text(text), "_meta", META_WORKSPACE,
@@ -42,7 +43,7 @@ static void finish_initialize(struct session *session, const struct request *req
 		return rpc_refuse(session->client.rpc, request->id, RPC_INTERNAL_ERROR, "%s",
 		                  error->message);
 
-	json_t *result = introduction(session->settings);
+	json_t *result = introduction(session);
 
 	json_object_update_new(result, json_pack("{s:s, s:o}", "protocolVersion",
 	                                         g_strv_contains(legacy, asked) ? asked : legacy[0],
@@ -93,7 +94,7 @@ void handshake_discover(void *owner, json_t *id, json_t *params)
 	if (!client_check_revision(&session->client, id, params))
 		return;
 
-	json_t *result = uncached(introduction(session->settings));
+	json_t *result = uncached(introduction(session));
 
 	json_object_set_new(result, "supportedVersions", mcp_versions());
 	client_reply(&session->client, id, params, result);

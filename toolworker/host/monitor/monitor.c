@@ -1,8 +1,9 @@
 /* The monitor: speaks MCP to one client, writes the audit log, and asks a person's approval.
- * May touch:  the audit log, and its sockets to the client, the launcher and those in peers.c.
+ * May touch:  the audit log, the hosts that were allowed for good, and its sockets to the client,
+ *             the launcher and those in peers.c.
  * Distrusts:  the client and the worker alike. It parses nothing of theirs but JSON.
- * If subverted, it can forge records, and can order a jail and run any command there unrecorded.
- * It cannot itself open the workspace, use the network or run a program. */
+ * If subverted, it can forge records, order a jail, run any command there, and let it reach any
+ * host. It cannot itself open the workspace, use the network or run a program. */
 #include "toolworker/host/monitor/monitor.h"
 
 #include <poll.h>
@@ -10,6 +11,7 @@
 #include <sys/mman.h>
 
 #include "common/channel.h"
+#include "common/files.h"
 #include "common/meta.h"
 #include "common/meta_status.h"
 #include "common/socket.h"
@@ -19,6 +21,7 @@
 #include "toolworker/host/monitor/doctor.h"
 #include "toolworker/host/monitor/handshake.h"
 #include "toolworker/host/monitor/journal.h"
+#include "toolworker/host/monitor/network.h"
 #include "toolworker/host/monitor/peers.h"
 #include "toolworker/host/monitor/queries.h"
 #include "toolworker/host/monitor/status.h"
@@ -57,6 +60,7 @@ static const struct rpc_method methods[] = {
 	{ METHOD_PROJECT, query_project, .permission = MEMBER },
 	{ METHOD_ACTIVITY, query_activity, .permission = MEMBER },
 	{ METHOD_RESET_HOME, request_reset_home, .permission = MEMBER },
+	{ METHOD_NETWORK, request_network, .permission = MEMBER },
 	{ METHOD_CHANGES, query_changes, .permission = MEMBER },
 	{ METHOD_DIFF, query_diff, .permission = MEMBER },
 	{ METHOD_UNDO, request_undo, .permission = MEMBER },
@@ -231,14 +235,17 @@ static bool prepare(struct session *session, GError **error)
 {
 	const Settings *settings = session->settings;
 	bool journal = settings->config->audit.journal;
+	const char *grants = settings->plan ? settings->plan->network.grants_dir : NULL;
 
+	if (grants) /* without it, "always" fails and says why */
+		make_private_folder(grants, NULL);
 	if (journal)
 		journal_connection(&session->client.peer);
 	log_connect();
 	record_new_label(session->name);
 	return (session->log =
 	                audit_open(settings->audit_dir, settings->config, session->name, error)) &&
-	       confine(&(struct confinement){ .write = WORDS(settings->audit_dir),
+	       confine(&(struct confinement){ .write = WORDS(settings->audit_dir, grants),
 	                                      .sockets = journal || stderr_is_journal()
 	                                                         ? WORDS(JOURNAL_SOCKET)
 	                                                         : NULL,

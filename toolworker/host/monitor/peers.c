@@ -2,11 +2,20 @@
 
 #include "common/files.h"
 #include "toolworker/host/monitor/calls.h"
+#include "toolworker/host/monitor/consent.h"
 #include "toolworker/host/monitor/network.h"
+#include "toolworker/host/monitor/ports.h"
 
 enum {
 	MOST_KEEPERS_LOST = 5
 };
+
+static void close_proxy(struct session *session)
+{
+	link_close(&session->links[PROXY]);
+	consent_lose_proxy(session);
+	ports_lose_proxy(session);
+}
 
 static bool before_jail(struct link *jail, GError **error)
 {
@@ -14,8 +23,9 @@ static bool before_jail(struct link *jail, GError **error)
 	const Plan *plan = session->settings->plan;
 
 	stat(plan->workspace, &session->jail.workspace);
-	link_close(&session->links[PROXY]); /* each serves one jail */
-	return !plan->proxied || link_open(&session->links[PROXY], error);
+	if (session->links[PROXY].rpc) /* each serves one jail */
+		close_proxy(session);
+	return !plan->network.enabled || link_open(&session->links[PROXY], error);
 }
 
 /* Each user has a home of their own. */
@@ -29,7 +39,7 @@ static void after_jail(struct link *jail)
 	struct session *session = session_of(jail);
 
 	session->jail.was_lost = jail->rejected || !jail->failure;
-	link_close(&session->links[PROXY]);
+	close_proxy(session);
 	if (jail->rejected)
 		calls_lose_jail(jail);
 	json_object_clear(session->jail.jobs);
@@ -41,9 +51,10 @@ static void on_jobs(void *jail, json_t *params)
 	session_follow_jobs(session_of(jail), json_is_true(json_object_get(params, "running")));
 }
 
-/* Its port went with it, and only a new jail can open another. */
+/* The jail's ways out went with it, and only a new jail can open others. */
 static void after_proxy(struct link *proxy)
 {
+	close_proxy(session_of(proxy));
 	link_end(&session_of(proxy)->links[JAIL]);
 }
 
@@ -81,12 +92,15 @@ static const struct rpc_method from_jail[] = {
 	{ "progress", .notification = calls_take_progress },
 	{ "jobs", .notification = on_jobs },
 	{ "job", .notification = calls_take_job },
+	{ "listening", .notification = ports_take_listener },
 	{ 0 },
 };
 
 static const struct rpc_method from_proxy[] = {
 	LINK_FAILED,
+	{ "permit", network_permit },
 	{ "connection", network_take_connection },
+	{ "note", network_take_note },
 	{ 0 },
 };
 

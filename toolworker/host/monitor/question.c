@@ -6,6 +6,7 @@
 
 #define QUESTION_KEY "approval"
 #define FIELD "approve"
+#define SCOPE_FIELD "scope"
 
 struct Question {
 	struct client *client;
@@ -14,6 +15,7 @@ struct Question {
 	char state[LABEL_SIZE]; /* what a modern one must bring back */
 	answer_handler *handler;
 	void *context;
+	bool has_scopes;
 };
 
 static void question_free(Question *question)
@@ -22,18 +24,21 @@ static void question_free(Question *question)
 	g_free(question);
 }
 
-/* The form once had no field, and clients written for that send no content. */
-static enum answer answer_in(json_t *reply)
+static enum answer answer_in(json_t *reply, bool has_scopes)
 {
 	const char *action = json_get_text(reply, "action");
 	json_t *content = json_object_get(reply, "content");
+	const char *scope = has_scopes ? json_get_text(content, SCOPE_FIELD) : NULL;
 
-	if (text_equal(action, "accept"))
-		return json_object_size(content) == 0 ||
-		                       json_is_true(json_object_get(content, FIELD))
-		               ? ANSWER_YES
-		               : ANSWER_NO;
-	return text_equal(action, "decline") ? ANSWER_NO : ANSWER_NONE;
+	if (!text_equal(action, "accept"))
+		return text_equal(action, "decline") ? ANSWER_NO : ANSWER_NONE;
+	/* The policy's form once had no field, and clients written for that send no content. */
+	if (json_object_size(content) == 0)
+		return has_scopes ? ANSWER_NONE : ANSWER_YES;
+	return !json_is_true(json_object_get(content, FIELD)) ? ANSWER_NO
+	       : text_equal(scope, SCOPE_ALWAYS)              ? ANSWER_ALWAYS
+	       : text_equal(scope, SCOPE_CONVERSATION)        ? ANSWER_FOR_CONVERSATION
+	                                                      : ANSWER_YES;
 }
 
 static void on_answer(void *data, json_t *reply, const GError *error G_GNUC_UNUSED)
@@ -42,7 +47,7 @@ static void on_answer(void *data, json_t *reply, const GError *error G_GNUC_UNUS
 	const char *claimed = json_as_text(meta_of(reply, META_APPROVAL));
 
 	question_free(data);
-	question.handler(question.context, answer_in(reply),
+	question.handler(question.context, answer_in(reply, question.has_scopes),
 	                 text_equal(claimed, "--yes")        ? "--yes"
 	                 : text_equal(claimed, "remembered") ? "remembered"
 	                                                     : "prompt");
@@ -51,10 +56,17 @@ static void on_answer(void *data, json_t *reply, const GError *error G_GNUC_UNUS
 /* A client that may do anything fills in a form without fields by itself, and asks nobody. */
 static json_t *form(const char *message, json_t *meta)
 {
-	return json_pack("{s:o, s:{s:s, s:{s:{s:s, s:s}}, s:[s]}, s:O}", "message",
-	                 json_from_text(message), "requestedSchema", "type", "object", "properties",
-	                 FIELD, "type", "boolean", "title", "Allow it", "required", FIELD, "_meta",
-	                 meta);
+	json_t *fields = json_pack("{s:{s:s, s:s}}", FIELD, "type", "boolean", "title", "Allow it");
+	json_t *scopes = json_object_get(meta, META_SCOPES);
+
+	if (scopes)
+		json_object_set_new(fields, SCOPE_FIELD,
+		                    json_pack("{s:s, s:s, s:O, s:s}", "type", "string", "title",
+		                              "For how long", "enum", scopes, "default",
+		                              SCOPE_ONCE));
+	return json_pack("{s:o, s:{s:s, s:o, s:[s]}, s:O}", "message", json_from_text(message),
+	                 "requestedSchema", "type", "object", "properties", fields, "required",
+	                 FIELD, "_meta", meta);
 }
 
 Question *question_ask(struct client *client, struct request *during, const char *message,
@@ -67,7 +79,8 @@ Question *question_ask(struct client *client, struct request *during, const char
 
 	g_autofree Question *question = g_new(Question, 1);
 
-	*question = (Question){ client, during, .handler = handler, .context = context };
+	*question = (Question){ client, during, .handler = handler, .context = context,
+		                .has_scopes = json_object_get(meta, META_SCOPES) };
 	json_object_set(owned, META_REQUEST, during->id);
 	if (mcp_is_modern(during->params)) {
 		json_auto_t *id = g_steal_pointer(&during->id);

@@ -7,7 +7,10 @@
 enum answer {
 	ANSWER_NONE,
 	ANSWER_NO,
-	ANSWER_YES
+	ANSWER_YES,
+	/* Only to a question with META_SCOPES. */
+	ANSWER_FOR_CONVERSATION,
+	ANSWER_ALWAYS,
 };
 
 /* `how` says how a yes was given: "prompt", "remembered" or "--yes". The question has been freed.

@@ -39,6 +39,17 @@ struct session {
 		bool has_jobs;
 		json_t *jobs; /* by the label of the call that left each running */
 	} jail;
+	struct {
+		/* Lists of entries as in network.allow, or null for none. */
+		json_t *once, *granted, *declined;
+		GQueue waiting;      /* for a person; the first is being asked about */
+		bool is_flooded;     /* more than a person could answer came meanwhile */
+		int64_t quiet_until; /* before which nothing more is asked */
+	} network;
+	struct {
+		GPtrArray *published; /* see ports.c */
+		unsigned announced;
+	} ports;
 	bool keeper_is_slow; /* it has spoken of a first checkpoint */
 	unsigned keepers_lost;
 	/* In status and the log. By it a new keeper finds the steps that the last had open. */

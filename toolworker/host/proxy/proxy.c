@@ -1,204 +1,221 @@
-/* The proxy: the jail's one way to the network. It resolves a name once, connects to the address
- * that it checked, and has the monitor record each connection first.
- * May touch:  the network; to read, /etc and the resolver's other files.
- * Distrusts:  the jail's requests, and what names resolve to.
- * If subverted, it can reach any host, but not the workspace or the audit log. */
+/* The proxy: the jail's one way to the network, started when a program there first tries it. It
+ * only carries: the monitor decides on each name and address, and records it first.
+ * May touch:  the network; the jail's loopback; to read, /etc and the resolver's other files.
+ * Distrusts:  all that the jail sends, what names resolve to, and a company's proxy.
+ * If subverted, it can reach any host, unrecorded, but not the workspace or the audit log. */
 #include "toolworker/host/proxy/proxy.h"
 
+#include <arpa/inet.h>
 #include <grp.h>
-#include <netdb.h>
 #include <poll.h>
-#include <stdatomic.h>
+#include <sys/resource.h>
 
-#include "common/files.h"
-#include "common/json.h"
-#include "common/scope.h"
 #include "common/socket.h"
 #include "common/text.h"
 #include "policy/kernel/confine.h"
-#include "toolworker/host/proxy/relay.h"
-#include "toolworker/host/proxy/request.h"
+#include "toolworker/host/proxy/connection.h"
+#include "toolworker/host/proxy/dial.h"
+#include "toolworker/host/proxy/dns.h"
+#include "toolworker/host/proxy/peers.h"
 
 enum {
 	BREATHER_MS = 100,
 	MOST_CONNECTIONS = 256,
+	LONGEST_SYN = 128,
+	LONGEST_URL = 4096,
 	NOBODY = 65534,
-	PATIENCE_SECONDS = 15
 };
 
-typedef struct addrinfo Addresses;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Addresses, freeaddrinfo)
+#define TOO_MANY "the jail has 256 connections open, which is the limit"
+
+/* What a thread is given. */
+struct job {
+	void (*serve)(const struct job *job);
+	int socket;
+	struct forward forward; /* for a port */
+	struct syn syn;         /* for a SYN, and where it leads */
+	struct endpoint target;
+};
 
 static struct {
-	const char *const *allowed;
-	int monitor;
-	GMutex monitor_lock;
-	atomic_int connections;
+	sd_event *loop;
+	Rpc *monitor;
+	Names *names;
+	GThreadPool *threads;
+	GPtrArray *jobs; /* that are under way */
+	GMutex jobs_lock;
 } proxy;
 
-/* True once the monitor has written the record. */
-static bool record(const struct endpoint *target, const char *address, const char *refusal)
+static void run_job(void *data, void *unused G_GNUC_UNUSED)
 {
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&proxy.monitor_lock);
-	g_autoptr(GString) line = g_string_new(NULL);
+	struct job *job = data;
 
-	if (!json_write_line(proxy.monitor,
-	                     json_pack("{s:s, s:i, s:s, s:{s:s, s:i, s:s*, s:s*}}", "jsonrpc",
-	                               "2.0", "id", 1, "method", "connection", "params", "host",
-	                               target->host, "port", target->port, "address", address,
-	                               "refusal", refusal)))
+	job->serve(job);
+
+	hold_lock(&proxy.jobs_lock);
+	g_ptr_array_remove_fast(proxy.jobs, job);
+}
+
+static void ignore_reply(void *context G_GNUC_UNUSED, json_t *result G_GNUC_UNUSED,
+                         const GError *error G_GNUC_UNUSED)
+{
+}
+
+static bool start_job(const struct job *job)
+{
+	hold_lock(&proxy.jobs_lock);
+
+	/* A program repeats its SYN for as long as it waits. */
+	for (size_t i = 0; job->syn.to.sin_port && i < proxy.jobs->len; i++)
+		if (memcmp(&((struct job *)proxy.jobs->pdata[i])->syn, &job->syn,
+		           sizeof job->syn) == 0)
+			return true;
+	if (proxy.jobs->len == MOST_CONNECTIONS) {
+		rpc_request(proxy.monitor, "note", json_pack("{s:s}", "text", TOO_MANY),
+		            ignore_reply, NULL);
 		return false;
-	while (!g_str_has_suffix(line->str, "\n"))
-		if (read_some(proxy.monitor, line, BUFSIZ) <= 0)
-			return false;
+	}
 
-	json_auto_t *reply = json_loads(line->str, 0, NULL);
+	struct job *own = g_memdup2(job, sizeof *job);
 
-	return json_object_get(reply, "result") != NULL;
-}
-
-static bool refuse(const struct endpoint *target, const char *address, GError **error)
-{
-	bool is_v6 = strchr(address ?: target->host, ':');
-	g_autofree char *entry =
-		g_strdup_printf(is_v6 ? "[%s]:%d" : "%s:%d", address ?: target->host, target->port);
-
-	if (address)
-		set_failure(error, EACCES,
-		            "%s resolves to a private address, and %s is not in network.allow",
-		            target->host, entry);
-	else
-		set_failure(error, EACCES, "%s is not in network.allow", entry);
-	record(target, address, (*error)->message);
-	return false;
-}
-
-static void be_impatient(int socket, int option, int seconds)
-{
-	setsockopt(socket, SOL_SOCKET, option, &(struct timeval){ seconds },
-	           sizeof(struct timeval));
-}
-
-static bool try_address(const struct endpoint *target, const Addresses *at, const char *address,
-                        int *server, GError **error)
-{
-	auto_fd int made = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-	if (!record(target, address, NULL))
-		return failure(error, "the connection could not be written to the audit log");
-	be_impatient(made, SO_SNDTIMEO, PATIENCE_SECONDS);
-	if (made < 0 || connect(made, at->ai_addr, at->ai_addrlen) < 0)
-		return failure(error, "cannot connect to %s: %s", target->host,
-		               g_strerror(errno == EINPROGRESS ? ETIMEDOUT : errno));
-	be_impatient(made, SO_SNDTIMEO, 0);
-	*server = g_steal_fd(&made);
+	g_ptr_array_add(proxy.jobs, own);
+	g_thread_pool_push(proxy.threads, own, NULL); /* without a thread, it waits for one */
 	return true;
 }
 
-static bool connect_to(const struct endpoint *target, int *server, GError **error)
+static void syn_job(const struct job *job)
 {
-	g_autofree char *port = g_strdup_printf("%d", target->port);
-	g_autoptr(Addresses) found = NULL;
-	struct endpoint resolved = { .port = target->port };
-
-	/* Before resolving, since a look-up alone can carry data out. */
-	if (!hosts_allow(proxy.allowed, target))
-		return refuse(target, NULL, error);
-
-	int r = getaddrinfo(target->host, port, &(Addresses){ .ai_socktype = SOCK_STREAM }, &found);
-
-	if (r != 0) {
-		record(target, NULL, NULL);
-		return failure(error, "cannot resolve %s: %s", target->host, gai_strerror(r));
-	}
-	for (const Addresses *at = found; at; at = at->ai_next) {
-		if (getnameinfo(at->ai_addr, at->ai_addrlen, resolved.host, sizeof resolved.host,
-		                NULL, 0, NI_NUMERICHOST) != 0 ||
-		    !(address_is_public(at->ai_addr) || hosts_allow(proxy.allowed, &resolved)))
-			continue;
-		g_clear_error(error);
-		if (try_address(target, at, resolved.host, server, error))
-			return true;
-	}
-	return !*error && refuse(target, resolved.host, error);
+	serve_syn(job->socket, &job->syn, &job->target);
 }
 
-/* Leaves in `received` what came after the head. */
-static bool read_request(int client, GString *received, struct endpoint *target, GString *forward,
-                         GError **error)
+static void http_job(const struct job *job)
 {
-	const char *end;
-
-	be_impatient(client, SO_RCVTIMEO, PATIENCE_SECONDS);
-	while (!(end = memmem(received->str, received->len, "\r\n\r\n", 4)))
-		if (received->len > LONGEST_HEAD || read_some(client, received, BUFSIZ) <= 0)
-			return failure(error, "the request's head did not end within %d KiB",
-			               LONGEST_HEAD >> 10);
-
-	size_t length = end + 4 - received->str;
-	bool parsed = request_parse(received->str, length, target, forward, error);
-
-	g_string_erase(received, 0, length);
-	return parsed;
+	serve_http_proxy(job->socket);
 }
 
-static void answer(int client, const char *status, const char *why)
+static void host_port_job(const struct job *job)
 {
-	dprintf(client,
-	        "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
-	        "Connection: close\r\n\r\n%s\n",
-	        status, strlen(why) + 1, why);
+	serve_host_port(job->socket, &job->forward);
 }
 
-static void serve(int client)
+static void published_job(const struct job *job)
 {
-	g_autoptr(GString) received = g_string_new(NULL), forward = g_string_new(NULL);
-	g_autoptr(GError) error = NULL;
-	auto_fd int server = -1;
-	struct endpoint target;
-
-	if (!read_request(client, received, &target, forward, &error))
-		return answer(client, "400 Bad Request", error->message);
-	if (!connect_to(&target, &server, &error))
-		return answer(client, error->code == EACCES ? "403 Forbidden" : "502 Bad Gateway",
-		              error->message);
-	if (forward->len == 0)
-		dprintf(client, "HTTP/1.1 200 Connected\r\n\r\n");
-	g_string_append_len(forward, received->str, received->len);
-	if (write_all(server, forward->str, forward->len))
-		relay(client, server);
+	serve_published_port(job->socket, &job->forward);
 }
 
-static void *serve_thread(void *data)
+static int on_query(sd_event_source *source G_GNUC_UNUSED, int door, uint32_t events G_GNUC_UNUSED,
+                    void *unused G_GNUC_UNUSED)
 {
-	auto_fd int client = GPOINTER_TO_INT(data);
+	uint8_t query[LONGEST_QUERY];
+	struct sockaddr_in from;
+	socklen_t size = sizeof from;
+	ssize_t length = recvfrom(door, query, sizeof query, 0, (struct sockaddr *)&from, &size);
+	g_autoptr(GByteArray) reply = dns_answer(proxy.names, query, MAX(length, 0));
 
-	serve(client);
-	proxy.connections--;
-	return NULL;
+	if (reply)
+		sendto(door, reply->data, reply->len, 0, (struct sockaddr *)&from, size);
+	return 0;
 }
 
-static void take_client(int listener)
+static int on_syn(sd_event_source *source G_GNUC_UNUSED, int door, uint32_t events G_GNUC_UNUSED,
+                  void *unused G_GNUC_UNUSED)
 {
-	auto_fd int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+	uint8_t packet[LONGEST_SYN];
+	ssize_t length = read(door, packet, sizeof packet);
+	struct job job = { syn_job, door };
+
+	if (!syn_parse(packet, MAX(length, 0), &job.syn))
+		return 0;
+	job.target.port = ntohs(job.syn.to.sin_port);
+	g_strlcpy(job.target.host,
+	          names_find(proxy.names, job.syn.to.sin_addr) ?: inet_ntoa(job.syn.to.sin_addr),
+	          sizeof job.target.host);
+	if (!start_job(&job))
+		syn_refuse(door, &job.syn);
+	return 0;
+}
+
+static int on_client(sd_event_source *source G_GNUC_UNUSED, int door, uint32_t events G_GNUC_UNUSED,
+                     void *pattern)
+{
+	struct job job = *(struct job *)pattern;
+	auto_fd int client = job.socket = accept4(door, NULL, NULL, SOCK_CLOEXEC);
 
 	if (client < 0 && (errno == EMFILE || errno == ENFILE))
 		poll(NULL, 0, BREATHER_MS); /* it is still in the queue, so we would spin */
-	if (client < 0)
-		return;
-
-	GThread *thread =
-		proxy.connections++ < MOST_CONNECTIONS
-			? g_thread_try_new(NULL, serve_thread, GINT_TO_POINTER(client), NULL)
-			: NULL;
-
-	if (thread) {
-		g_thread_unref(thread);
+	if (client >= 0 && start_job(&job))
 		g_steal_fd(&client);
-	} else {
-		proxy.connections--;
-		answer(client, "503 Service Unavailable", "the jail has too many connections open");
+	else if (client >= 0 && job.serve == http_job)
+		http_refuse(client, "503 Service Unavailable", TOO_MANY);
+	return 0;
+}
+
+/* The socket is watched for as long as the proxy lives. */
+static bool watch(int socket, sd_event_io_handler_t handler, const struct job *pattern,
+                  GError **error)
+{
+	return !(errno = -sd_event_add_io(proxy.loop, NULL, socket, EPOLLIN, handler,
+	                                  g_memdup2(pattern, sizeof *pattern))) ||
+	       failure_errno(error, "cannot watch a socket");
+}
+
+static bool take_doors(const struct network *network, int supervisor, GError **error)
+{
+	static const struct {
+		enum door kind;
+		sd_event_io_handler_t handler;
+		void (*serve)(const struct job *job);
+	} doors[] = {
+		{ DOOR_DNS, on_query },
+		{ DOOR_SYN, on_syn },
+		{ DOOR_HTTP_PROXY, on_client, http_job },
+		{ DOOR_HOST_PORT, on_client, host_port_job },
+	};
+	size_t ports = 0;
+	char kind = 0;
+	int door;
+
+	socket_send_fd(supervisor, DOOR_END, -1); /* in case it was the monitor that woke us */
+	while (socket_receive_fd(supervisor, &kind, &door) && kind != DOOR_END) {
+		struct job pattern = { 0 };
+
+		if (kind == DOOR_HOST_PORT && ports < network->host_ports->len)
+			pattern.forward =
+				g_array_index(network->host_ports, struct forward, ports++);
+		for (size_t i = 0; i < G_N_ELEMENTS(doors); i++) {
+			pattern.serve = doors[i].serve;
+			if (doors[i].kind == (enum door)kind &&
+			    !watch(door, doors[i].handler, &pattern, error))
+				return false;
+		}
 	}
+	if (kind != DOOR_END) /* the jail has ended, and the monitor knows why */
+		_exit(EXIT_DONE);
+	return true;
+}
+
+static void on_publish(void *unused G_GNUC_UNUSED, json_t *id, json_t *params)
+{
+	struct job pattern = { published_job, .forward.to.port = json_get_integer(params, "to") };
+	struct sockaddr_in at = { AF_INET,
+		                  htons(json_get_integer(params, "from")),
+		                  { htonl(INADDR_LOOPBACK) } };
+	auto_fd int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (listener < 0 ||
+	    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ true }, sizeof(int)) < 0 ||
+	    bind(listener, (struct sockaddr *)&at, sizeof at) < 0 ||
+	    listen(listener, SOMAXCONN) < 0 || !watch(listener, on_client, &pattern, NULL))
+		return rpc_refuse(proxy.monitor, id, RPC_REFUSED,
+		                  "cannot listen on the host's port %d: %s", ntohs(at.sin_port),
+		                  g_strerror(errno));
+	g_steal_fd(&listener);
+	rpc_reply(proxy.monitor, id, json_object());
+}
+
+static void on_closed(void *unused G_GNUC_UNUSED, const char *why G_GNUC_UNUSED)
+{
+	_exit(EXIT_DONE);
 }
 
 static bool become_nobody(GError **error)
@@ -209,25 +226,48 @@ static bool become_nobody(GError **error)
 	       errno == EINVAL || failure_errno(error, "cannot become user %d", NOBODY);
 }
 
-void proxy_main(const Config *config, int monitor, int handover)
+/* A connection takes two sockets and two pipes. */
+static void allow_many_files(void)
 {
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+static bool prepare(const struct network *network, int monitor, int supervisor, GError **error)
+{
+	static const struct rpc_method methods[] = { { "publish", on_publish }, { 0 } };
+	static const struct rpc_service service = { methods, .closed = on_closed };
 	const struct confinement confinement = { .resolves_names = true,
 		                                 .syscalls = SYSCALLS_READ | SYSCALLS_NETWORK };
-	g_autoptr(GError) error = NULL;
-	int listener = -1;
-	char tag;
 
-	proxy.allowed = config->network.allow;
-	proxy.monitor = monitor;
+	allow_many_files();
 	/* Root's own files in /etc are no business of a resolver's. */
-	if ((geteuid() == 0 && !become_nobody(&error)) || !confine(&confinement, &error))
-		report("proxy: %s", error->message);
-	if (error || !socket_receive_fd(handover, &tag, &listener))
+	if ((geteuid() == 0 && !become_nobody(error)) || !confine(&confinement, error))
+		return false;
+	proxy.names = names_new();
+	proxy.jobs = g_ptr_array_new_with_free_func(g_free);
+	return (sd_event_new(&proxy.loop) >= 0 || failure(error, "cannot make an event loop")) &&
+	       (proxy.threads = g_thread_pool_new(run_job, NULL, -1, false, error)) &&
+	       take_doors(network, supervisor, error) &&
+	       (proxy.monitor = rpc_new(proxy.loop, monitor, monitor, &service, NULL, error)) &&
+	       peers_connect(proxy.loop, proxy.monitor, supervisor, error);
+}
+
+void proxy_main(const Settings *settings, int monitor, int supervisor, int upstream)
+{
+	g_autoptr(GError) error = NULL;
+	char url[LONGEST_URL] = "";
+
+	if (upstream >= 0 && pread(upstream, url, sizeof url - 1, 0) < 0)
 		_exit(EXIT_FAILED);
-
-	struct pollfd watched[] = { { monitor, POLLRDHUP }, { listener, POLLIN } };
-
-	while (TEMP_FAILURE_RETRY(poll(watched, 2, -1)) > 0 && !watched[0].revents)
-		take_client(listener);
-	_exit(EXIT_DONE);
+	release_fd(&upstream);
+	dial_through(settings->config->network.upstream ?: url,
+	             text_from_environment("no_proxy") ?: text_from_environment("NO_PROXY"));
+	if (prepare(&settings->plan->network, monitor, supervisor, &error))
+		sd_event_loop(proxy.loop);
+	else
+		report("proxy: %s", error->message);
+	_exit(EXIT_FAILED);
 }

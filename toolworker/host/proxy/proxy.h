@@ -1,6 +1,7 @@
 #pragma once
 
-#include "common/config.h"
+#include "toolworker/shared/settings.h"
 
-/* Takes the jail's listening socket from `handover`, and serves it until the monitor hangs up. */
-G_NORETURN void proxy_main(const Config *config, int monitor, int handover);
+/* Serves one jail until the monitor hangs up. `upstream` is a file that holds what the toolworker's
+ * $https_proxy did, or -1. */
+G_NORETURN void proxy_main(const Settings *settings, int monitor, int supervisor, int upstream);

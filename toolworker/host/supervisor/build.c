@@ -167,6 +167,8 @@ static const char no_capability[] =
 	"As uid 0 the jail needs CAP_SYS_ADMIN, which a container lacks by default. Run toolworker "
 	"as an ordinary user, who needs no capability, or choose the weaker jail with "
 	"-o jail.isolation=landlock";
+static const char no_network[] =
+	"For a jail with no network, set network.ask=false and no other network key";
 static const char no_idmap[] =
 	"Root's files cannot be lent to the jail here. Give the workspace to an ordinary user, or "
 	"choose the weaker jail with -o jail.isolation=landlock";
@@ -189,7 +191,7 @@ static const struct {
 	{ NAMESPACES, "enter namespaces", enter_namespaces, no_namespaces },
 	{ NAMESPACES_AS_USER, "copy mounts", copy_mounts, no_namespaces },
 	{ NAMESPACES, "raise the loopback interface", raise_loopback, no_namespaces },
-	{ NAMESPACES, "listen for the proxy", listen_for_proxy },
+	{ NAMESPACES, "open the way to the proxy", open_doors, no_network },
 	{ NAMESPACES, "change the root", change_root, no_namespaces },
 	{ NAMESPACES, "furnish the root", furnish_root, no_namespaces },
 	{ NAMESPACES, "hide logins", place_masks },
@@ -247,6 +249,7 @@ void supervisor_main(const Settings *settings, int monitor, int proxy,
 		          .remembered = g_ptr_array_new(), .left_out = json_array() },
 		.plan = plan,
 		.proxy = proxy,
+		.knocks = -1,
 		.uid = geteuid() == 0 ? plan->owner : geteuid(),
 		.gid = geteuid() == 0 ? plan->group : getegid(),
 		.mounts = g_array_new(false, false, sizeof(struct mount)),

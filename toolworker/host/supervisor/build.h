@@ -23,7 +23,9 @@ struct mount {
 struct build {
 	struct jail jail; /* as far as it is known */
 	const Plan *plan;
-	int proxy; /* which waits there for a listening socket; -1 if there is none */
+	int proxy;     /* the socket to it; -1 without a network */
+	GArray *doors; /* until the proxy has them: see enum door */
+	int knocks;    /* an epoll of those and `proxy`; -1 without a network */
 
 	uid_t uid;
 	gid_t gid;
@@ -49,7 +51,9 @@ build_phase map_roots_files, become_owner, enter_namespaces;
 void drop_outdated(const char *upper, const char *lower);
 void refresh_caches(const struct build *build);
 /* loopback.c */
-build_phase raise_loopback, listen_for_proxy;
+build_phase raise_loopback, open_doors;
+/* For when `knocks` is readable. False once the proxy has gone. */
+bool serve_proxy(struct build *build);
 /* masks.c */
 build_phase place_masks, restore_masks;
 /* `request` is the worker's, with a NUL after it: see enum mask_request. */

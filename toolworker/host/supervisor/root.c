@@ -215,8 +215,9 @@ static bool furnish_etc(const struct build *build, GError **error)
 	return (mkdir("/etc", 0755) == 0 || failure_errno(error, "/etc")) &&
 	       write_text("/etc/passwd", users, error) && write_text("/etc/group", groups, error) &&
 	       write_text("/etc/hosts", hosts, error) &&
-	       write_text("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n",
-	                  error);
+	       write_text("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n",
+	                  error) &&
+	       write_text("/etc/resolv.conf", "nameserver " JAIL_RESOLVER "\n", error);
 }
 
 static int new_tmpfs(const char *mode, int64_t size)
@@ -256,9 +257,9 @@ static int open_cache(struct build *build, struct mount *cache)
 	json_array_append_new(
 		build->jail.left_out,
 		json_sprintf("The cache %s is %s, since no overlay can be put on it: %s",
-	                     cache->target, build->plan->proxied ? "left out" : "read-only",
+	                     cache->target, *build->plan->network.listed ? "left out" : "read-only",
 	                     strerrordesc_np(errno)));
-	return build->plan->proxied ? -1 : copy_tree(cache->tree, MOUNT_ATTR_RDONLY);
+	return *build->plan->network.listed ? -1 : copy_tree(cache->tree, MOUNT_ATTR_RDONLY);
 }
 
 /* Leaves a view beneath the one that commands use. masks.c says why. */

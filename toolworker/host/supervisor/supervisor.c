@@ -1,6 +1,7 @@
 /* The supervisor: the process that built the jail, and stays outside it as the worker's parent.
- * May touch:  the jail's mounts, with capabilities in the jail's user namespace alone.
- * Distrusts:  the worker, from which it takes only paths to mask and lines to log.
+ * May touch:  the jail's mounts and loopback, with capabilities in the jail's user namespace alone.
+ * Distrusts:  the worker, from which it takes only paths to mask and lines to log; the proxy,
+ *             from which it takes only an address to bind in the jail.
  * If subverted, it can unmask the workspace's secrets, but by the time that it reads from the
  * worker it sees no more of the host than the jail does. Under Landlock alone it has no capability,
  * and only clears up. */
@@ -50,7 +51,8 @@ static bool watch(struct build *build, int errors, const sigset_t *signals, GErr
 		STOP,
 		MONITOR,
 		WORKER,
-		MOUNTS
+		MOUNTS,
+		PROXY
 	};
 	struct pollfd watched[] = {
 		[STDERR] = { errors, POLLIN },
@@ -60,6 +62,7 @@ static bool watch(struct build *build, int errors, const sigset_t *signals, GErr
 		[WORKER] = { build->jail.supervisor, POLLIN },
 		/* So that background jobs get no long look at a secret that the host replaced. */
 		[MOUNTS] = { build->mount_events, POLLPRI },
+		[PROXY] = { build->knocks, POLLIN },
 	};
 
 	while (TEMP_FAILURE_RETRY(poll(watched, G_N_ELEMENTS(watched), -1)) > 0) {
@@ -67,6 +70,10 @@ static bool watch(struct build *build, int errors, const sigset_t *signals, GErr
 			continue;
 		if (watched[STDERR].revents || watched[STOP].revents || watched[MONITOR].revents)
 			return true;
+		if (watched[PROXY].revents && !serve_proxy(build))
+			watched[PROXY].fd = -1; /* the monitor will end the jail */
+		if (!watched[WORKER].revents && !watched[MOUNTS].revents)
+			continue;
 
 		ssize_t length = watched[WORKER].revents
 		                         ? read(build->jail.supervisor, request, sizeof request - 3)
@@ -94,6 +101,8 @@ G_NORETURN static void supervise(struct build *build, pid_t worker, int errors,
 	enum syscalls lists = SYSCALLS_FILES | SYSCALLS_OPENAT2 | SYSCALLS_FORK | SYSCALLS_MOUNT;
 	g_autoptr(GError) error = NULL;
 
+	if (build->plan->network.enabled) /* it is in the jail's network namespace */
+		lists |= SYSCALLS_NETWORK;
 	/* It holds the worker's socket, so the monitor sees that close only when all have died. */
 	if (!(build->plan->namespaces || drop_capabilities(&error)) ||
 	    !forbid_new_privileges(&error) || !syscalls_allow_only(lists, &error) ||

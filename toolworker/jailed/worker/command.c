@@ -14,6 +14,7 @@
 #include "toolworker/jailed/worker/capture.h"
 #include "toolworker/jailed/worker/escapes.h"
 #include "toolworker/jailed/worker/spawn.h"
+#include "toolworker/jailed/worker/stopwatch.h"
 #include "toolworker/shared/descendants.h"
 
 enum {
@@ -181,10 +182,11 @@ static void end_tree(Command *command)
 /* False if the program had to be stopped. */
 static bool await_leader(Command *command, double seconds)
 {
-	int64_t deadline = g_get_monotonic_time() + seconds * G_USEC_PER_SEC;
+	int64_t deadline = stopwatch_now() + seconds * G_USEC_PER_SEC, left;
 
-	while (!command->leader_ended && !command->told_to_stop && await_event(command, deadline))
-		continue;
+	while (!command->leader_ended && !command->told_to_stop &&
+	       (left = deadline - stopwatch_now()) > 0)
+		await_event(command, g_get_monotonic_time() + MAX(left, G_TIME_SPAN_MILLISECOND));
 	if (!command->leader_ended || command->told_to_stop) {
 		end_tree(command);
 		return false;

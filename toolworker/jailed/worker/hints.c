@@ -155,10 +155,9 @@ static char *explain_network(const struct jail *jail, const char *line G_GNUC_UN
 {
 	if (!jail->plan->namespaces)
 		return g_strdup("Under jail.isolation=landlock a command can open no socket.");
-	if (jail->plan->proxied)
+	if (jail->plan->network.enabled)
 		return g_strdup(
-			"The jail reaches only the hosts in network.allow, and only through the "
-			"proxy that $https_proxy names.");
+			"The jail reaches allowed hosts by TCP alone. An IPv6 address needs a name, and DNS gives only addresses.");
 	return g_strdup(
 		"The jail has no network. The user can name hosts in network.allow, or with "
 		"agentctl --allow-host.");

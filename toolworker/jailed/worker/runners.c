@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "toolworker/jailed/worker/command.h"
 #include "toolworker/jailed/worker/jobs.h"
+#include "toolworker/jailed/worker/stopwatch.h"
 #include "toolworker/shared/descendants.h"
 
 /* How long a runner gets to end a command by itself, and so to report its output. */
@@ -41,6 +42,7 @@ struct runner {
 	json_t *id, *arguments;
 	const struct tool *tool;
 	double seconds;
+	int64_t deadline; /* by the stopwatch */
 };
 
 Runners *runners_new(sd_event *loop, const Catalogue *catalogue, struct workspace *workspace,
@@ -159,19 +161,26 @@ static void on_broken(void *runner, const char *why G_GNUC_UNUSED)
 	bury(runner, false);
 }
 
-static int on_timer(sd_event_source *source G_GNUC_UNUSED, uint64_t now G_GNUC_UNUSED, void *runner)
-{
-	bury(runner, true);
-	return 0;
-}
-
 /* A file tool can hold up the loop. So this counts from now rather than from the loop's last wake,
  * and a result that came meanwhile is taken first. */
 static void set_timer(struct runner *runner, double seconds)
 {
+	runner->deadline = stopwatch_now() + seconds * G_USEC_PER_SEC;
 	sd_event_source_set_time(runner->timer, g_get_monotonic_time() + seconds * G_USEC_PER_SEC);
 	sd_event_source_set_priority(runner->timer, SD_EVENT_PRIORITY_NORMAL + 1);
 	sd_event_source_set_enabled(runner->timer, SD_EVENT_ONESHOT);
+}
+
+static int on_timer(sd_event_source *source G_GNUC_UNUSED, uint64_t now G_GNUC_UNUSED, void *data)
+{
+	struct runner *runner = data;
+	int64_t left = runner->deadline - stopwatch_now();
+
+	if (left > 0 && !runner->cancelled)
+		set_timer(runner, (double)left / G_USEC_PER_SEC);
+	else
+		bury(runner, true);
+	return 0;
 }
 
 static struct runner *fork_runner(Runners *runners, GError **error)

@@ -15,10 +15,12 @@
 #include "toolworker/jailed/worker/hints.h"
 #include "toolworker/jailed/worker/home_files.h"
 #include "toolworker/jailed/worker/jobs.h"
+#include "toolworker/jailed/worker/listeners.h"
 #include "toolworker/jailed/worker/masks.h"
 #include "toolworker/jailed/worker/read_only.h"
 #include "toolworker/jailed/worker/runners.h"
 #include "toolworker/jailed/worker/secrets.h"
+#include "toolworker/jailed/worker/stopwatch.h"
 #include "toolworker/jailed/worker/workspace.h"
 #include "toolworker/jailed/worker/worktrees.h"
 #include "toolworker/shared/orders.h"
@@ -33,6 +35,7 @@ struct worker {
 	struct call_extras extras; /* what every call starts from */
 	Runners *runners;
 	Secrets *secrets;
+	Listeners *listeners;
 	struct worktrees worktrees;
 	struct differences differences;
 };
@@ -71,6 +74,7 @@ static void on_progress(void *owner, json_t *id, json_t *text)
 
 static void on_jobs(void *owner, bool running)
 {
+	listeners_watch(((struct worker *)owner)->listeners, running);
 	rpc_notify(((struct worker *)owner)->monitor, "jobs",
 	           json_pack("{s:b}", "running", running));
 }
@@ -209,6 +213,11 @@ static void on_cancel(void *owner, json_t *params)
 	runners_cancel(((struct worker *)owner)->runners, json_object_get(params, "id"));
 }
 
+static void on_pause(void *owner G_GNUC_UNUSED, json_t *params)
+{
+	stopwatch_pause(json_is_true(json_object_get(params, "paused")));
+}
+
 static void on_ping(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
 {
 	rpc_reply(((struct worker *)owner)->monitor, id,
@@ -229,6 +238,7 @@ static const struct rpc_service service = {
 			{ METHOD_PROJECT, .request = on_project },
 			{ METHOD_ACTIVITY, .request = on_activity },
 			{ "cancel", .notification = on_cancel },
+			{ "pause", .notification = on_pause },
 			{ 0 },
 		},
 	.closed = on_closed,
@@ -254,7 +264,7 @@ void worker_main(struct jail *jail, const Settings *settings)
 	masks_init(jail);
 	if (sd_event_new(&worker.loop) < 0)
 		return report("cannot make an event loop");
-	if (!home_files_write(jail, &error) ||
+	if (!stopwatch_init(&error) || !home_files_write(jail, &error) ||
 	    !(worker.secrets = secrets_hide(jail, settings->policy, worker.loop,
 	                                    worker.worktrees.repositories, &error))) {
 		failure_within(&error, "cannot build the jail");
@@ -264,6 +274,7 @@ void worker_main(struct jail *jail, const Settings *settings)
 		rpc_new(worker.loop, jail->monitor, jail->monitor, &service, &worker, &error);
 	if (!worker.monitor)
 		return report("%s", error->message);
+	worker.listeners = listeners_new(worker.loop, worker.monitor, &jail->plan->network);
 	worker.runners = runners_new(worker.loop, worker.catalogue, &worker.workspace,
 	                             &worker.extras, &listener, &worker);
 	sd_event_loop(worker.loop);

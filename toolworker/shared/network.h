@@ -1,0 +1,45 @@
+/* The jail's network, worked out from the configuration, and what the processes that make it say to
+ * each other. docs/architecture.md follows one connection through them. */
+#pragma once
+
+#include "policy/hosts.h"
+
+#define JAIL_RESOLVER "127.0.0.53"
+
+enum {
+	PROXY_PORT = 3128, /* on the jail's loopback */
+	MOST_PORTS = 64,   /* of each kind */
+};
+
+/* A port on one side's loopback that leads to a port on the other's. */
+struct forward {
+	struct endpoint from, to;
+};
+
+struct network {
+	bool enabled;        /* or else the jail has its loopback and nothing more */
+	bool has_http_proxy; /* on PROXY_PORT, and $https_proxy names it */
+	char **listed;       /* all that the configuration allows, as hosts_allow() takes it */
+	GArray *host_ports;  /* of struct forward, from the jail */
+	GArray *published;   /* of struct forward, from the host */
+	char *grants_dir;    /* holds the hosts that were allowed for good */
+};
+
+/* The sockets in the jail on which a program can first be heard. When one is, the supervisor sends
+ * them all to the proxy, each beside its letter. From then on the proxy sends it a struct
+ * sockaddr_in whenever it needs a TCP socket in the jail, and gets one beside DOOR_SOCKET: bound to
+ * that address, whoever's it is, unless the port is 0. */
+enum door {
+	DOOR_DNS = 'D',
+	DOOR_SYN = 'S', /* raw: the first packet of each connection to elsewhere */
+	DOOR_HTTP_PROXY = 'H',
+	DOOR_HOST_PORT = 'P',
+	DOOR_END = '.', /* no socket: that was all */
+	DOOR_SOCKET = 'T',
+};
+
+/* Takes PORT or FROM:TO. */
+bool forward_parse(const char *text, struct forward *forward, GError **error);
+/* Takes [http://][USER:PASSWORD@]HOST[:PORT]. `login` gets USER:PASSWORD, or null; errors never
+ * quote it. */
+bool upstream_parse(const char *url, struct endpoint *at, char **login, GError **error);
