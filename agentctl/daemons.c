@@ -56,6 +56,17 @@ static char **command_line(const char *program, const char *const *flags,
 	return g_strv_builder_end(words);
 }
 
+/* The toolworker keeps a credential's variable from its jails. A remote one has no `config`. */
+static bool is_credential(const Config *config, const char *variable)
+{
+	for (size_t i = 0; config && i < config->credential->len; i++)
+		if (text_equal(
+			    ((struct credential_section *)config->credential->pdata[i])->variable,
+			    variable))
+			return true;
+	return false;
+}
+
 static bool place_fd(int fd, int at)
 {
 	return dup2(fd, at) == at && fcntl(at, F_SETFD, 0) == 0;
@@ -72,7 +83,7 @@ static bool pass_listener(int listener)
 	       g_setenv("LISTEN_PID", pid, true);
 }
 
-static void detach(const struct daemon *daemon, pid_t parent)
+static void detach(const struct daemon *daemon, const Config *config, pid_t parent)
 {
 	/* A session of its own keeps Ctrl-C from it, and it from the terminal. */
 	setsid();
@@ -82,13 +93,15 @@ static void detach(const struct daemon *daemon, pid_t parent)
 	if (interrupt_count() > 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent)
 		_exit(EXIT_FAILED);
 	for (const char *const *name = daemon->withheld; name && *name; name++)
-		g_unsetenv(*name);
+		if (!is_credential(config, *name))
+			g_unsetenv(*name);
 	g_unsetenv("NOTIFY_SOCKET"); /* that belongs to whatever service runs agentctl */
 }
 
-static G_NORETURN void become(const struct daemon *daemon, char **argv, int socket, pid_t parent)
+static G_NORETURN void become(const struct daemon *daemon, const Config *config, char **argv,
+                              int socket, pid_t parent)
 {
-	detach(daemon, parent);
+	detach(daemon, config, parent);
 	if (daemon->address ? pass_listener(socket)
 	                    : place_fd(socket, STDIN_FILENO) && place_fd(socket, STDOUT_FILENO))
 		execv(argv[0], argv);
@@ -110,11 +123,11 @@ static bool start(struct daemon *daemon, const struct cli *cli, const char *cons
 	if (child < 0)
 		return failure_errno(error, "cannot start %s", daemon->name);
 	if (child == 0 && daemon == &toolworker && cli->remote) {
-		detach(daemon, parent);
+		detach(daemon, NULL, parent);
 		remote_main(socket, cli->remote);
 	}
 	if (child == 0)
-		become(daemon, argv, socket, parent);
+		become(daemon, cli->config, argv, socket, parent);
 	daemon->pid = child;
 	return true;
 }

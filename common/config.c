@@ -7,9 +7,24 @@
 #define KEY_ROW(section, name, kind, ...) \
 	{ #section "." #name, KEY_##kind, offsetof(Config, section.name), __VA_ARGS__ },
 #define SECTION_ROWS(section, KEYS) KEYS(KEY_ROW)
+#define NAMED_KEY_ROW(section, name, kind, ...) \
+	{ #section " NAME." #name, \
+	  KEY_##kind, \
+	  offsetof(struct section##_section, name), \
+	  __VA_ARGS__, \
+	  .array = offsetof(Config, section), \
+	  .size = sizeof(struct section##_section) },
+#define NAMED_ROWS(section, KEYS) KEYS(NAMED_KEY_ROW)
+#define NEW_ARRAY(section, KEYS) config->section = g_ptr_array_new();
+#define FREE_ARRAY(section, KEYS) g_ptr_array_unref(config->section);
+
+enum {
+	LONGEST_NAME = 64
+};
 
 const struct key config_keys[] = {
-	AGENTD_SECTIONS(SECTION_ROWS) TOOLWORKER_SECTIONS(SECTION_ROWS){ 0 },
+	AGENTD_SECTIONS(SECTION_ROWS) TOOLWORKER_SECTIONS(SECTION_ROWS)
+		NAMED_SECTIONS(NAMED_ROWS){ 0 },
 };
 
 static const struct key *find_key(const char *name, GError **error)
@@ -93,9 +108,10 @@ static void *keep(Config *config, void *block)
 	return block;
 }
 
-static void store(Config *config, const struct key *key, char **values)
+/* `section` is the Config itself, or a named section of it. */
+static void store(Config *config, void *section, const struct key *key, char **values)
 {
-	void *field = (char *)config + key->offset;
+	void *field = (char *)section + key->offset;
 
 	keep(config, values);
 	for (char **value = values; *value; value++)
@@ -110,13 +126,9 @@ static void store(Config *config, const struct key *key, char **values)
 		*(value_TEXT *)field = *values;
 }
 
-static bool set(Config *config, const char *name, const char *text, bool from_file, GError **error)
+static bool set_in(Config *config, void *section, const struct key *key, const char *name,
+                   const char *text, bool from_file, GError **error)
 {
-	const struct key *key = find_key(name, error);
-
-	if (!key)
-		return false;
-
 	bool is_list = key->kind == KEY_LIST || key->kind == KEY_PATHS;
 	g_auto(GStrv) items = g_strsplit(text, ";", is_list ? -1 : 1);
 	g_autoptr(GStrvBuilder) values = g_strv_builder_new();
@@ -133,8 +145,52 @@ static bool set(Config *config, const char *name, const char *text, bool from_fi
 			return failure_within(error, "%s", name);
 		g_strv_builder_add(values, value);
 	}
-	store(config, key, g_strv_builder_end(values));
+	store(config, section, key, g_strv_builder_end(values));
 	return true;
+}
+
+/* `array` is that of the keys to set, and so 0 for those of the Config itself. */
+static bool set_defaults(Config *config, void *section, size_t array, GError **error)
+{
+	for (const struct key *key = config_keys; key->name; key++)
+		if (key->array == array &&
+		    !set_in(config, section, key, key->name, key->fallback ?: "", true, error))
+			return false;
+	return true;
+}
+
+/* Makes it, the first time that it is named. */
+static void *named_section(Config *config, const struct key *key, const char *name, GError **error)
+{
+	GPtrArray *all = *(GPtrArray **)((char *)config + key->array);
+
+	if (!*name || strlen(name) > LONGEST_NAME ||
+	    name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_")]) {
+		failure(error, "a section's name is 1 to %d letters, digits, - and _, not '%s'",
+		        LONGEST_NAME, name);
+		return NULL;
+	}
+	for (size_t i = 0; i < all->len; i++)
+		if (text_equal(*(const char **)all->pdata[i], name))
+			return all->pdata[i];
+
+	const char **section = keep(config, g_malloc0(key->size));
+
+	*section = keep(config, g_strdup(name));
+	g_ptr_array_add(all, section);
+	return set_defaults(config, section, key->array, error) ? section : NULL;
+}
+
+static bool set(Config *config, const char *name, const char *text, bool from_file, GError **error)
+{
+	const char *space = strchr(name, ' '), *dot = space ? strrchr(space, '.') : NULL;
+	g_autofree char *own = dot ? g_strndup(space + 1, dot - space - 1) : NULL;
+	g_autofree char *general =
+		dot ? g_strdup_printf("%.*s NAME%s", (int)(space - name), name, dot) : NULL;
+	const struct key *key = find_key(general ?: name, error);
+	void *section = key && own ? named_section(config, key, own, error) : config;
+
+	return key && section && set_in(config, section, key, name, text, from_file, error);
 }
 
 static bool read_file(Config *config, const char *path, GError **error)
@@ -162,9 +218,8 @@ static bool read_file(Config *config, const char *path, GError **error)
 
 static bool read_all(Config *config, const struct options *options, GError **error)
 {
-	for (const struct key *key = config_keys; key->name; key++)
-		if (!set(config, key->name, key->fallback ?: "", true, error))
-			return false;
+	if (!set_defaults(config, config, 0, error))
+		return false;
 	for (const char **folder = config->folders; *folder; folder++) {
 		g_autofree char *path = g_build_filename(*folder, "agentd.conf", NULL);
 
@@ -189,6 +244,7 @@ Config *config_load(const struct options *options, GError **error)
 	g_autoptr(Config) config = g_new0(Config, 1);
 
 	config->memory = g_ptr_array_new_with_free_func(g_free);
+	NAMED_SECTIONS(NEW_ARRAY)
 	config->state_dir =
 		keep(config, options->state_dir
 	                             ? g_canonicalize_filename(options->state_dir, NULL)
@@ -201,6 +257,7 @@ Config *config_load(const struct options *options, GError **error)
 
 void config_free(Config *config)
 {
+	NAMED_SECTIONS(FREE_ARRAY)
 	g_ptr_array_unref(config->memory);
 	g_free(config);
 }

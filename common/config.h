@@ -31,10 +31,21 @@ typedef int64_t value_NUMBER;
 		KEYS(CONFIG_FIELD) \
 	} section;
 
+/* Each [credential NAME] is a struct credential_section in the array config->credential. */
+#define NAMED_STRUCT(section, KEYS) \
+	struct section##_section { \
+		const char *name; \
+		KEYS(CONFIG_FIELD) \
+	};
+#define NAMED_ARRAY(section, KEYS) GPtrArray *section;
+
+NAMED_SECTIONS(NAMED_STRUCT)
+
 /* The key jail.read_only is config->jail.read_only. */
 typedef struct {
 	AGENTD_SECTIONS(CONFIG_SECTION)
 	TOOLWORKER_SECTIONS(CONFIG_SECTION)
+	NAMED_SECTIONS(NAMED_ARRAY)
 	const char *state_dir;
 	const char *folders[3]; /* searched for configuration, existing or not, in order */
 	GPtrArray *memory;      /* owns all the text above */
@@ -45,11 +56,12 @@ void config_free(Config *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
 
 struct key {
-	const char *name; /* SECTION.KEY */
+	const char *name; /* SECTION.KEY, or literally "SECTION NAME.KEY" */
 	enum key_kind kind;
-	size_t offset; /* in a Config */
+	size_t offset; /* in a Config, or in a named section */
 	const char *fallback;
 	const char *choices; /* separated by | */
+	size_t array, size;  /* of a named section: its array's offset in a Config, and its size */
 };
 
 /* Ends with an empty row. */

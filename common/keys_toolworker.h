@@ -15,6 +15,16 @@
 	KEY(audit, keep_days, NUMBER, "0") \
 	KEY(audit, rotate_size, NUMBER, "64M")
 
+#define CREDENTIAL_KEYS(KEY) \
+	KEY(credential, hosts, LIST, NULL) \
+	KEY(credential, variable, TEXT, NULL) \
+	KEY(credential, file, PATH, NULL) \
+	KEY(credential, command, TEXT, NULL) \
+	KEY(credential, methods, LIST, NULL) \
+	KEY(credential, paths, LIST, NULL) \
+	KEY(credential, headers, LIST, \
+	    "Authorization;X-Api-Key;Api-Key;X-Goog-Api-Key;Private-Token")
+
 #define JAIL_KEYS(KEY) \
 	KEY(jail, isolation, CHOICE, "namespaces", "namespaces|landlock") \
 	KEY(jail, read_only, FLAG, "false") \
@@ -59,3 +69,6 @@
 	SECTION(policy, POLICY_KEYS) \
 	SECTION(tools, TOOLS_KEYS) \
 	SECTION(undo, UNDO_KEYS)
+
+/* There may be many of each, as [SECTION NAME]. */
+#define NAMED_SECTIONS(SECTION) SECTION(credential, CREDENTIAL_KEYS)

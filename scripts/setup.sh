@@ -31,7 +31,7 @@ need_to_build() {
 	need_libraries glib-2.0=libglib2.0-dev jansson=libjansson-dev libseccomp=libseccomp-dev \
 		libcurl=libcurl4-openssl-dev libsystemd=libsystemd-dev libpcre2-8=libpcre2-dev \
 		sqlite3=libsqlite3-dev libzstd=libzstd-dev libgcrypt=libgcrypt20-dev zlib=zlib1g-dev \
-		libedit=libedit-dev md4c=libmd4c-dev
+		libedit=libedit-dev md4c=libmd4c-dev libmicrohttpd=libmicrohttpd-dev openssl=libssl-dev
 }
 
 install_missing() {

@@ -16,6 +16,11 @@ foreach(program syscall without_namespaces)
 	add_dependencies(support ${program})
 endforeach()
 
+pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl)
+add_executable(https_server support/programs/https_server.c)
+target_link_libraries(https_server common PkgConfig::OPENSSL)
+add_dependencies(support https_server)
+
 add_executable(odd_toolworker support/programs/odd_toolworker.c)
 target_link_libraries(odd_toolworker toolworker_parts)
 add_library(probe MODULE support/programs/probe.c)

@@ -1,6 +1,9 @@
 pkg_check_modules(TOOLWORKER REQUIRED IMPORTED_TARGET libpcre2-8 sqlite3 libzstd libgcrypt zlib)
 
+add_subdirectory(host/injector)
+
 folder_sources(sources)
+list(FILTER sources EXCLUDE REGEX "/host/injector/[^/]+$")
 add_library(toolworker_parts STATIC ${sources})
 target_link_libraries(toolworker_parts PUBLIC policy PkgConfig::TOOLWORKER)
 
@@ -18,7 +21,7 @@ add_custom_command(OUTPUT ${library}
 	DEPENDS toolworker_parts policy common
 	BYPRODUCTS whole.o)
 add_custom_target(toolworker_library DEPENDS ${library})
-add_dependencies(toolworker toolworker_library)
+add_dependencies(toolworker toolworker_library agentd-injector)
 
 file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
 	${CMAKE_INSTALL_FULL_INCLUDEDIR})

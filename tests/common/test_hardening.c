@@ -7,7 +7,8 @@ static void release_builds_are_hardened(void **state)
 		skip_because("this is not a release build");
 	need_program("readelf");
 	for (const char *const *program =
-	             WORDS(PROGRAM("toolworker"), PROGRAM("agentd"), PROGRAM("agentctl"));
+	             WORDS(PROGRAM("toolworker"), PROGRAM("agentd"), PROGRAM("agentctl"),
+	                   BUILD_DIR "/libexec/agentd-injector");
 	     *program; program++) {
 		const char *elf =
 			run_program(*state, WORDS("readelf", "--wide", "--program-headers",

@@ -19,7 +19,9 @@ foreach(source ${sources})
 
 	# The programs' parts share some names, so a target gets only those that it includes.
 	file(READ ${source} text)
-	if(text MATCHES "#include \"(agentctl|agentd|toolworker)/")
+	if(text MATCHES "#include \"toolworker/host/injector/")
+		target_link_libraries(fuzz_${name} injector_parts)
+	elseif(text MATCHES "#include \"(agentctl|agentd|toolworker)/")
 		target_link_libraries(fuzz_${name} ${CMAKE_MATCH_1}_parts)
 	else()
 		target_link_libraries(fuzz_${name} policy)

@@ -6,7 +6,7 @@
 
 static void read_keys(const Config *config)
 {
-	for (const struct key *key = config_keys; key->name; key++) {
+	for (const struct key *key = config_keys; key->name && !key->array; key++) {
 		const void *field = (const char *)config + key->offset;
 
 		if (key->kind == KEY_NUMBER)

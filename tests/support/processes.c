@@ -51,3 +51,14 @@ char *status_of(pid_t pid, const char *field)
 
 	return g_strndup(value, strcspn(value, "\n"));
 }
+
+pid_t process_named(pid_t parent, const char *name)
+{
+	g_autoptr(GArray) all = descendants_of(parent);
+
+	for (size_t i = 0; i < all->len; i++)
+		if (text_equal(until_teardown(status_of(g_array_index(all, pid_t, i), "Name")),
+		               name))
+			return g_array_index(all, pid_t, i);
+	return 0;
+}

@@ -4,6 +4,7 @@
 
 #include "common/meta.h"
 #include "common/socket.h"
+#include "tests/support/loopback.h"
 #include "tests/support/mcp_client.h"
 #include "tests/support/processes.h"
 #include "tests/support/wire.h"
@@ -17,17 +18,6 @@ static Client *start_odd(Scratch *scratch)
 
 	client->server = server;
 	return client;
-}
-
-static pid_t process_named(pid_t parent, const char *name)
-{
-	g_autoptr(GArray) all = descendants_of(parent);
-
-	for (size_t i = 0; i < all->len; i++)
-		if (text_equal(until_teardown(status_of(g_array_index(all, pid_t, i), "Name")),
-		               name))
-			return g_array_index(all, pid_t, i);
-	return 0;
 }
 
 static Result *lie(Client *client, const char *line, bool wait)
@@ -195,6 +185,26 @@ static void each_helper_of_the_toolworker_opens_only_its_own_files(void **state)
 		assert_contains(probe(*state, process_named(server, rows[i][0])), rows[i][1]);
 }
 
+static void the_injector_opens_no_file(void **state)
+{
+	int socket = -1, port;
+	auto_fd int listener G_GNUC_UNUSED = loopback_listen(&port);
+
+	need_namespaces();
+	put_file(*state, "../home/.config/agentd/agentd.conf",
+	         format("[credential a]\nhosts=127.0.0.1:%d\nvariable=A\ncommand=true\n", port));
+
+	pid_t server =
+		start_probed(*state, PROGRAM("toolworker"), "--stdio --workspace .", &socket);
+	g_autoptr(Client) client = client_open(socket, NULL);
+
+	assert_succeeds(bash(client, format(": >/dev/tcp/127.0.0.1/%d", port)), "");
+	assert_eventually(process_named(server, "agentd-injector"));
+	/* It tries no file in the workspace, since such paths are taken out of its environment. */
+	assert_contains(probe(*state, process_named(server, "agentd-injector")),
+	                NO_FILES("home") NO_FILES("log") " chmod=ENOSYS");
+}
+
 static void agentd_opens_neither_the_home_nor_the_workspace_nor_the_log(void **state)
 {
 	put_file(*state, "../script.jsonl", "{\"text\": \"Hello.\"}\n");
@@ -216,6 +226,7 @@ int main(void)
 		scratch_test(a_script_marked_read_only_can_write_only_scratch_files),
 		scratch_test(a_c_tool_marked_read_only_cannot_write),
 		scratch_test(each_helper_of_the_toolworker_opens_only_its_own_files),
+		scratch_test(the_injector_opens_no_file),
 		scratch_test(agentd_opens_neither_the_home_nor_the_workspace_nor_the_log),
 	};
 

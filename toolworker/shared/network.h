@@ -23,6 +23,10 @@ struct network {
 	GArray *host_ports;  /* of struct forward, from the jail */
 	GArray *published;   /* of struct forward, from the host */
 	char *grants_dir;    /* holds the hosts that were allowed for good */
+	/* Null, null and -1 without credentials. */
+	char **credential_hosts; /* each with its port */
+	char *injector;
+	int injector_settings; /* a memory file */
 };
 
 /* The sockets in the jail on which a program can first be heard. When one is, the supervisor sends
@@ -36,6 +40,14 @@ enum door {
 	DOOR_HOST_PORT = 'P',
 	DOOR_END = '.', /* no socket: that was all */
 	DOOR_SOCKET = 'T',
+};
+
+/* For each connection to a credential's host, the proxy sends the injector a socket. On that come a
+ * struct endpoint, and then the jail's connection. The injector sends JSON: {dial}, {note}, or a
+ * record for the log. It gets one of these back, beside a connection to the host if it dialled. */
+enum line_reply {
+	LINE_YES = 'Y',
+	LINE_NO = 'N',
 };
 
 /* Takes PORT or FROM:TO. */

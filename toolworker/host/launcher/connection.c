@@ -13,6 +13,7 @@
 #include "toolworker/host/collector/collector.h"
 #include "toolworker/host/home_cleaner/home_cleaner.h"
 #include "toolworker/host/keeper/keeper.h"
+#include "toolworker/host/launcher/credentials.h"
 #include "toolworker/host/launcher/environment.h"
 #include "toolworker/host/log_reader/log_reader.h"
 #include "toolworker/host/lookup/lookup.h"
@@ -59,6 +60,23 @@ static void forget_proxy(struct connection *connection)
 		g_clear_pointer(&connection->unborn_proxy[i], sd_event_source_disable_unref);
 }
 
+/* Gives the proxy's end of a socket to it, or -1. */
+static int start_injector(const Plan *plan)
+{
+	int pair[2];
+
+	if (!plan->network.injector ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+		return -1;
+
+	auto_fd int theirs = pair[1];
+
+	if (fork_keeping("agentd-standby", theirs, plan->network.injector_settings,
+	                 credentials_environment()) == 0)
+		become_injector(plan, theirs);
+	return pair[0];
+}
+
 static int on_proxy_needed(sd_event_source *source G_GNUC_UNUSED, int fd G_GNUC_UNUSED,
                            uint32_t events, void *data)
 {
@@ -67,12 +85,13 @@ static int on_proxy_needed(sd_event_source *source G_GNUC_UNUSED, int fd G_GNUC_
 	int supervisor = sd_event_source_get_io_fd(connection->unborn_proxy[1]);
 
 	if (!(events & EPOLLHUP)) {
-		pid_t pid =
-			fork_keeping("agentd-proxy", monitor, supervisor, environment_upstream());
+		auto_fd int injector = start_injector(connection->settings->plan);
+		pid_t pid = fork_keeping("agentd-proxy", monitor, supervisor,
+		                         environment_upstream(), injector);
 
 		if (pid == 0)
 			proxy_main(connection->settings, monitor, supervisor,
-			           environment_upstream());
+			           environment_upstream(), injector);
 		if (pid < 0)
 			report("cannot start a process: %s", g_strerror(errno));
 	}

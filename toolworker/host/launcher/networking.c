@@ -1,6 +1,8 @@
 #include "toolworker/host/launcher/networking.h"
 
+#include "common/scope.h"
 #include "common/text.h"
+#include "toolworker/host/launcher/credentials.h"
 
 /* The first key that asks for a network, or null. */
 static const char *key_in_use(const Config *config)
@@ -9,6 +11,7 @@ static const char *key_in_use(const Config *config)
 	       : text_equal(config->network.ask, "true") ? "network.ask"
 	       : *config->network.host_ports             ? "network.host_ports"
 	       : *config->network.publish                ? "network.publish"
+	       : config->credential->len                 ? "[credential]"
 	       : config->network.upstream                ? "network.upstream"
 	                                                 : NULL;
 }
@@ -58,11 +61,12 @@ static void forward_if_loopback(struct network *network, const char *entry)
 	}
 }
 
-static char **list_allowed(const Config *config, const GArray *host_ports)
+static char **list_allowed(const Config *config, char **credential_hosts, const GArray *host_ports)
 {
 	g_autoptr(GStrvBuilder) listed = g_strv_builder_new();
 
 	g_strv_builder_addv(listed, (const char **)config->network.allow);
+	g_strv_builder_addv(listed, (const char **)credential_hosts);
 	for (size_t i = 0; i < host_ports->len; i++)
 		for (const char *const *host = WORDS("localhost", "127.0.0.1", "[::1]"); *host;
 		     host++) {
@@ -79,6 +83,7 @@ bool plan_network(Plan *plan, const Config *config, GError **error)
 {
 	struct network *network = &plan->network;
 	g_autofree char *key = workspace_key(plan->workspace), *login = NULL;
+	g_auto(GStrv) credential_hosts = credentials_hosts(config);
 	struct endpoint upstream;
 
 	*network = (struct network){
@@ -88,6 +93,7 @@ bool plan_network(Plan *plan, const Config *config, GError **error)
 		.host_ports = g_array_new(false, false, sizeof(struct forward)),
 		.published = g_array_new(false, false, sizeof(struct forward)),
 		.grants_dir = g_build_filename(config->state_dir, "hosts", key, NULL),
+		.injector_settings = -1,
 	};
 	if (network->enabled && !plan->namespaces)
 		return failure(
@@ -105,8 +111,10 @@ bool plan_network(Plan *plan, const Config *config, GError **error)
 		return false;
 	network->has_http_proxy &=
 		!is_taken(network->host_ports, &(struct endpoint){ "127.0.0.1", PROXY_PORT });
-	network->listed = list_allowed(config, network->host_ports);
+	network->listed = list_allowed(config, credential_hosts, network->host_ports);
 	for (const char *const *entry = config->network.allow; *entry; entry++)
+		forward_if_loopback(network, *entry);
+	for (char **entry = credential_hosts; *entry; entry++)
 		forward_if_loopback(network, *entry);
 	return true;
 }
@@ -117,4 +125,8 @@ void network_clear(struct network *network)
 	g_clear_pointer(&network->host_ports, g_array_unref);
 	g_clear_pointer(&network->published, g_array_unref);
 	g_free(network->grants_dir);
+	g_strfreev(network->credential_hosts);
+	if (network->injector)
+		release_fd(&network->injector_settings);
+	g_free(network->injector);
 }

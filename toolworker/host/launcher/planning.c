@@ -7,6 +7,7 @@
 #include "common/scope.h"
 #include "common/text.h"
 #include "toolworker/host/launcher/caches.h"
+#include "toolworker/host/launcher/credentials.h"
 #include "toolworker/host/launcher/environment.h"
 #include "toolworker/host/launcher/exposing.h"
 #include "toolworker/host/launcher/networking.h"
@@ -231,6 +232,7 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 		.top = path_resolve(workspace),
 		.dead_worktrees = g_ptr_array_new_with_free_func(g_free),
 		.home_files = json_object(),
+		.etc_files = json_object(),
 		.caches = g_ptr_array_new_with_free_func(free_exposure),
 		.public_etc = g_ptr_array_new_with_free_func(g_free),
 		.masks = g_ptr_array_new_with_free_func(free_mask),
@@ -245,16 +247,17 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 	list_private_paths(plan, config, private_paths);
 	if (!secrets_init(&plan->secrets, plan->workspace, plan->home, config->jail.hide,
 	                  config->jail.show, error) ||
-	    !check_isolation(plan, config, error) || !plan_network(plan, config, error) ||
-	    !plan_memory(plan, error) || !expose_work(plan, config, error) ||
-	    !expose_surroundings(plan, error))
+	    !check_isolation(plan, config, error) || !credentials_begin(plan, config, error) ||
+	    !plan_network(plan, config, error) || !plan_memory(plan, error) ||
+	    !expose_work(plan, config, error) || !expose_surroundings(plan, error))
 		return NULL;
 	plan_scratch(plan, config);
 	for (const char *const *folder = config->folders; *folder; folder++)
 		expose_skills(plan, *folder);
 	tell_omissions(plan);
 	plan->environment = environment_for_jail(plan, config->jail.env, error);
-	return plan->environment ? g_steal_pointer(&plan) : NULL;
+	return plan->environment && credentials_finish(plan, config, error) ? g_steal_pointer(&plan)
+	                                                                    : NULL;
 }
 
 void plan_free(Plan *plan)
@@ -271,6 +274,7 @@ void plan_free(Plan *plan)
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		g_ptr_array_unref(lists[i]);
 	json_decref(plan->home_files);
+	json_decref(plan->etc_files);
 	json_decref(plan->notes_by_word);
 	g_strfreev(plan->withheld_variables);
 	network_clear(&plan->network);

@@ -130,6 +130,31 @@ void network_take_connection(void *link, json_t *id, json_t *params)
 	conclude(session, id, params, at.host, refusal, NULL);
 }
 
+void network_take_request(void *link, json_t *id, json_t *params)
+{
+	struct session *session = session_of(link);
+	struct endpoint target = target_of(params);
+	json_int_t status = json_get_integer(params, "status");
+	const char *method = json_get_text(params, "method") ?: "",
+		   *path = json_get_text(params, "path") ?: "";
+	g_autofree char *host = endpoint_text(&target);
+	g_autofree char *subject =
+		g_strdup_printf(status ? "%s %s%s %lld" : "%s %s%s", method, host, path, status);
+	json_t *record = session_record(session, status ? "response" : "request");
+	g_autoptr(GError) error = NULL;
+
+	json_object_update_new(record,
+	                       json_pack("{s:s, s:s, s:s, s:s, s:s*, s:o*}", "subject", subject,
+	                                 "host", host, "method", method, "path", path, "credential",
+	                                 json_get_text(params, "credential"), "status",
+	                                 status ? json_integer(status) : NULL));
+	record_set_label(record, "outcome", json_get_text(params, "outcome"));
+	if (session_log(session, record, &error))
+		rpc_reply(session->links[PROXY].rpc, id, json_object());
+	else
+		rpc_refuse(session->links[PROXY].rpc, id, RPC_INTERNAL_ERROR, "%s", error->message);
+}
+
 void network_take_note(void *link, json_t *id, json_t *params)
 {
 	note(session_of(link), json_get_text(params, "text") ?: "");
@@ -199,10 +224,35 @@ void request_network(void *owner, json_t *id, json_t *params)
 		rpc_reply(session->client.rpc, id, result);
 }
 
+/* `credentials` gets a sentence for each of those. */
+static char *list_reachable(const Settings *settings, GString *credentials)
+{
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+	g_strv_builder_addv(builder, (const char **)settings->config->network.allow);
+	for (size_t i = 0; i < settings->config->credential->len; i++) {
+		const struct credential_section *section = settings->config->credential->pdata[i];
+		g_autofree char *hosts = g_strjoinv(", ", (char **)section->hosts);
+
+		g_strv_builder_add(builder, hosts);
+		if (settings->plan &&
+		    g_environ_getenv(settings->plan->environment, section->variable))
+			g_string_append_printf(
+				credentials,
+				". $%s is a placeholder that works as the real secret in HTTPS headers to %s, and git uses it there",
+				section->variable, hosts);
+	}
+
+	g_auto(GStrv) all = g_strv_builder_end(builder);
+
+	return g_strjoinv(", ", all);
+}
+
 char *network_describe(const struct session *session)
 {
 	const Config *config = session->settings->config;
-	g_autofree char *hosts = g_strjoinv(", ", (char **)config->network.allow);
+	g_autoptr(GString) credentials = g_string_new(NULL);
+	g_autofree char *hosts = list_reachable(session->settings, credentials);
 	g_autofree char *ports = g_strjoinv(", ", (char **)config->network.host_ports);
 	bool asks = consent_check(session, NULL);
 	GString *text =
@@ -214,5 +264,6 @@ char *network_describe(const struct session *session)
 	if (*ports)
 		g_string_append_printf(text, ". These ports of localhost lead to the host's: %s",
 		                       ports);
+	g_string_append(text, credentials->str);
 	return g_string_free(text, false);
 }

@@ -100,6 +100,7 @@ static const struct rpc_method from_proxy[] = {
 	LINK_FAILED,
 	{ "permit", network_permit },
 	{ "connection", network_take_connection },
+	{ "request", network_take_request },
 	{ "note", network_take_note },
 	{ 0 },
 };

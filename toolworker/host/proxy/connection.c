@@ -2,6 +2,7 @@
 
 #include "common/files.h"
 #include "toolworker/host/proxy/dial.h"
+#include "toolworker/host/proxy/handover.h"
 #include "toolworker/host/proxy/peers.h"
 #include "toolworker/host/proxy/relay.h"
 #include "toolworker/host/proxy/request.h"
@@ -15,6 +16,14 @@ static bool dial_and_explain(const struct endpoint *target, int *server, GError 
 	return false;
 }
 
+static void carry(const struct endpoint *target, int *client, int *server)
+{
+	if (is_for_injector(target))
+		hand_to_injector(target, g_steal_fd(client), g_steal_fd(server));
+	else
+		relay(*client, *server);
+}
+
 /* The program's connect() returns only when ours has, and fails if ours does. No port need be
  * listened on for that: connecting back to a socket that is still connecting joins the two (RFC
  * 9293, 3.5, "simultaneous open"). */
@@ -25,7 +34,7 @@ void serve_syn(int raw, const struct syn *syn, const struct endpoint *target)
 
 	if (dial_and_explain(target, &server, &error) && jail_socket(&syn->to, &client, &error) &&
 	    connect_soon(client, &syn->from, sizeof syn->from))
-		relay(client, server);
+		carry(target, &client, &server);
 	else
 		syn_refuse(raw, syn);
 }
@@ -46,7 +55,9 @@ static bool read_request(int client, GString *received, struct endpoint *target,
 	bool parsed = request_parse(received->str, length, target, forward, error);
 
 	g_string_erase(received, 0, length);
-	return parsed;
+	return parsed &&
+	       (!is_for_injector(target) || forward->len + received->len == 0 ||
+	        failure(error, "a credential's host takes only TLS, once CONNECT is answered"));
 }
 
 void http_refuse(int client, const char *status, const char *why)
@@ -74,7 +85,7 @@ void serve_http_proxy(int socket)
 		dprintf(client, "HTTP/1.1 200 Connected\r\n\r\n");
 	g_string_append_len(forward, received->str, received->len);
 	if (write_all(server, forward->str, forward->len))
-		relay(client, server);
+		carry(&target, &client, &server);
 }
 
 void serve_host_port(int socket, const struct forward *forward)
@@ -83,7 +94,7 @@ void serve_host_port(int socket, const struct forward *forward)
 	auto_fd int client = socket, server = -1;
 
 	if (dial_and_explain(&forward->to, &server, &error))
-		relay(client, server);
+		carry(&forward->to, &client, &server);
 }
 
 static bool connect_in_jail(const struct endpoint *at, int *server)

@@ -16,6 +16,7 @@
 #include "toolworker/host/proxy/connection.h"
 #include "toolworker/host/proxy/dial.h"
 #include "toolworker/host/proxy/dns.h"
+#include "toolworker/host/proxy/handover.h"
 #include "toolworker/host/proxy/peers.h"
 
 enum {
@@ -255,7 +256,7 @@ static bool prepare(const struct network *network, int monitor, int supervisor, 
 	       peers_connect(proxy.loop, proxy.monitor, supervisor, error);
 }
 
-void proxy_main(const Settings *settings, int monitor, int supervisor, int upstream)
+void proxy_main(const Settings *settings, int monitor, int supervisor, int upstream, int injector)
 {
 	g_autoptr(GError) error = NULL;
 	char url[LONGEST_URL] = "";
@@ -263,6 +264,7 @@ void proxy_main(const Settings *settings, int monitor, int supervisor, int upstr
 	if (upstream >= 0 && pread(upstream, url, sizeof url - 1, 0) < 0)
 		_exit(EXIT_FAILED);
 	release_fd(&upstream);
+	handover_configure(&settings->plan->network, injector);
 	dial_through(settings->config->network.upstream ?: url,
 	             text_from_environment("no_proxy") ?: text_from_environment("NO_PROXY"));
 	if (prepare(&settings->plan->network, monitor, supervisor, &error))

@@ -220,6 +220,19 @@ static bool furnish_etc(const struct build *build, GError **error)
 	       write_text("/etc/resolv.conf", "nameserver " JAIL_RESOLVER "\n", error);
 }
 
+static bool write_etc_files(const Plan *plan, GError **error)
+{
+	const char *path;
+	json_t *text;
+
+	json_object_foreach (plan->etc_files, path, text) {
+		close(make_place(plan, path, false));
+		if (!write_text(path, json_as_text(text), error))
+			return false;
+	}
+	return true;
+}
+
 static int new_tmpfs(const char *mode, int64_t size)
 {
 	g_autofree char *bytes = g_strdup_printf("%" PRId64, size),
@@ -319,7 +332,8 @@ bool furnish_root(struct build *build, GError **error)
 
 	if (mkdir(PRIVATE, 0) < 0)
 		return failure_errno(error, PRIVATE);
-	if (!furnish_etc(build, error) || !furnish_dev(plan, error))
+	if (!furnish_etc(build, error) || !furnish_dev(plan, error) ||
+	    !write_etc_files(plan, error))
 		return false;
 	link_etc(plan);
 	close(make_place(plan, UNSEEN_WORKTREE, false));
