@@ -285,6 +285,29 @@ static void a_file_tools_change_is_never_another_calls(void **state)
 	assert_string_equal(host_shell(*state, "ls"), "a\n");
 }
 
+/* As when the keeper looks between a file's birth and its event, or between a rename's two. */
+static void a_look_in_the_middle_of_a_call_takes_nothing_for_moved_in(void **state)
+{
+	need_birth_times(*state);
+	host_shell(*state, "echo dist/ >.gitignore; mkdir dist; echo 1 >old; sleep 0.05");
+
+	const char *before = tree_of(*state);
+	g_autoptr(Client) slow = client_start(*state, NULL), other = client_start(*state, NULL);
+	Result *result =
+		begin_call(slow, "bash",
+	                   json_pack("{s:s}", "command",
+	                             "touch dist/made; mv old dist; sleep 0.05; touch dist/ready\n"
+	                             "until [ -e dist/go ]; do sleep 0.01; done\n"
+	                             "mv dist/made made; mv dist/old new; rm dist/*"));
+
+	assert_eventually(sd_event_run(slow->loop, 0) >= 0 && file_exists(*state, "dist/ready"));
+	assert_done(request(other, "agentd/changes", "{}"));
+	put_file(*state, "dist/go", "");
+	assert_succeeds(await(slow, result), "[changed 3 files: A made, A new, D old]");
+	assert_done(undo(slow, "{}"));
+	assert_string_equal(tree_of(*state), before);
+}
+
 static void a_jobs_log_does_not_stop_an_undo(void **state)
 {
 	put_file(*state, "a", "0");
@@ -336,6 +359,7 @@ int main(void)
 		scratch_test(a_keeper_that_has_stopped_with_the_store_fails_other_calls),
 		scratch_test(without_watches_jobs_are_still_guarded_and_doctor_says_so),
 		scratch_test(a_file_tools_change_is_never_another_calls),
+		scratch_test(a_look_in_the_middle_of_a_call_takes_nothing_for_moved_in),
 		scratch_test(a_jobs_log_does_not_stop_an_undo),
 	};
 

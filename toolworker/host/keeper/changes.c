@@ -112,6 +112,22 @@ static struct state state_at(Rows *row, int column)
 		               column_number(row, column + 2) };
 }
 
+/* A look in the middle of a rename can meet the new name without the old one. */
+static void pair_late_renames(GArray *changes)
+{
+	g_autoptr(GHashTable) arrivals = g_hash_table_new(g_int64_hash, g_int64_equal);
+
+	for_each_change (change, changes)
+		if (change->old.skip == SKIP_MOVED_IN && change->first_id)
+			g_hash_table_insert(arrivals, &change->first_id, change);
+	for_each_change (change, changes) {
+		struct change *arrival = g_hash_table_lookup(arrivals, &change->old_id);
+
+		if (arrival)
+			arrival->old.skip = SKIP_NONE;
+	}
+}
+
 GArray *changes_of_changesets(Store *store, const char *ids, enum which which)
 {
 	GArray *changes = changes_new();
@@ -124,7 +140,8 @@ GArray *changes_of_changesets(Store *store, const char *ids, enum which which)
 
 	for (int64_t seq = 0; next_row(store->db, rows); seq = column_number(rows, 1)) {
 		struct change row = { (char *)column_text(rows, 2), .old = state_at(rows, 4),
-			              .old_id = column_number(rows, 7) };
+			              .old_id = column_number(rows, 7),
+			              .first_id = column_number(rows, 11) };
 
 		if (column_number(rows, 1) == seq)
 			continue;
@@ -139,6 +156,7 @@ GArray *changes_of_changesets(Store *store, const char *ids, enum which which)
 		last->new = state_at(rows, 8);
 		last->new_id = column_number(rows, 11);
 	}
+	pair_late_renames(changes);
 	changes_keep_effective(changes);
 	return changes;
 }

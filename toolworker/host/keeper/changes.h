@@ -9,6 +9,7 @@ struct change {
 	struct state old, new;
 	int64_t old_id, new_id; /* by entry_id(), which shows a rename for what it is */
 	char *note;             /* if it was put back: the guard's name, then ": " and why */
+	int64_t first_id;       /* in a net change: the first new_id */
 	bool broken;            /* in a net change: someone else changed the path in between */
 	bool was_open;          /* in a plan: a process had the old file open for writing */
 };
