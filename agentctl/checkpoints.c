@@ -182,8 +182,6 @@ json_t *checkpoints_rewind(Toolbox *toolbox, const char *method, json_t *params,
 		             : is_undo ? "Undid"
 		                       : "Redid",
 		             json_get_text(call, "call") ?: "", title);
-		if (is_dry)
-			print_git(call);
 	}
 	print_files(result, "files", NULL);
 	print_git(result);

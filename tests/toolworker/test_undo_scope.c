@@ -33,7 +33,16 @@ static void a_result_says_what_moved_and_names_none_of_gits_files(void **state)
 	assert_succeeds(bash(client, "git -C sub commit -q --allow-empty -m 1"), "[git in sub: ");
 	assert_lacks(agentctl(*state, "diff").out, ".git/refs");
 	assert_lacks(agentctl(*state, "changes").out, ".git/refs");
+	assert_contains(agentctl(*state, "undo", "--dry-run").out, "git in sub: ");
 	assert_contains(agentctl(*state, "undo").out, "git in sub: ");
+	assert_succeeds(bash(client, "git worktree add -qd tree"),
+	                "; git: worktree tree: created]");
+	assert_succeeds(bash(client, "git reflog expire --expire=now --all"),
+	                "[git: its own data]");
+	assert_contains(agentctl(*state, "undo").out, "  git: its own data\n");
+	host_shell(*state, "git -c protocol.file.allow=always submodule -q add ./ lib");
+	assert_succeeds(bash(client, "git -C lib tag v1"),
+	                "[git in submodule lib: tags/v1: created]");
 }
 
 static void a_refreshed_index_is_neither_a_change_nor_a_conflict(void **state)
@@ -88,7 +97,30 @@ static void objects_that_later_work_needs_are_never_removed(void **state)
 
 	bash(client, "echo 5 >f1; git commit -qam 5");
 	host_shell(*state, "git commit -q --allow-empty -m mine");
-	assert_contains(undo(client, "{}"), "refused: .git/: it has changed since. Nothing");
+	assert_contains(undo(client, "{}"), "refused: .git/: main: it has changed since. Nothing");
+	assert_done(undo(client, "{'force':true}"));
+	assert_contains(host_shell(*state, "git reflog"), "commit: mine");
+}
+
+static void the_traces_of_the_users_git_do_not_stop_an_undo(void **state)
+{
+	g_autoptr(Client) client = start_after(*state, THREE_COMMITS, NULL);
+
+	assert_succeeds(bash(client, "git reset -q HEAD~"), "git: main: ");
+	host_shell(*state, "git checkout -q --detach; git checkout -q main; git reset -q");
+	assert_contains(assert_exits(agentctl(*state, "undo"), 0).out,
+	                "its reflog: git has written to it since");
+	assert_string_equal(host_shell(*state, "git log -1 --format=%s; git status -s"), "3\n");
+}
+
+static void a_ref_that_git_has_packed_since_is_not_passed_over(void **state)
+{
+	g_autoptr(Client) client = start_after(*state, THREE_COMMITS "; git gc -q", NULL);
+
+	bash(client, "echo 4 >f1; git commit -qam 4");
+	host_shell(*state, "git pack-refs --all");
+	assert_contains(undo(client, "{}"), "refused: .git/: main: git has packed it since");
+	assert_string_equal(file_text(*state, "f1"), "4\n");
 }
 
 static void only_ignored_folders_that_can_be_rebuilt_are_left_out(void **state)
@@ -235,6 +267,8 @@ int main(void)
 		scratch_test(a_refreshed_index_is_neither_a_change_nor_a_conflict),
 		scratch_test(git_still_sees_an_edit_that_was_made_in_the_second_of_its_index),
 		scratch_test(objects_that_later_work_needs_are_never_removed),
+		scratch_test(the_traces_of_the_users_git_do_not_stop_an_undo),
+		scratch_test(a_ref_that_git_has_packed_since_is_not_passed_over),
 		scratch_test(only_ignored_folders_that_can_be_rebuilt_are_left_out),
 		scratch_test(a_renamed_folder_goes_back_whole_and_forward_again),
 		scratch_test(a_change_to_a_large_file_costs_about_its_own_size),

@@ -80,7 +80,34 @@ bool git_is_ref(const char *path, int depth)
 	const char *name = git_name(path, depth);
 
 	return begins_with_any(name, WORDS("refs", "packed-refs", "HEAD")) ||
-	       (g_str_has_prefix(name, "worktrees/") && g_str_has_suffix(name, "/HEAD"));
+	       (depth == 4 && g_str_has_prefix(name, "worktrees/") &&
+	        g_str_has_suffix(name, "/HEAD"));
+}
+
+/* The stash's log is the list of stashes. */
+bool git_is_trace(const char *path, int depth)
+{
+	const char *name = git_name(path, depth);
+
+	return git_is_internal(path, depth) && !text_equal(name, "logs/refs/stash") &&
+	       begins_with_any(name, WORDS("logs", "ORIG_HEAD", "FETCH_HEAD", "COMMIT_EDITMSG"));
+}
+
+char *git_title(const char *name)
+{
+	if (g_str_has_prefix(name, "worktrees/") && g_str_has_suffix(name, "/HEAD"))
+		return g_strdup_printf("worktree %.*s", (int)strcspn(strchr(name, '/') + 1, "/"),
+		                       strchr(name, '/') + 1);
+	for (const char *const *prefix = WORDS("refs/heads/", "refs/remotes/", "refs/"); *prefix;
+	     prefix++)
+		if (g_str_has_prefix(name, *prefix))
+			return g_strdup(name + strlen(*prefix));
+	return g_strdup(text_equal(name, "HEAD")          ? name
+	                : text_equal(name, "index")       ? "what is staged"
+	                : text_equal(name, "config")      ? "its configuration"
+	                : text_equal(name, "packed-refs") ? "its list of refs"
+	                : g_str_has_prefix(name, "logs/") ? "its reflog"
+	                                                  : "its own data");
 }
 
 bool git_is_index(const char *path, int depth)

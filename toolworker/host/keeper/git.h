@@ -21,6 +21,10 @@ bool git_is_internal(const char *path, int depth);
 bool git_is_object(const char *path, int depth);
 bool git_is_ref(const char *path, int depth);
 bool git_is_index(const char *path, int depth);
+/* Whether it only tells what git has done, and is no part of the repository's state. */
+bool git_is_trace(const char *path, int depth);
+/* What a user calls the file of this name in a git directory. */
+char *git_title(const char *name);
 /* It means that a git is at work, so it must never be restored. */
 bool git_is_lock(const char *path, int depth);
 

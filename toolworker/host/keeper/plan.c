@@ -7,6 +7,10 @@
 #include "toolworker/host/keeper/rewind.h"
 #include "toolworker/host/keeper/tracking.h"
 
+enum {
+	LARGEST_REF_FILE = 64 << 20
+};
+
 struct planner {
 	struct index *index;
 	const struct rewind_wishes *wishes;
@@ -202,6 +206,26 @@ static bool is_a_jobs_log(const struct planner *planner, const struct change *ch
 	       has_grown(store, change->new, now->state);
 }
 
+/* The ref's own file is gone, but only because a `git gc` has moved it to the list of refs. */
+static bool was_packed_since(const struct planner *planner, const struct change *change)
+{
+	Store *store = planner->index->store;
+
+	if (!S_ISREG(change->new.mode) || !git_is_ref(change->path, change->git_depth))
+		return false;
+
+	g_autofree char *directory = git_directory(change->path, change->git_depth),
+			*path = path_join(directory, "packed-refs");
+	g_autoptr(GString) target = content_bytes(store, change->new.content, LARGEST_REF_FILE),
+			   packed = content_bytes(store, entry_load(store, path).state.content,
+	                                          LARGEST_REF_FILE);
+	g_autofree char *line = target ? g_strdup_printf("%s %s\n", g_strchomp(target->str),
+	                                                 git_name(change->path, change->git_depth))
+	                               : NULL;
+
+	return line && packed && strstr(packed->str, line) && !changes_find(planner->changes, path);
+}
+
 static const char *conflict(const struct change *change, const struct entry *now)
 {
 	if (!state_equal(now->state, change->new))
@@ -244,6 +268,9 @@ static void plan_change(struct planner *planner, const struct change *change)
 	struct change action = { change->path, change->git_depth, now.state, wanted,
 		                 .was_open = now.is_open };
 
+	if (!now.state.mode && !wanted.mode && was_packed_since(planner, change))
+		return stop_and_leave(rewind, change,
+		                      "git has packed it since, so only git can move it back", "");
 	if (state_equal(now.state, wanted))
 		return;
 	if (now.state.skip)
@@ -253,6 +280,10 @@ static void plan_change(struct planner *planner, const struct change *change)
 		return stop_and_leave(rewind, &action, "its folder is now a file or a link", "");
 	if (is_a_jobs_log(planner, change, &now))
 		return rewind_note(rewind->left, &action, "a background job is appending to it");
+	/* The reflog is what keeps the user's later commits from being pruned. */
+	if (conflict(change, &now) && git_is_trace(change->path, change->git_depth) &&
+	    now.state.mode)
+		return rewind_note(rewind->left, &action, "git has written to it since");
 	if (conflict(change, &now))
 		rewind_note(rewind->conflicts, &action, conflict(change, &now));
 	if (S_ISDIR(wanted.mode))

@@ -7,6 +7,10 @@
 #include "toolworker/host/keeper/restore.h"
 #include "toolworker/host/keeper/summary.h"
 
+enum {
+	MOST_TITLES = 16 /* how far back to look for the same note */
+};
+
 struct rewind rewind_new(void)
 {
 	return (struct rewind){ changes_new(), changes_new(), changes_new(), changes_new() };
@@ -26,10 +30,17 @@ void rewind_note(GArray *list, const struct change *change, const char *why)
 		return changes_add(list, change, why);
 
 	g_autofree char *directory = git_directory(change->path, change->git_depth);
+	g_autofree char *title = git_title(git_name(change->path, change->git_depth));
+	g_autofree char *shown = text_printable(title);
+	g_autofree char *note = g_strdup_printf("%.100s: %s", shown, why);
 
-	if (list->len == 0 ||
-	    !text_equal(g_array_index(list, struct change, list->len - 1).path, directory))
-		changes_add(list, &(struct change){ directory, 1, { S_IFDIR }, { S_IFDIR } }, why);
+	for (size_t i = list->len; i-- > 0 && list->len - i <= MOST_TITLES;) {
+		const struct change *said = &g_array_index(list, struct change, i);
+
+		if (text_equal(said->path, directory) && text_equal(said->note, note))
+			return;
+	}
+	changes_add(list, &(struct change){ directory, 1, { S_IFDIR }, { S_IFDIR } }, note);
 }
 
 /* The index learns of each change here, so that no guard takes it for a tool's doing. */

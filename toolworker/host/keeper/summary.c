@@ -145,19 +145,10 @@ static GString *read_side(const struct side *side, const char *name)
 	return content_bytes(side->store, state.content, LARGEST_READ) ?: g_string_new(NULL);
 }
 
-static const char *short_ref(const char *name)
-{
-	for (const char *const *prefix = WORDS("refs/heads/", "refs/remotes/", "refs/"); *prefix;
-	     prefix++)
-		if (g_str_has_prefix(name, *prefix))
-			return name + strlen(*prefix);
-	return name;
-}
-
 static char *short_target(char *text)
 {
 	g_strchomp(text);
-	return g_str_has_prefix(text, "ref: ") ? g_strdup(short_ref(text + strlen("ref: ")))
+	return g_str_has_prefix(text, "ref: ") ? git_title(text + strlen("ref: "))
 	                                       : g_strndup(text, SHORT_ID);
 }
 
@@ -200,10 +191,13 @@ static void describe_refs(GString *text, const struct side *old, const struct si
 
 		if (text_equal(then, now) || moved++ >= MOST_REFS)
 			continue;
+
+		g_autofree char *title = git_title(name);
+
 		if (then && now)
-			add_part(text, "%.100s: %.100s to %.100s", short_ref(name), then, now);
+			add_part(text, "%.100s: %.100s to %.100s", title, then, now);
 		else
-			add_part(text, "%.100s: %s", short_ref(name), now ? "created" : "deleted");
+			add_part(text, "%.100s: %s", title, now ? "created" : "deleted");
 	}
 	if (moved > MOST_REFS)
 		add_part(text, "%zu more ref%s", moved - MOST_REFS, plural(moved - MOST_REFS));
@@ -213,9 +207,15 @@ static void describe_refs(GString *text, const struct side *old, const struct si
 static size_t count_commits(const struct side *old, const struct side *new)
 {
 	g_autoptr(GString) then = read_side(old, "logs/HEAD"), now = read_side(new, "logs/HEAD");
+	g_autofree char *path = path_join(old->directory, "logs/HEAD");
+	const struct change *change = changes_find(old->changes, path);
 	size_t count = 0;
 
-	for (const char *at = now->str + MIN(then->len, now->len); (at = strchr(at, '\t')); at++)
+	/* One that had been expired, and has come back, tells of old commits. */
+	if (!change || (change->old.mode && then->len == 0) ||
+	    !g_str_has_prefix(now->str, then->str))
+		return 0;
+	for (const char *at = now->str + then->len; (at = strchr(at, '\t')); at++)
 		count += g_str_has_prefix(at, "\tcommit") ||
 		         g_str_has_prefix(at, "\tcherry-pick") || g_str_has_prefix(at, "\trevert");
 	return count;
@@ -244,8 +244,11 @@ static char *repository_title(const char *directory)
 {
 	g_autofree char *folder = text_equal(path_name(directory), ".git") ? path_parent(directory)
 	                                                                   : g_strdup(directory);
-	g_autofree char *name = shortened(folder, "");
+	const char *module = g_strrstr(folder, ".git/modules/");
+	g_autofree char *name = shortened(module ? module + strlen(".git/modules/") : folder, "");
 
+	if (module)
+		return g_strconcat("git in submodule ", name, NULL);
 	return *name ? g_strconcat("git in ", name, NULL) : g_strdup("git");
 }
 

@@ -117,7 +117,8 @@ static json_t *preview(Store *store, const struct reversal *reversal, struct rew
 	}
 	changes_sort(rewind->plan);
 
-	json_t *result = outcome(store, reversal->calls, rewind->plan, NULL, rewind);
+	g_autofree char *git = summarize_git(store, rewind->plan);
+	json_t *result = outcome(store, reversal->calls, rewind->plan, git, rewind);
 
 	json_object_set_new(result, "conflict", json_from_text(objected));
 	return result;
