@@ -12,7 +12,7 @@ static bool connect_to(const char *address, int *fd, GError **error)
 	if (text_equal(address, SYSTEM_SOCKET))
 		failure_within(
 			error,
-			"cannot connect to the service (see `systemctl status agentd.socket`)");
+			"the service is not running (with systemd, see `systemctl status agentd.socket`)");
 	return false;
 }
 

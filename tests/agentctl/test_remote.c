@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "tests/support/agentctl.h"
+#include "tests/support/terminal.h"
 
 static const char *remote(Scratch *scratch, const char *name)
 {
@@ -34,6 +35,26 @@ static void the_tools_run_there_and_the_key_stays_here(void **state)
 	assert_false(file_exists(*state, "../far/work/file"));
 	assert_contains(agentctl(*state, far, "audit", "--verify").out, "intact");
 	assert_int_equal(count_processes(format("%s/far", ((Scratch *)*state)->root)), 0);
+}
+
+static void the_chat_works_there_too(void **state)
+{
+	script_model(*state, RUNS("touch made"), SAYS("Done."));
+
+	g_autoptr(Terminal) terminal = terminal_start(*state, 80, AGENTCTL(remote(*state, "far")));
+
+	terminal_expect_last(terminal, "\n>");
+	terminal_type(terminal, "Go\r");
+	terminal_expect(terminal, "Done.");
+	terminal_expect_last(terminal, "\n>");
+	assert_true(file_exists(*state, "../far/work/made"));
+	terminal_type(terminal, "/undo\r");
+	terminal_expect_last(terminal, "a path to leave out:");
+	terminal_type(terminal, "y\r");
+	assert_eventually(!file_exists(*state, "../far/work/made"));
+	terminal_expect_last(terminal, "\n>");
+	terminal_type(terminal, CTRL_D);
+	assert_int_equal(terminal_finish(terminal), EXIT_DONE);
 }
 
 static void each_remote_has_its_own_conversations(void **state)
@@ -87,6 +108,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(the_tools_run_there_and_the_key_stays_here),
+		scratch_test(the_chat_works_there_too),
 		scratch_test(each_remote_has_its_own_conversations),
 		scratch_test(a_client_that_is_killed_leaves_no_call_running),
 		scratch_test(a_command_that_fails_is_heard),
