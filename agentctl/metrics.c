@@ -3,6 +3,20 @@
 #include "agentctl/terminal/screen.h"
 #include "common/text.h"
 
+static const struct {
+	const char *name, *help;
+} all_gauges[] = {
+	{ "workspace_up", "Whether the workspace's toolworker answers." },
+	{ "state_free_bytes", "Room on the disk of the audit log." },
+	{ "connections_silent", "Connections that did not answer in time, and are not counted." },
+	{ "connections", "Open connections." },
+	{ "calls", "Calls that are under way." },
+	{ "jobs", "Calls that have left something running." },
+	{ "turns_today", "Turns since midnight UTC." },
+	{ "tokens_today", "Tokens since midnight UTC. The cached ones are part of the input." },
+	{ "tokens_per_day", "Each user's budget, or 0 for none." },
+};
+
 /* The format wants each gauge's samples together and no two with the same labels, so they are
  * summed first, as {gauge: {labels: value}}. */
 static void add(json_t *gauges, const char *gauge, const char *const *labels, json_int_t value)
@@ -64,7 +78,7 @@ static void add_usage(json_t *gauges, const json_t *row)
 void metrics_print(const json_t *status)
 {
 	json_auto_t *gauges = json_object();
-	const char *gauge, *labels;
+	const char *labels;
 	json_t *each, *value;
 	size_t i;
 
@@ -74,9 +88,12 @@ void metrics_print(const json_t *status)
 		add_usage(gauges, each);
 	if (json_object_get(status, "tokens_per_day"))
 		add(gauges, "tokens_per_day", NULL, json_get_integer(status, "tokens_per_day"));
-	json_object_foreach (gauges, gauge, each) {
-		screen_print(stdout, "# TYPE agentd_%s gauge\n", gauge);
-		json_object_foreach (each, labels, value)
+	for (i = 0; i < G_N_ELEMENTS(all_gauges); i++) {
+		const char *gauge = all_gauges[i].name;
+
+		screen_print(stdout, "# HELP agentd_%s %s\n# TYPE agentd_%s gauge\n", gauge,
+		             all_gauges[i].help, gauge);
+		json_object_foreach (json_object_get(gauges, gauge), labels, value)
 			screen_print(stdout, "agentd_%s%s %lld\n", gauge, labels,
 			             json_integer_value(value));
 	}

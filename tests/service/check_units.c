@@ -88,6 +88,33 @@ static void only_allowed_hosts_are_reached(void **state)
 	assert_contains(journal("AGENTD_EVENT=network AGENTD_OUTCOME=ok"), "127.0.0.1:8001");
 }
 
+/* The server accepts only the real token. */
+static void a_workspace_uses_a_token_that_only_root_can_read(void **state)
+{
+	as("root",
+	   "cd /srv; openssl req -x509 -newkey ed25519 -nodes -keyout tls.key -out tls.crt "
+	   "-subj /CN=server -addext subjectAltName=IP:127.0.0.1\n"
+	   "echo \"sed '/^.$/q' | grep -q s3cret && printf 'HTTP/1.0 200 OK\\r\\n\\r\\nserved'\" >tls.sh\n"
+	   "install -m 600 <(echo the-s3cret-token) /etc/agentd/token\n"
+	   "mkdir /run/systemd/system/" WORKER ".d; cd $_\n"
+	   "printf '[Service]\\nLoadCredential=token:/etc/agentd/token\\n"
+	   "Environment=SSL_CERT_FILE=/srv/tls.crt\\n' >token.conf; systemctl daemon-reload\n"
+	   "printf '[credential test]\\nhosts=127.0.0.1:8443\\nvariable=TOKEN\\n"
+	   "file=/run/credentials/" WORKER "/token\\n' >>" WORKSPACE_CONF);
+	start_as("root", "exec socat OPENSSL-LISTEN:8443,bind=127.0.0.1,fork,reuseaddr,verify=0,"
+	                 "cert=/srv/tls.crt,key=/srv/tls.key 'EXEC:sh /srv/tls.sh' 2>/dev/null");
+	assert_eventually(try_as("root", ": </dev/tcp/127.0.0.1/8443").status == 0);
+
+	struct run fetch = try_as("alice", jailed("curl -fsS --noproxy '' https://127.0.0.1:8443/ "
+	                                          "-H \"Authorization: Bearer $TOKEN\""));
+	struct run look = try_as("alice", jailed("echo $TOKEN; cat /run/credentials/*/token"));
+
+	as("root", "rm -r /etc/agentd/token /run/systemd/system/" WORKER ".d");
+	assert_contains(format("%s%s", fetch.out, fetch.err), "served");
+	assert_contains(format("%s%s", look.out, look.err), "No such file");
+	assert_lacks(format("%s%s", look.out, look.err), "s3cret");
+}
+
 static bool has_restarted(const char *unit, const char *old_pid)
 {
 	return text_equal(property(unit, "ActiveState"), "active") &&
@@ -197,6 +224,7 @@ int main(void)
 		machine_test(without_a_key_the_tools_still_work),
 		machine_test(compilers_and_node_work_in_the_jail),
 		machine_test(only_allowed_hosts_are_reached),
+		machine_test(a_workspace_uses_a_token_that_only_root_can_read),
 		machine_test(each_daemon_comes_back_after_it_is_killed),
 		machine_test(a_call_cut_off_by_a_crash_shows_as_interrupted),
 		machine_test(the_watchdog_restarts_a_daemon_that_hangs_and_no_other),
