@@ -2,6 +2,10 @@
  * May touch:  whatever its user may.
  * Distrusts:  all text from a model, a file or a command. It reaches the terminal only through
  *             terminal/screen.c, which spells out control characters. */
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
 #include "agentctl/command.h"
 #include "agentctl/daemons.h"
 #include "agentctl/interrupt.h"
@@ -9,10 +13,11 @@
 #include "common/text.h"
 
 static const struct command *const commands[] = {
-	&chat_command,   &ask_command,        &sessions_command, &demo_command,   &tools_command,
-	&call_command,   &changes_command,    &diff_command,     &undo_command,   &redo_command,
-	&audit_command,  &policy_command,     &hosts_command,    &status_command, &stop_command,
-	&doctor_command, &reset_home_command, &acp_command,      &mcp_command,
+	&chat_command,   &ask_command,   &sessions_command, &demo_command,       &exec_command,
+	&shell_command,  &tools_command, &call_command,     &changes_command,    &diff_command,
+	&undo_command,   &redo_command,  &audit_command,    &policy_command,     &hosts_command,
+	&status_command, &stop_command,  &doctor_command,   &reset_home_command, &acp_command,
+	&mcp_command,
 };
 
 /* The first word that is neither a flag nor a flag's value; null if there is none. */
@@ -24,6 +29,7 @@ static char *first_word(int argc, char **argv)
 
 	g_option_context_set_help_enabled(context, false);
 	g_option_context_set_ignore_unknown_options(context, true);
+	g_option_context_set_strict_posix(context, true);
 	cli_offer_resuming(&ignored, context);
 	if (cli_parse(&ignored, context, &argc, &words, NULL))
 		for (int i = 1; i < argc; i++)
@@ -68,6 +74,16 @@ static char *overview(void)
 	return g_string_free(text, false);
 }
 
+static void remove_word(int *argc, char **argv, const char *word)
+{
+	int kept = 0;
+
+	for (int i = 0; i <= *argc; i++)
+		if (argv[i] != word)
+			argv[kept++] = argv[i];
+	*argc = kept - 1;
+}
+
 static const struct command *parse(struct cli *cli, int argc, char **argv, GError **error)
 {
 	const char *name = first_word(argc, argv);
@@ -85,6 +101,10 @@ static const struct command *parse(struct cli *cli, int argc, char **argv, GErro
 		g_option_context_add_main_entries(context, command->flags, NULL);
 	if (command->resumes)
 		cli_offer_resuming(cli, context);
+	if (command->takes_program) {
+		g_option_context_set_strict_posix(context, true);
+		remove_word(&argc, argv, name);
+	}
 	if (!cli_parse(cli, context, &argc, &argv, error))
 		return NULL;
 
@@ -93,7 +113,7 @@ static const struct command *parse(struct cli *cli, int argc, char **argv, GErro
 	bool separated = false;
 
 	for (int i = 1; i < argc; i++)
-		if (!separated && text_equal(argv[i], "--"))
+		if (!separated && text_equal(argv[i], "--") && (i == 1 || !command->takes_program))
 			separated = true;
 		else if (argv[i] != name)
 			g_strv_builder_add(operands, argv[i]);
@@ -104,6 +124,25 @@ static const struct command *parse(struct cli *cli, int argc, char **argv, GErro
 		return NULL;
 	}
 	return cli_settle(cli, error) ? command : NULL;
+}
+
+/* Dies of the same signal, if it was one, since a shell treats that differently from an exit. */
+static int end_as(const GError *error)
+{
+	int status = error->code;
+	g_auto(GStrv) lines = g_strsplit(error->message, "\n", -1);
+
+	for (char **line = lines; *line; line++)
+		if (line == lines)
+			report("%s", *line);
+		else if (**line)
+			screen_print(stderr, "%s\n", *line);
+	if (WIFEXITED(status))
+		return WEXITSTATUS(status);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+	signal(WTERMSIG(status), SIG_DFL);
+	raise(WTERMSIG(status));
+	return 128 + WTERMSIG(status);
 }
 
 int main(int argc, char **argv)
@@ -127,6 +166,8 @@ int main(int argc, char **argv)
 	/* The daemon has said what is wrong, and our own error is only its echo. */
 	if (daemons_refused_to_start())
 		return EXIT_USAGE;
+	if (error && error->domain == ENDED_AS)
+		return end_as(error);
 	if (done && screen_all_written(&error))
 		return EXIT_DONE;
 	if (error)

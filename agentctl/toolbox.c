@@ -4,12 +4,14 @@
 #include "agentctl/terminal/approval.h"
 #include "agentctl/terminal/progress.h"
 #include "agentctl/terminal/screen.h"
+#include "common/exec.h"
 #include "common/meta.h"
 
 struct Toolbox {
 	Link *link;
 	bool yes;
-	Progress *progress; /* of the call under way */
+	Progress *progress;               /* of the call under way */
+	const struct exec_listener *exec; /* while a program runs */
 };
 
 static void on_progress(void *owner, json_t *params)
@@ -50,10 +52,41 @@ static void on_elicitation(void *owner, json_t *id, json_t *params)
 	rpc_reply(toolbox->link->rpc, id, result);
 }
 
+static void on_question(void *owner, json_t *id, json_t *params)
+{
+	Toolbox *toolbox = owner;
+	const struct exec_listener *exec = toolbox->exec;
+
+	if (exec)
+		exec->question(exec->owner, true);
+	on_elicitation(toolbox, id, params);
+	if (exec)
+		exec->question(exec->owner, false);
+}
+
+static void on_exec_socket(void *owner, json_t *params G_GNUC_UNUSED)
+{
+	Toolbox *toolbox = owner;
+	const Link *link = toolbox->link;
+
+	if (toolbox->exec)
+		toolbox->exec->socket(toolbox->exec->owner, link->loop, rpc_take_fd(link->rpc));
+}
+
+static void on_exec_record(void *owner, json_t *record)
+{
+	Toolbox *toolbox = owner;
+
+	if (toolbox->exec)
+		toolbox->exec->record(toolbox->exec->owner, record);
+}
+
 static const struct rpc_method methods[] = {
 	{ "notifications/progress", .notification = on_progress },
 	{ METHOD_NOTICE, .notification = on_notice },
-	{ "elicitation/create", .request = on_elicitation },
+	{ "elicitation/create", .request = on_question },
+	{ METHOD_EXEC_SOCKET, .notification = on_exec_socket },
+	{ METHOD_EXEC_RECORD, .notification = on_exec_record },
 	{ 0 },
 };
 
@@ -128,6 +161,24 @@ json_t *toolbox_call(Toolbox *toolbox, const char *tool, json_t *arguments, GErr
 
 	screen_release();
 	g_clear_pointer(&toolbox->progress, progress_free);
+	return result;
+}
+
+json_t *toolbox_greeting(Toolbox *toolbox, GError **error)
+{
+	return greet(toolbox, error) ? toolbox->link->greeting : NULL;
+}
+
+json_t *toolbox_exec(Toolbox *toolbox, json_t *params, const struct exec_listener *listener,
+                     GError **error)
+{
+	rpc_accept_fds(toolbox->link->rpc);
+	toolbox->exec = listener;
+
+	json_t *result = link_call(toolbox->link, METHOD_EXEC, params,
+	                           &(struct waiting){ toolbox, .cancel = cancel }, error);
+
+	toolbox->exec = NULL;
 	return result;
 }
 

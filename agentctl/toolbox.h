@@ -3,6 +3,7 @@
 
 #include "agentctl/cli.h"
 #include "common/json.h"
+#include "common/scope.h"
 
 typedef struct Toolbox Toolbox;
 
@@ -17,5 +18,22 @@ json_t *toolbox_request(Toolbox *toolbox, const char *method, json_t *params, GE
 json_t *toolbox_list(Toolbox *toolbox, GError **error);
 /* Shows the call's progress, and asks for any approval. Returns MCP's result. */
 json_t *toolbox_call(Toolbox *toolbox, const char *tool, json_t *arguments, GError **error);
+
+/* The result of initialize, borrowed. */
+json_t *toolbox_greeting(Toolbox *toolbox, GError **error);
+
+struct exec_listener {
+	void *owner;
+	/* Takes the socket to the jail, which is -1 if the connection could not carry it. */
+	void (*socket)(void *owner, sd_event *loop, int socket);
+	void (*record)(void *owner, const json_t *record);
+	/* Before and after the person is asked something. */
+	void (*question)(void *owner, bool begins);
+};
+
+/* METHOD_EXEC. Takes `params`, and returns a result like a call's. */
+json_t *toolbox_exec(Toolbox *toolbox, json_t *params, const struct exec_listener *listener,
+                     GError **error);
+
 /* Writes a result's text to stdout. */
 void toolbox_print(const json_t *result);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "common/files.h"
+#include "common/socket.h"
 
 enum {
 	READ_SIZE = 64 << 10
@@ -25,6 +26,8 @@ struct Channel {
 	struct budget *budget;
 	size_t charged; /* to the budget */
 	const char *fault;
+	int fd_to_give, fd_given;
+	bool accepts_fds;
 };
 
 /* Reports from the loop, so that no sender is called back in the middle of its work. */
@@ -83,10 +86,57 @@ static bool charge(Channel *channel)
 	return budget->used > budget->limit;
 }
 
+void channel_give_fd(Channel *channel, int fd)
+{
+	release_fd(&channel->fd_to_give);
+	channel->fd_to_give = fd;
+}
+
+void channel_accept_fds(Channel *channel)
+{
+	channel->accepts_fds = true;
+}
+
+int channel_take_fd(Channel *channel)
+{
+	return g_steal_fd(&channel->fd_given);
+}
+
+static ssize_t write_out(Channel *channel, const char *bytes, size_t length)
+{
+	if (channel->fd_to_give < 0)
+		return write(channel->out, bytes, length);
+
+	ssize_t written = socket_write_with_fd(channel->out, bytes, length, channel->fd_to_give);
+	bool cannot_carry = written < 0 && errno != EAGAIN;
+
+	if (written > 0 || cannot_carry)
+		release_fd(&channel->fd_to_give);
+	return cannot_carry ? write(channel->out, bytes, length) : written;
+}
+
+static ssize_t read_in(Channel *channel)
+{
+	if (!channel->accepts_fds)
+		return read_some(channel->in, channel->received, READ_SIZE);
+
+	char bytes[READ_SIZE];
+	int fd;
+	ssize_t got = socket_read_with_fd(channel->in, bytes, sizeof bytes, &fd);
+
+	if (got > 0)
+		g_string_append_len(channel->received, bytes, got);
+	if (fd >= 0) {
+		release_fd(&channel->fd_given);
+		channel->fd_given = fd;
+	}
+	return got;
+}
+
 static void write_backlog(Channel *channel)
 {
 	ssize_t written =
-		write(channel->out, channel->unsent->str + channel->sent, channel_backlog(channel));
+		write_out(channel, channel->unsent->str + channel->sent, channel_backlog(channel));
 
 	if (written < 0 && errno != EAGAIN && errno != EINTR)
 		return break_off(channel, "it closed the connection");
@@ -208,7 +258,7 @@ static int read_more(sd_event_source *source G_GNUC_UNUSED, void *data)
 {
 	Channel *channel = data;
 	size_t unseen = channel->received->len;
-	ssize_t got = read_some(channel->in, channel->received, READ_SIZE);
+	ssize_t got = read_in(channel);
 
 	if (got < 0 && errno == EAGAIN)
 		return 0;
@@ -271,6 +321,8 @@ Channel *channel_new(sd_event *loop, int in, int out, const struct channel_liste
 		.owner = owner,
 		.received = g_string_new(NULL),
 		.unsent = g_string_new(NULL),
+		.fd_to_give = -1,
+		.fd_given = -1,
 	};
 	int r = channel->out < 0 ? -errno : watch(channel, loop);
 
@@ -292,5 +344,7 @@ void channel_free(Channel *channel)
 	sd_event_source_disable_unref(channel->alarm);
 	release_fd(&channel->in);
 	release_fd(&channel->out);
+	release_fd(&channel->fd_to_give);
+	release_fd(&channel->fd_given);
 	g_rc_box_release_full(channel, release);
 }

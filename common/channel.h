@@ -38,6 +38,12 @@ void channel_free(Channel *channel);
 void channel_set_budget(Channel *channel, struct budget *budget);
 
 void channel_send(Channel *channel, const json_t *message);
+/* Takes `fd`, which reaches the peer no later than the next message does, if this is a socket. */
+void channel_give_fd(Channel *channel, int fd);
+/* From now on the last descriptor that the peer gave is kept. Others have the kernel drop them. */
+void channel_accept_fds(Channel *channel);
+/* That descriptor, or -1. */
+int channel_take_fd(Channel *channel);
 /* Lets a socket's peer see the end of its input. Send nothing afterwards. */
 void channel_shut(Channel *channel);
 /* Bytes that the peer has not taken yet. */

@@ -335,6 +335,25 @@ void rpc_shut(Rpc *rpc)
 		channel_shut(rpc->channel);
 }
 
+void rpc_give_fd(Rpc *rpc, int fd)
+{
+	if (rpc->channel)
+		channel_give_fd(rpc->channel, fd);
+	else
+		close(fd);
+}
+
+void rpc_accept_fds(Rpc *rpc)
+{
+	if (rpc->channel)
+		channel_accept_fds(rpc->channel);
+}
+
+int rpc_take_fd(Rpc *rpc)
+{
+	return rpc->channel ? channel_take_fd(rpc->channel) : -1;
+}
+
 size_t rpc_backlog(const Rpc *rpc)
 {
 	return rpc->channel ? channel_backlog(rpc->channel) : 0;

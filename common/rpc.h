@@ -86,6 +86,10 @@ size_t rpc_unanswered(const Rpc *rpc);
 /* These two are channel_set_budget() and channel_shut(). */
 void rpc_set_budget(Rpc *rpc, struct budget *budget);
 void rpc_shut(Rpc *rpc);
+/* And these are channel_give_fd(), channel_accept_fds() and channel_take_fd(). */
+void rpc_give_fd(Rpc *rpc, int fd);
+void rpc_accept_fds(Rpc *rpc);
+int rpc_take_fd(Rpc *rpc);
 /* Bytes that the peer has not taken yet. */
 size_t rpc_backlog(const Rpc *rpc);
 /* Blocks until they are sent, or the peer stalls. For use before exit. */

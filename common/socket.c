@@ -91,10 +91,11 @@ union one_fd {
 	char space[CMSG_SPACE(sizeof(int))];
 };
 
-bool socket_send_fd(int socket, char tag, int fd)
+ssize_t socket_write_with_fd(int socket, const void *bytes, size_t length, int fd)
 {
 	union one_fd control = { .space = { 0 } };
-	struct msghdr message = { .msg_iov = &(struct iovec){ &tag, 1 }, .msg_iovlen = 1 };
+	struct msghdr message = { .msg_iov = &(struct iovec){ (void *)bytes, length },
+		                  .msg_iovlen = 1 };
 
 	if (fd >= 0) {
 		control.header.cmsg_level = SOL_SOCKET;
@@ -104,23 +105,34 @@ bool socket_send_fd(int socket, char tag, int fd)
 		message.msg_control = &control;
 		message.msg_controllen = sizeof control;
 	}
-	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == 1;
+	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
 }
 
-bool socket_receive_fd(int socket, char *tag, int *fd)
+ssize_t socket_read_with_fd(int socket, void *bytes, size_t most, int *fd)
 {
 	union one_fd control = { .space = { 0 } };
 	struct msghdr message = {
-		.msg_iov = &(struct iovec){ tag, 1 },
+		.msg_iov = &(struct iovec){ bytes, most },
 		.msg_iovlen = 1,
 		.msg_control = &control,
 		.msg_controllen = CMSG_LEN(sizeof *fd), /* no padding, which would hold a second */
 	};
 
+	ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
+
 	*fd = -1;
-	if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) != 1)
-		return false;
-	if (control.header.cmsg_level == SOL_SOCKET && control.header.cmsg_type == SCM_RIGHTS)
+	if (got > 0 && control.header.cmsg_level == SOL_SOCKET &&
+	    control.header.cmsg_type == SCM_RIGHTS)
 		memcpy(fd, CMSG_DATA(&control.header), sizeof *fd);
-	return true;
+	return got;
+}
+
+bool socket_send_fd(int socket, char tag, int fd)
+{
+	return socket_write_with_fd(socket, &tag, 1, fd) == 1;
+}
+
+bool socket_receive_fd(int socket, char *tag, int *fd)
+{
+	return socket_read_with_fd(socket, tag, 1, fd) == 1;
 }

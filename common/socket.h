@@ -12,6 +12,10 @@ int socket_inherited(void);
 bool socket_connect(const char *address, int *fd, GError **error);
 bool socket_peer(int fd, struct ucred *peer, GError **error);
 
+/* As write() and read(), with a descriptor beside the bytes unless that is -1. */
+ssize_t socket_write_with_fd(int socket, const void *bytes, size_t length, int fd);
+ssize_t socket_read_with_fd(int socket, void *bytes, size_t most, int *fd);
+
 /* One byte, with a descriptor beside it unless that is -1. Both are false once the other end has
  * gone. */
 bool socket_send_fd(int socket, char tag, int fd);

@@ -45,6 +45,17 @@ static void each_workspace_has_its_own_user_and_members(void **state)
 		                 EXIT_USAGE);
 }
 
+static void a_member_runs_a_program_with_pipes_or_a_terminal(void **state G_GNUC_UNUSED)
+{
+	assert_string_equal(
+		as("alice", "echo in | agentctl --system exec sh -c 'cat; id -un >/dev/stdout'"),
+		"in\nagentd-default\n");
+	assert_contains(
+		as("alice", "script -qec 'agentctl --system exec tty' /dev/null </dev/null"),
+		"/dev/pts/0");
+	assert_contains(refused_as("bob", "agentctl --system exec true"), JOIN("agentd-default"));
+}
+
 static void members_do_not_see_each_others_conversations(void **state)
 {
 	ask_to_run(*state, "alice", "", "true");
@@ -223,6 +234,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		machine_test(an_outsider_is_told_which_group_to_join),
 		machine_test(each_workspace_has_its_own_user_and_members),
+		machine_test(a_member_runs_a_program_with_pipes_or_a_terminal),
 		machine_test(members_do_not_see_each_others_conversations),
 		machine_test(members_see_their_own_calls_and_auditors_all),
 		machine_test(the_journal_names_the_person_the_conversation_and_the_approver),

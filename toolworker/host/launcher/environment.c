@@ -12,6 +12,7 @@
 #include "toolworker/host/launcher/caches.h"
 #include "toolworker/host/launcher/exposing.h"
 #include "toolworker/host/launcher/toolchains.h"
+#include "toolworker/shared/exec.h"
 
 enum {
 	LARGEST_BUNDLE = 4 << 20
@@ -66,19 +67,8 @@ static char *carried_value(const char *name, const char *value)
 	return names_login(name) || is_proxy || holds_login(plain) ? NULL : g_steal_pointer(&plain);
 }
 
-/* Nothing may wait for a person, and colour is wasted. */
 static const char *const fixed[] = {
 	"LANG=C.UTF-8",
-	"TERM=dumb",
-	"NO_COLOR=1",
-	"PAGER=cat",
-	"GIT_PAGER=cat",
-	"EDITOR=true",
-	"GIT_EDITOR=true",
-	"GIT_SEQUENCE_EDITOR=true",
-	"GIT_TERMINAL_PROMPT=0",
-	"DEBIAN_FRONTEND=noninteractive",
-	"PYTHONUNBUFFERED=1",
 	"PIP_DISABLE_PIP_VERSION_CHECK=1",
 	"npm_config_update_notifier=false",
 	"UV_LINK_MODE=copy", /* its cache is another mount, and it would warn */
@@ -250,9 +240,18 @@ static void tell_of_withheld(Plan *plan, char **environment)
 		plan_leave_out(plan, "These variables are not set: %s", names);
 }
 
+static char **preset(void)
+{
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+	g_strv_builder_addv(builder, (const char **)unattended_variables);
+	g_strv_builder_addv(builder, (const char **)fixed);
+	return g_strv_builder_end(builder);
+}
+
 char **environment_for_jail(Plan *plan, const char *const *passed, GError **error)
 {
-	g_auto(GStrv) environment = g_strdupv((char **)fixed);
+	g_auto(GStrv) environment = preset();
 	g_autofree char *path = g_strjoinv(":", (char **)plan->search_path->pdata);
 	g_auto(GStrv) names = g_listenv();
 

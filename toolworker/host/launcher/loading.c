@@ -7,6 +7,7 @@
 #include "toolworker/host/launcher/planning.h"
 #include "toolworker/host/launcher/scripts.h"
 #include "toolworker/jailed/worker/worker.h"
+#include "toolworker/shared/exec.h"
 
 static Policy *load_policy(const Config *config, GError **error)
 {
@@ -64,8 +65,14 @@ static bool register_tools(Settings *settings, const struct arguments *arguments
 		return false;
 
 	g_autofree const char **names = catalogue_names(catalogue);
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-	return policy_check_tools(settings->policy, names, error);
+	g_strv_builder_addv(builder, names);
+	g_strv_builder_add(builder, exec_tool.name);
+
+	g_auto(GStrv) judged = g_strv_builder_end(builder);
+
+	return policy_check_tools(settings->policy, (const char *const *)judged, error);
 }
 
 Settings *settings_load(const struct arguments *arguments, GError **error)

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "toolworker/host/monitor/approval.h"
 #include "toolworker/host/monitor/consent.h"
+#include "toolworker/host/monitor/exec.h"
 #include "toolworker/host/monitor/ports.h"
 #include "toolworker/host/monitor/queries.h"
 #include "toolworker/host/monitor/records.h"
@@ -67,6 +68,22 @@ static const Policy *policy_of(const struct pending_call *call)
 	return call->session->settings->policy;
 }
 
+static bool is_exec(const struct pending_call *call)
+{
+	return call->tool == &exec_tool;
+}
+
+static struct ruling judge_tool(const struct pending_call *call)
+{
+	return is_exec(call) ? exec_judge_tool(policy_of(call))
+	                     : policy_judge_tool(policy_of(call), call->name);
+}
+
+static json_t *status_of(const struct pending_call *call)
+{
+	return is_exec(call) ? exec_status(call->result) : NULL;
+}
+
 static json_t *record_of(const struct pending_call *call, const char *event)
 {
 	const struct session *session = call->session;
@@ -75,8 +92,10 @@ static json_t *record_of(const struct pending_call *call, const char *event)
 	record_set_label(record, "turn", json_as_text(meta_of(call->request.params, META_TURN)));
 	record_set_label(record, "call", call->label);
 	record_set_label(record, "tool", call->name);
-	record_set_label(record, "subject",
-	                 catalogue_subject(session->catalogue, call->name, call->arguments));
+	record_set_label(
+		record, "subject",
+		is_exec(call) ? json_get_text(call->arguments, "command")
+			      : catalogue_subject(session->catalogue, call->name, call->arguments));
 	record_set_label(record, "rule", call->rule);
 	record_set_label(record, "approver", call->approval ? session->client.person.name : NULL);
 	record_set_label(record, "approval", call->approval);
@@ -159,7 +178,8 @@ static void reply_and_free(struct pending_call *call)
 			&session->client, call->request.id, call->request.params,
 			result_for_client(
 				call->result, call->notes,
-				json_pack("{s:s, s:O*, s:O*}", META_CALL, call->label, META_CHANGES,
+				json_pack("{s:s, s:o*, s:O*, s:O*}", META_CALL, call->label,
+		                          META_STATUS, status_of(call), META_CHANGES,
 		                          json_object_get(call->report, "changes"), META_PUT_BACK,
 		                          call->kept ? NULL
 		                                     : json_object_get(call->report, "put_back"))));
@@ -171,6 +191,8 @@ static void reply_and_free(struct pending_call *call)
 	if (call->has_step && keeper->rpc && !is_running)
 		link_request(keeper, "end", with_file(call, name_of(call)), link_ignore_reply, NULL,
 		             NULL);
+	if (is_exec(call))
+		session->program = NULL;
 	g_ptr_array_remove(session->calls, call);
 	json_decref(call->request.id);
 	json_decref(call->request.params);
@@ -191,8 +213,10 @@ static enum call_stage begin(struct pending_call *call)
 	g_autoptr(GError) unknown = NULL, error = NULL;
 	json_t *record = record_of(call, "begin");
 
-	call->tool = catalogue_find(session->catalogue, call->name, &unknown);
-	json_object_set_new(record, "arguments", record_arguments(call->tool, call->arguments));
+	call->tool = call->tool ?: catalogue_find(session->catalogue, call->name, &unknown);
+	json_object_set_new(record, "arguments",
+	                    is_exec(call) ? exec_shown_arguments(call->arguments)
+	                                  : record_arguments(call->tool, call->arguments));
 	if (!session_log(session, record, &error)) {
 		fail_unrun(call, error->message);
 		reply_and_free(call); /* what never began in the log does not end there */
@@ -200,9 +224,7 @@ static enum call_stage begin(struct pending_call *call)
 	}
 	if (!call->tool)
 		return end_with(call, result_new(OUTCOME_ERROR, "%s", unknown->message));
-	return policy_judge_tool(policy_of(call), call->name).verdict == VERDICT_ALLOW
-	               ? CHECKPOINTING
-	               : CHECKING;
+	return judge_tool(call).verdict == VERDICT_ALLOW ? CHECKPOINTING : CHECKING;
 }
 
 static enum call_stage send_to_worker(struct pending_call *call, const char *method)
@@ -213,6 +235,7 @@ static enum call_stage send_to_worker(struct pending_call *call, const char *met
 	                           progress_token(call) != NULL, "read_only",
 	                           json_is_true(meta_of(call->request.params, META_READ_ONLY)));
 
+	json_object_set_new(params, "exec", json_boolean(is_exec(call)));
 	json_object_set(params, "untracked", call->untracked);
 	return send_to(call, JAIL, method, params, &error) ? STAY : fail(call, error->message);
 }
@@ -240,7 +263,7 @@ static enum call_stage check(struct pending_call *call)
 /* The worker may know of bad arguments or a graver rule, but cannot lessen the tool's own. */
 static enum call_stage after_check(struct pending_call *call, json_t *reply, const char *failure)
 {
-	struct ruling own = policy_judge_tool(policy_of(call), call->name);
+	struct ruling own = judge_tool(call);
 
 	if (!take_result(call, reply, failure))
 		return STAY;
@@ -294,8 +317,12 @@ static enum call_stage ask(struct pending_call *call)
 	if (call->approval || !text_equal(json_get_text(call->result, "outcome"), OUTCOME_ASK))
 		return refuse(call, matched, "");
 
+	/* Its variables are the user's own, and would bury the command. */
+	json_auto_t *shown = is_exec(call) ? json_pack("{s:O}", "command",
+	                                               json_object_get(call->arguments, "command"))
+	                                   : json_incref(call->arguments);
 	g_autofree char *message =
-		approval_question(policy_of(call), call->rule, call->name, call->arguments);
+		approval_question(policy_of(call), call->rule, call->name, shown);
 
 	call->question = question_ask(&call->session->client, &call->request, message,
 	                              json_pack("{s:s, s:s}", META_RULE, call->rule, META_REASON,
@@ -385,7 +412,13 @@ static enum call_stage run(struct pending_call *call)
 	call->session->jail.was_lost = false;
 	if (call->tool->runs == RUNS_COMMANDS)
 		ports_open(call->session);
-	return send_to_worker(call, "call");
+	if (!is_exec(call))
+		return send_to_worker(call, "call");
+
+	g_autoptr(GError) error = NULL;
+
+	return exec_introduce(call->session, &error) ? send_to_worker(call, METHOD_EXEC)
+	                                             : fail_unrun(call, error->message);
 }
 
 static enum call_stage after_run(struct pending_call *call, json_t *reply, const char *failure)
@@ -640,6 +673,23 @@ void calls_begin(void *owner, json_t *id, json_t *params)
 		           MOST_CALLS);
 	else
 		advance(call_new(session, id, params), BEGINNING);
+}
+
+void calls_begin_exec(void *owner, json_t *id, json_t *params)
+{
+	struct session *session = owner;
+	g_autoptr(GError) error = NULL;
+	json_auto_t *as_call = exec_admit(session, params, &error);
+
+	if (!as_call)
+		return rpc_refuse(session->client.rpc, id, RPC_INVALID_PARAMS, "%s",
+		                  error->message);
+
+	struct pending_call *call = call_new(session, id, as_call);
+
+	call->tool = &exec_tool;
+	session->program = call->label;
+	advance(call, BEGINNING);
 }
 
 /* Newest first, so that the body may end the call in hand. */

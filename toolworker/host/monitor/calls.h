@@ -6,6 +6,7 @@
 
 /* From the client. */
 void calls_begin(void *owner, json_t *id, json_t *params);
+void calls_begin_exec(void *owner, json_t *id, json_t *params);
 void calls_cancel(void *owner, json_t *params);
 
 /* From the worker. */

@@ -19,6 +19,7 @@
 #include "policy/kernel/confine.h"
 #include "toolworker/host/monitor/calls.h"
 #include "toolworker/host/monitor/doctor.h"
+#include "toolworker/host/monitor/exec.h"
 #include "toolworker/host/monitor/handshake.h"
 #include "toolworker/host/monitor/journal.h"
 #include "toolworker/host/monitor/network.h"
@@ -56,6 +57,7 @@ static const struct rpc_method methods[] = {
 	{ "tools/list", handshake_list_tools, .permission = MEMBER },
 	{ "tools/call", calls_begin, .permission = MEMBER },
 	{ "notifications/cancelled", .notification = calls_cancel, .permission = MEMBER },
+	{ METHOD_EXEC, calls_begin_exec, .permission = MEMBER },
 	{ METHOD_DOCTOR, query_doctor, .permission = MEMBER },
 	{ METHOD_PROJECT, query_project, .permission = MEMBER },
 	{ METHOD_ACTIVITY, query_activity, .permission = MEMBER },

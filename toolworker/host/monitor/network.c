@@ -49,7 +49,8 @@ static void conclude(struct session *session, json_t *id, json_t *params, const 
 	                       json_pack("{s:s, s:s*, s:s*, s:s}", "subject", subject, "address",
 	                                 address, "upstream", json_get_text(params, "upstream"),
 	                                 "outcome", refusal ? OUTCOME_DENIED : OUTCOME_OK));
-	if (refusal) /* programs say only that the connection was refused */
+	/* Programs say only that the connection was refused. `agentctl exec` lists hosts itself. */
+	if (refusal && (address || !session->program))
 		note(session, refusal);
 	if (!session_log(session, record, &error))
 		rpc_refuse(proxy, id, RPC_INTERNAL_ERROR, "%s", error->message);

@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "common/meta_status.h"
 #include "toolworker/host/monitor/calls.h"
+#include "toolworker/host/monitor/exec.h"
 #include "toolworker/host/monitor/records.h"
 
 enum {
@@ -22,8 +23,10 @@ bool session_log(struct session *session, json_t *record, GError **error)
 	json_auto_t *owned = record;
 	g_autoptr(GError) cause = NULL;
 
-	if (audit_write(session->log, owned, &cause))
+	if (audit_write(session->log, owned, &cause)) {
+		exec_report(session, owned);
 		return true;
+	}
 	log_event(EVENT_AUDIT_FAILED, "%s", cause->message);
 	g_propagate_error(error, g_steal_pointer(&cause));
 	return false;

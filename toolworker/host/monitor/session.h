@@ -50,6 +50,7 @@ struct session {
 		GPtrArray *published; /* see ports.c */
 		unsigned announced;
 	} ports;
+	const char *program; /* the call of `agentctl exec`, of which there is one at a time */
 	bool keeper_is_slow; /* it has spoken of a first checkpoint */
 	unsigned keepers_lost;
 	/* In status and the log. By it a new keeper finds the steps that the last had open. */

@@ -203,20 +203,19 @@ static json_int_t cpu_ms(const struct rusage *usage)
 	       (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1000;
 }
 
-/* The runner's totals also cover processes that end_tree() had to kill. */
-static json_t *usage_of(const Command *command)
+/* The runner's totals also cover processes that had to be killed. */
+json_t *describe_usage(int status, const struct rusage *before, long peak_kib)
 {
-	bool exited = WIFEXITED(command->status);
+	bool exited = WIFEXITED(status);
 	struct rusage now;
 
 	getrusage(RUSAGE_CHILDREN, &now);
 
-	json_int_t peak =
-		now.ru_maxrss > command->before.ru_maxrss ? now.ru_maxrss : command->peak_kib;
+	json_int_t peak = now.ru_maxrss > before->ru_maxrss ? now.ru_maxrss : peak_kib;
 
 	return json_pack("{s:i, s:I, s:o*}", exited ? "exit_status" : "signal",
-	                 exited ? WEXITSTATUS(command->status) : WTERMSIG(command->status),
-	                 "cpu_ms", cpu_ms(&now) - cpu_ms(&command->before), "peak_memory",
+	                 exited ? WEXITSTATUS(status) : WTERMSIG(status), "cpu_ms",
+	                 cpu_ms(&now) - cpu_ms(before), "peak_memory",
 	                 peak ? json_integer(peak * 1024) : NULL);
 }
 
@@ -244,7 +243,7 @@ bool command_run(struct call *call, const struct launch *launch, double seconds,
 	g_autofree char *how = describe_status(command->status);
 	bool succeeded = finished && command->status == 0, cancelled = command->told_to_stop;
 
-	call->extras->usage = usage_of(command);
+	call->extras->usage = describe_usage(command->status, &command->before, command->peak_kib);
 	if (!command->tree_ended) {
 		command->capture = NULL;
 		command->progress = NULL;

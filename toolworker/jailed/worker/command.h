@@ -1,6 +1,8 @@
 /* Running a program from a runner, with stdout and stderr as one stream. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "toolworker/jailed/worker/call.h"
 
 enum {
@@ -26,3 +28,5 @@ void command_linger(struct command *command);
 
 /* "exit status 3", or "killed by SIGSEGV". */
 char *describe_status(int status);
+/* A result's "usage". `before` is of what this runner had reaped when the command began. */
+json_t *describe_usage(int status, const struct rusage *before, long peak_kib);

@@ -6,6 +6,7 @@
 #include "common/json.h"
 #include "common/scope.h"
 #include "toolworker/jailed/worker/command.h"
+#include "toolworker/jailed/worker/exec.h"
 #include "toolworker/jailed/worker/read_only.h"
 #include "toolworker/jailed/worker/workspace.h"
 
@@ -30,10 +31,10 @@ static json_t *next_request(FILE *requests)
 	return getline(&line, &room, requests) > 0 ? json_loads(line, JSON_ALLOW_NUL, NULL) : NULL;
 }
 
-void runner_main(int socket, const Catalogue *catalogue, struct workspace *workspace,
+void runner_main(int socket, int client, const Catalogue *catalogue, struct workspace *workspace,
                  const struct call_extras *extras)
 {
-	const int kept[] = { socket, workspace->fd, workspace->root->fd };
+	const int kept[] = { socket, client, workspace->fd, workspace->root->fd };
 
 	if (extras->jail->cgroup >= 0 && !write_all(extras->jail->cgroup, "0", 1))
 		_exit(EXIT_FAILED);
@@ -51,6 +52,13 @@ void runner_main(int socket, const Catalogue *catalogue, struct workspace *works
 
 		if (!request)
 			break;
+		if (client >= 0) {
+			tell_worker(
+				json_pack("{s:o}", "result",
+			                  exec_run(extras->jail, workspace,
+			                           json_object_get(request, "arguments"), client)));
+			break;
+		}
 		if (json_is_true(json_object_get(request, "progress")))
 			own.progress = send_progress;
 

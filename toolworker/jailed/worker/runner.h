@@ -9,5 +9,6 @@
 #include "toolworker/jailed/worker/call.h"
 #include "toolworker/jailed/worker/dispatcher.h"
 
-G_NORETURN void runner_main(int socket, const Catalogue *catalogue, struct workspace *workspace,
-                            const struct call_extras *extras);
+/* Unless `client` is -1, its one call is a program of `agentctl exec`. */
+G_NORETURN void runner_main(int socket, int client, const Catalogue *catalogue,
+                            struct workspace *workspace, const struct call_extras *extras);

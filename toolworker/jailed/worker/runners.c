@@ -10,6 +10,7 @@
 #include "toolworker/jailed/worker/jobs.h"
 #include "toolworker/jailed/worker/stopwatch.h"
 #include "toolworker/shared/descendants.h"
+#include "toolworker/shared/exec.h"
 
 /* How long a runner gets to end a command by itself, and so to report its output. */
 static const double GRACE_SECONDS = 2;
@@ -183,7 +184,7 @@ static int on_timer(sd_event_source *source G_GNUC_UNUSED, uint64_t now G_GNUC_U
 	return 0;
 }
 
-static struct runner *fork_runner(Runners *runners, GError **error)
+static struct runner *fork_runner(Runners *runners, int client, GError **error)
 {
 	static const struct channel_listener listener = { on_line, on_overlong_line, on_input_ended,
 		                                          on_broken };
@@ -198,7 +199,8 @@ static struct runner *fork_runner(Runners *runners, GError **error)
 		return NULL;
 	}
 	if (pid == 0)
-		runner_main(theirs, runners->catalogue, runners->workspace, runners->extras);
+		runner_main(theirs, client, runners->catalogue, runners->workspace,
+		            runners->extras);
 
 	struct runner *runner = g_new(struct runner, 1);
 	int socket = g_steal_fd(&ours);
@@ -226,7 +228,7 @@ bool runners_start(Runners *runners, json_t *id, const struct tool *tool, json_t
 
 	if (runner)
 		kill(runner->pid, SIGCONT); /* in case a background job stopped it */
-	else if (!(runner = fork_runner(runners, error)))
+	else if (!(runner = fork_runner(runners, -1, error)))
 		return false;
 	runner->id = json_incref(id);
 	runner->arguments = json_incref(arguments);
@@ -239,6 +241,20 @@ bool runners_start(Runners *runners, json_t *id, const struct tool *tool, json_t
 		json_pack("{s:s, s:O, s:b, s:b}", "name", tool->name, "arguments", arguments,
 	                  "progress", with_progress, "read_only", read_only);
 
+	channel_send(runner->channel, request);
+	return true;
+}
+
+bool runners_start_exec(Runners *runners, json_t *id, json_t *arguments, int client, GError **error)
+{
+	struct runner *runner = fork_runner(runners, client, error);
+	json_auto_t *request = json_pack("{s:O}", "arguments", arguments);
+
+	if (!runner)
+		return false;
+	runner->id = json_incref(id);
+	runner->arguments = json_incref(arguments);
+	runner->tool = &exec_tool;
 	channel_send(runner->channel, request);
 	return true;
 }

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "common/files.h"
 #include "common/scope.h"
@@ -74,4 +76,68 @@ bool spawn(const struct jail *jail, const struct launch *launch, pid_t *pid, int
 		return failure_errno(error, "cannot run %s", launch->argv[0]);
 	*output = g_steal_fd(&reading);
 	return true;
+}
+
+bool spawn_open_terminal(const struct jail *jail, int *master, int *terminal, GError **error)
+{
+	const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+
+	if (!jail->plan->namespaces)
+		return failure(error, "with jail.isolation=landlock the jail has no terminals");
+	signal(SIGHUP, SIG_IGN); /* we must outlive the terminal, to end what ran on it */
+	if ((*master = open("/dev/ptmx", flags)) < 0 || unlockpt(*master) < 0 ||
+	    (*terminal = ioctl(*master, TIOCGPTPEER, flags)) < 0 ||
+	    ioctl(*terminal, TIOCSCTTY, 0) < 0)
+		return failure_errno(error, "cannot make a terminal");
+	return true;
+}
+
+/* Returns only if it fails. */
+static void become(const struct launch *launch, const int streams[3], int terminal)
+{
+	sigset_t signals;
+
+	sigfillset(&signals); /* or SIGTTOU would stop it on its way to the foreground */
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	if (setpgid(0, 0) < 0 || (terminal >= 0 && tcsetpgrp(terminal, getpid()) < 0))
+		return;
+	for (int i = 0; i < 3; i++)
+		if (dup2(streams[i], i) < 0)
+			return;
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	sigemptyset(&signals);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	environ = (char **)launch->environment;
+	if (chdir(launch->cwd) == 0)
+		execvp(launch->argv[0], (char **)launch->argv);
+}
+
+/* Not by posix_spawnp(), which searches our own PATH and refuses a script that has no #! line. */
+bool spawn_attached(const struct jail *jail, const struct launch *launch, const int streams[3],
+                    int terminal, pid_t *pid, GError **error)
+{
+	int ends[2], cause;
+
+	if (!adopt_command_limits(jail, error))
+		return false;
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return failure_errno(error, "cannot prepare to run %s", launch->argv[0]);
+
+	auto_fd int reading = ends[0];
+	auto_fd int writing = ends[1];
+
+	if ((*pid = fork()) < 0)
+		return failure_errno(error, "cannot run %s", launch->argv[0]);
+	if (*pid == 0) {
+		become(launch, streams, terminal);
+		cause = errno;
+		_exit(write_all(writing, &cause, sizeof cause));
+	}
+	release_fd(&writing);
+	if (read(reading, &cause, sizeof cause) != sizeof cause)
+		return true;
+	waitpid(*pid, NULL, 0);
+	errno = cause;
+	return failure_errno(error, "cannot run %s", launch->argv[0]);
 }

@@ -6,3 +6,10 @@
  * that it prints to. The first use puts this process under the limits that are for commands. */
 bool spawn(const struct jail *jail, const struct launch *launch, pid_t *pid, int *output,
            GError **error);
+
+/* A new terminal from the jail's own /dev/pts, which becomes this runner's controlling one. */
+bool spawn_open_terminal(const struct jail *jail, int *master, int *terminal, GError **error);
+/* Starts the program as a shell starts a job: found by PATH, in a process group of its own, and in
+ * the foreground of `terminal` unless that is -1. `streams` are its stdin, stdout and stderr. */
+bool spawn_attached(const struct jail *jail, const struct launch *launch, const int streams[3],
+                    int terminal, pid_t *pid, GError **error);

@@ -23,6 +23,7 @@
 #include "toolworker/jailed/worker/stopwatch.h"
 #include "toolworker/jailed/worker/workspace.h"
 #include "toolworker/jailed/worker/worktrees.h"
+#include "toolworker/shared/exec.h"
 #include "toolworker/shared/orders.h"
 
 struct worker {
@@ -118,6 +119,12 @@ static json_t *check(const struct worker *worker, json_t *params, const struct t
 	const char *name = json_get_text(params, "name") ?: "";
 	g_autoptr(GError) error = NULL;
 
+	if (json_is_true(
+		    json_object_get(params, "exec"))) { /* the monitor has made these arguments */
+		*tool = &exec_tool;
+		*arguments = json_incref(json_object_get(params, "arguments"));
+		return objection(worker, *tool, *arguments, params);
+	}
 	*arguments = dispatcher_check(worker->catalogue, name, json_object_get(params, "arguments"),
 	                              &error);
 	*tool = catalogue_find(worker->catalogue, name, NULL);
@@ -184,6 +191,24 @@ static void on_call(void *owner, json_t *id, json_t *params)
 		          result_new(OUTCOME_ERROR, TOOL_FAILED "%s", tool->name, error->message));
 }
 
+static void on_exec(void *owner, json_t *id, json_t *params)
+{
+	struct worker *worker = owner;
+	auto_fd int client = rpc_take_fd(worker->monitor);
+	json_auto_t *arguments = NULL;
+	const struct tool *tool;
+	json_t *refusal = check(worker, params, &tool, &arguments);
+	g_autoptr(GError) error = NULL;
+
+	if (refusal)
+		return rpc_reply(worker->monitor, id, refusal);
+	if (!prepare(worker, tool, &error) ||
+	    (client < 0 && !failure(&error, "the client's socket did not reach the jail")) ||
+	    !runners_start_exec(worker->runners, id, arguments, client, &error))
+		on_result(worker, id, tool, arguments,
+		          result_new(OUTCOME_ERROR, "%s", error->message));
+}
+
 static void on_project(void *owner, json_t *id, json_t *params)
 {
 	const struct worker *worker = owner;
@@ -235,6 +260,7 @@ static const struct rpc_service service = {
 			{ "ping", .request = on_ping },
 			{ "check", .request = on_check },
 			{ "call", .request = on_call },
+			{ METHOD_EXEC, .request = on_exec },
 			{ METHOD_PROJECT, .request = on_project },
 			{ METHOD_ACTIVITY, .request = on_activity },
 			{ "cancel", .notification = on_cancel },
@@ -275,6 +301,7 @@ void worker_main(struct jail *jail, const Settings *settings)
 	if (!worker.monitor)
 		return report("%s", error->message);
 	worker.listeners = listeners_new(worker.loop, worker.monitor, &jail->plan->network);
+	rpc_accept_fds(worker.monitor);
 	worker.runners = runners_new(worker.loop, worker.catalogue, &worker.workspace,
 	                             &worker.extras, &listener, &worker);
 	sd_event_loop(worker.loop);
