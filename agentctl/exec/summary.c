@@ -11,6 +11,7 @@ enum {
 
 struct Summary {
 	json_t *reached, *refused, *put_back; /* sets, in the order of first sight */
+	bool has_steps;
 };
 
 Summary *summary_new(void)
@@ -35,12 +36,21 @@ static void add(json_t *set, const char *name)
 		json_object_set_new(set, name, json_true());
 }
 
+static void add_put_back(Summary *summary, const char *paths, const char *call)
+{
+	if (paths && call && json_object_size(summary->put_back) < MOST_NAMED)
+		json_object_set_new(summary->put_back, paths, json_string(call));
+}
+
 void summary_add(Summary *summary, const json_t *record)
 {
 	const char *subject = json_get_text(record, "subject");
 
-	if (json_get_text(record, "put_back"))
-		add(summary->put_back, json_get_text(record, "put_back"));
+	if (text_equal(json_get_text(record, "event"), "step"))
+		summary->has_steps = true;
+	else if (text_equal(json_get_text(record, "event"), "guard"))
+		add_put_back(summary, json_get_text(record, "put_back"),
+		             json_get_text(record, "call"));
 	else if (text_equal(json_get_text(record, "outcome"), "denied"))
 		add(summary->refused, subject);
 	else if (json_get_text(record, "address") || json_get_text(record, "upstream"))
@@ -89,13 +99,26 @@ static void print_notes(const json_t *result)
 void summary_print(Summary *summary, const json_t *result, bool in_full)
 {
 	const char *changes = json_as_text(meta_get(result, META_CHANGES));
+	const char *paths;
+	json_t *call;
 
-	add(summary->put_back, json_as_text(meta_get(result, META_PUT_BACK)));
+	add_put_back(summary, json_as_text(meta_get(result, META_PUT_BACK)),
+	             json_as_text(meta_get(result, META_CALL)));
 	if (in_full && changes)
-		print_row("", "", changes);
+		print_row("", g_str_has_prefix(changes, "git") ? "changed " : "", changes);
+	if (in_full && changes && summary->has_steps)
+		print_row(
+			DIM,
+			"`agentctl undo --turn` takes all that back; `agentctl changes` lists its steps",
+			"");
 	if (in_full)
 		print_set("", "reached ", summary->reached);
 	print_set(YELLOW, "refused ", summary->refused);
-	print_set(YELLOW, "put back ", summary->put_back);
+	json_object_foreach (summary->put_back, paths, call) {
+		g_autofree char *text = g_strdup_printf("%s; `agentctl redo --guarded %s` keeps it",
+		                                        paths, json_as_text(call));
+
+		print_row(YELLOW, "put back ", text);
+	}
 	print_notes(result);
 }

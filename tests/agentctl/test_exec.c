@@ -159,6 +159,33 @@ static void it_is_jailed_audited_and_undone(void **state)
 	assert_string_equal(file_text(*state, "kept"), "text");
 }
 
+static void a_long_run_is_cut_into_steps_and_guarded_meanwhile(void **state)
+{
+	auto_fd int socket = -1;
+	pid_t pid = start_program(
+		*state,
+		AGENTCTL(
+			"exec", "sh", "-c",
+			"echo 1 > file; echo x > .envrc; touch gone; read a; echo 2 > file; rm gone; touch late"),
+		&socket);
+
+	assert_eventually(strstr(agentctl(*state, "audit").out, "(step)"));
+	assert_false(file_exists(*state, ".envrc"));
+	assert_true(write_all(socket, "\n", 1));
+	assert_int_equal(stop_program(pid, 0), 0);
+
+	json_auto_t *records = audit_records(*state);
+
+	assert_string_equal(
+		json_get_text(json_array_get(records, json_array_size(records) - 1), "changes"),
+		"changed 2 files: A file, A late");
+	assert_exits(agentctl(*state, "undo"), 0);
+	assert_string_equal(file_text(*state, "file"), "1\n");
+	assert_exits(agentctl(*state, "redo"), 0);
+	assert_exits(agentctl(*state, "undo", "--turn"), 0);
+	assert_string_equal(host_shell(*state, "ls -A"), "");
+}
+
 static void the_policy_judges_its_command_line(void **state)
 {
 	assert_contains(assert_exits(exec(*state, "sudo", "true"), 126).err,
@@ -349,6 +376,7 @@ int main(void)
 		scratch_test(signals_reach_the_program),
 		scratch_test(nothing_outlives_it),
 		scratch_test(it_is_jailed_audited_and_undone),
+		scratch_test(a_long_run_is_cut_into_steps_and_guarded_meanwhile),
 		scratch_test(the_policy_judges_its_command_line),
 		scratch_test(it_is_no_tool_and_bad_requests_are_refused),
 		scratch_test(it_runs_in_a_toolworker_that_is_already_serving),

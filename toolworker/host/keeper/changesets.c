@@ -87,6 +87,46 @@ void changeset_close(Store *store, int64_t id, json_t *report)
 	                                 json_from_text(explained)));
 }
 
+int64_t changeset_cut(Store *store, int64_t id, const char *label, json_t *report)
+{
+	execute(store->db,
+	        "INSERT INTO changesets (kind, label, time, uid, user, conversation, turn, tool,"
+	        "  subject, link, keeper, with_jobs) SELECT kind, label, unixepoch(), uid, user,"
+	        "  conversation, turn, tool, subject, link, keeper, with_jobs FROM changesets WHERE id = ?",
+	        NUMBER(id));
+
+	int64_t next = database_last_id(store->db);
+
+	execute(store->db, "UPDATE changesets SET label = ?, time = unixepoch() WHERE id = ?",
+	        TEXT(label), NUMBER(id));
+	changeset_close(store, id, report);
+	return next;
+}
+
+void changeset_close_steps(Store *store, int64_t id, json_t *report)
+{
+	g_autofree char *ids =
+		query_text(store->db,
+	                   "SELECT json_group_array(id) FROM changesets WHERE (stands OR id = ?1)"
+	                   "  AND (link, turn) = (SELECT link, turn FROM changesets WHERE id = ?1)",
+	                   NUMBER(id));
+	g_autofree char *alone = g_strdup_printf("[%" PRId64 "]", id);
+
+	changeset_close(store, id, report);
+	if (text_equal(ids, alone))
+		return;
+
+	g_autoptr(GArray) made = changes_of_changesets(store, ids, CHANGES_MADE);
+	g_autofree char *git = summarize_git(store, made);
+
+	changes_keep_notable(made);
+
+	g_autofree char *summary = summarize(made, git);
+
+	json_object_del(report, "changes");
+	json_object_set_new(report, "changes", json_from_text(summary));
+}
+
 void changesets_load_running(struct index *index)
 {
 	Store *store = index->store;

@@ -16,6 +16,11 @@ void changeset_limit(Store *store, int64_t id, const char *file, bool early);
 /* Adds "changes", "uncertain" and "put_back" to `report`, unless that is null, as far as there are
  * any. A changeset with nothing to show is forgotten. */
 void changeset_close(Store *store, int64_t id, json_t *report);
+/* Closes what a running call has changed so far as a step named `label`, and returns the changeset
+ * that goes on under the call's name. */
+int64_t changeset_cut(Store *store, int64_t id, const char *label, json_t *report);
+/* changeset_close() for such a call. The report's "changes" are those of all its steps. */
+void changeset_close_steps(Store *store, int64_t id, json_t *report);
 bool changeset_has_put_back(Store *store, int64_t id);
 /* The name of a changeset outside the JSON array `ids` that may have made some of their changes; or
  * null. */

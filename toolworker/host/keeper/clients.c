@@ -21,6 +21,8 @@ struct client {
 	json_t *calls;   /* the open changeset of each running call, by its name */
 	json_t *waiting; /* requests, until the first checkpoint is complete */
 	json_t *repairs; /* reports of what jobs did, until the store has committed */
+	json_t *steps;   /* likewise, of the steps that have ended */
+	char *in_steps;  /* the call that is cut into steps, if one is running */
 	char *link;      /* the monitor's name for itself */
 	json_t *jobs_about;
 	int64_t jobs; /* their open changeset, or 0 */
@@ -109,6 +111,8 @@ static void on_begin(void *owner, json_t *id, json_t *params)
 	json_t *reply = json_pack("{s:o, s:b}", "untracked", list_untracked(store), "early",
 	                          !keeper->ready);
 
+	if (json_is_true(json_object_get(params, "in_steps")) && !client->in_steps)
+		client->in_steps = g_strdup(json_get_text(params, "call"));
 	if (file)
 		changeset_limit(store, changeset, file, !keeper->ready);
 	json_object_set_new(client->calls, json_get_text(params, "call"), json_integer(changeset));
@@ -218,17 +222,57 @@ static void on_end(void *owner, json_t *id, json_t *params)
 
 	json_t *report = json_object();
 
-	changeset_close(store, changeset, report);
+	if (text_equal(call, client->in_steps)) {
+		changeset_close_steps(store, changeset, report);
+		g_clear_pointer(&client->in_steps, g_free);
+	} else {
+		changeset_close(store, changeset, report);
+	}
 	json_object_set_new(report, "notices", take_notices(client));
 	json_object_del(client->calls, call);
 	keeper_commit(client->keeper);
 	rpc_reply(client->rpc, id, report);
 }
 
+static char *new_label(void)
+{
+	return g_strdup_printf("%04x%08x", g_random_int() & 0xffff, g_random_int());
+}
+
+static void cut_step(struct client *client)
+{
+	int64_t open = json_get_integer(client->calls, client->in_steps);
+	g_autofree char *label = new_label();
+	json_auto_t *report = json_pack("{s:s}", "call", label);
+
+	if (!open)
+		return;
+	json_object_set_new(
+		client->calls, client->in_steps,
+		json_integer(changeset_cut(client->keeper->index.store, open, label, report)));
+	if (json_object_get(report, "changes"))
+		json_array_append(client->steps, report);
+	if (json_object_get(report, "put_back"))
+		json_array_append(client->repairs, report);
+}
+
+bool clients_take_steps(const struct keeper *keeper)
+{
+	for (size_t i = 0; i < keeper->clients->len; i++)
+		if (((struct client *)keeper->clients->pdata[i])->in_steps)
+			return true;
+	return false;
+}
+
+void clients_cut_steps(struct keeper *keeper)
+{
+	for (size_t i = 0; i < keeper->clients->len; i++)
+		cut_step(keeper->clients->pdata[i]);
+}
+
 static void open_jobs(struct client *client)
 {
-	g_autofree char *label =
-		g_strdup_printf("%04x%08x", g_random_int() & 0xffff, g_random_int());
+	g_autofree char *label = new_label();
 
 	json_object_set_new(client->jobs_about, "call", json_string(label));
 	json_object_set_new(client->jobs_about, "link", json_from_text(client->link));
@@ -262,9 +306,16 @@ bool clients_follow_jobs(struct keeper *keeper)
 			close_jobs(client);
 		if (!client->jobs && wanted)
 			open_jobs(client);
-		any |= client->jobs_about != NULL;
+		any |= client->jobs_about || client->in_steps;
 	}
 	return any;
+}
+
+static void send_reports(const struct client *client, const char *method, json_t *reports)
+{
+	for (size_t i = 0; client->rpc && i < json_array_size(reports); i++)
+		rpc_notify(client->rpc, method, json_incref(json_array_get(reports, i)));
+	json_array_clear(reports);
 }
 
 void clients_flush(struct keeper *keeper)
@@ -272,10 +323,8 @@ void clients_flush(struct keeper *keeper)
 	for (size_t i = 0; i < keeper->clients->len; i++) {
 		struct client *client = keeper->clients->pdata[i];
 
-		for (size_t j = 0; client->rpc && j < json_array_size(client->repairs); j++)
-			rpc_notify(client->rpc, "put_back",
-			           json_incref(json_array_get(client->repairs, j)));
-		json_array_clear(client->repairs);
+		send_reports(client, "step", client->steps);
+		send_reports(client, "put_back", client->repairs);
 	}
 }
 
@@ -317,6 +366,8 @@ static void on_hello(void *owner, json_t *params)
 	}
 	client->jobs = jobs ? changeset_adopt(store, link, NULL) : 0;
 	client->jobs_about = json_copy(jobs);
+	if (json_get_integer(client->calls, json_get_text(params, "in_steps")))
+		client->in_steps = g_strdup(json_get_text(params, "in_steps"));
 	client->has_called = true;
 	store_end(store);
 	keeper_hurry(client->keeper);
@@ -400,6 +451,8 @@ static void client_free(struct client *client)
 	json_decref(client->waiting);
 	json_decref(client->repairs);
 	json_decref(client->jobs_about);
+	json_decref(client->steps);
+	g_free(client->in_steps);
 	g_free(client->link);
 	g_free(client);
 	keeper_end_if_idle(keeper);
@@ -441,8 +494,12 @@ void client_add(struct keeper *keeper, int socket)
 	static const struct rpc_service service = { methods, .closed = on_closed };
 	struct client *client = g_new(struct client, 1);
 
-	*client = (struct client){ keeper, .calls = json_object(), .waiting = json_array(),
-		                   .repairs = json_array(), .changeset_seen = -1 };
+	*client = (struct client){ keeper,
+		                   .calls = json_object(),
+		                   .waiting = json_array(),
+		                   .repairs = json_array(),
+		                   .steps = json_array(),
+		                   .changeset_seen = -1 };
 	g_ptr_array_add(keeper->clients, client);
 	if (!(client->rpc = rpc_new(keeper->loop, socket, socket, &service, client, NULL)))
 		client_free(client);

@@ -13,6 +13,8 @@ struct keeper {
 	sd_event_source *first_checkpoint;
 	/* Each is on only while a jail has jobs running; the second if inotify cannot be had. */
 	sd_event_source *events, *polling;
+	sd_event_source *quiet; /* ends a step of each call that has them */
+	int64_t step_ends_by;   /* even if it is never quiet; 0 while nothing has happened */
 };
 
 /* keeper.c. Between these two the store is ours, and the index is true: of all, once the keeper is
@@ -27,8 +29,12 @@ void keeper_end_if_idle(struct keeper *keeper);
 void client_add(struct keeper *keeper, int socket);
 /* Answers the requests that waited for the first checkpoint. */
 void clients_resume(struct keeper *keeper);
-/* Keeps a changeset open for each jail that has jobs and no call. Returns whether any has jobs. */
+/* Keeps a changeset open for each jail that has jobs and no call. Returns whether any has jobs, or
+ * a call that is cut into steps. */
 bool clients_follow_jobs(struct keeper *keeper);
+/* Whether any runs a call that is cut into steps; and ending those steps. */
+bool clients_take_steps(const struct keeper *keeper);
+void clients_cut_steps(struct keeper *keeper);
 /* Sends what must wait until the store has committed. */
 void clients_flush(struct keeper *keeper);
 void clients_notify(const struct keeper *keeper, const char *method, const char *text);

@@ -27,6 +27,8 @@ enum {
 	SLICE_US = 250 * 1000,      /* of the first checkpoint, between reports of its progress */
 	JOBS_INTERVAL_US = 200 * 1000, /* between looks at what background jobs do */
 	POLLING_SHARE = 5, /* without inotify, those take one part in this of the time */
+	QUIET_US = 2 * G_USEC_PER_SEC, /* without a change, which ends a step */
+	LONGEST_STEP_US = 60 * G_USEC_PER_SEC,
 	PRUNE_AFTER_BYTES = 256 << 20,
 };
 
@@ -174,6 +176,31 @@ static int build_first_checkpoint(sd_event_source *source, uint64_t now G_GNUC_U
 	return 0;
 }
 
+static int on_quiet(sd_event_source *source G_GNUC_UNUSED, uint64_t now G_GNUC_UNUSED, void *data)
+{
+	struct keeper *keeper = data;
+
+	keeper->step_ends_by = 0;
+	if (clients_take_steps(keeper) && keeper_begin(keeper, NULL, NULL)) {
+		clients_cut_steps(keeper);
+		keeper_commit(keeper);
+	}
+	return 0;
+}
+
+/* Without inotify it is never seen to be quiet, so each step is of the longest. */
+static void await_quiet(struct keeper *keeper)
+{
+	int64_t now = g_get_monotonic_time();
+
+	keeper->step_ends_by = keeper->step_ends_by ?: now + LONGEST_STEP_US;
+	sd_event_source_set_time(keeper->quiet,
+	                         watch_why_blind(keeper->index.watch)
+	                                 ? keeper->step_ends_by
+	                                 : MIN(now + QUIET_US, keeper->step_ends_by));
+	sd_event_source_set_enabled(keeper->quiet, SD_EVENT_ONESHOT);
+}
+
 /* If another keeper has the store and is stuck, the next time will do. */
 static void look_at_jobs(struct keeper *keeper)
 {
@@ -184,6 +211,8 @@ static void look_at_jobs(struct keeper *keeper)
 	keeper->index.guards_only = false;
 	if (began)
 		keeper_commit(keeper);
+	if (began && clients_take_steps(keeper))
+		await_quiet(keeper);
 }
 
 static int on_events(sd_event_source *source G_GNUC_UNUSED, int fd G_GNUC_UNUSED,
@@ -232,6 +261,9 @@ static bool watch(struct keeper *keeper, int launcher, GError **error)
 	if (r >= 0)
 		r = sd_event_add_time(loop, &keeper->polling, CLOCK_MONOTONIC, 0, 1, on_poll,
 		                      keeper);
+	if (r >= 0)
+		r = sd_event_add_time(loop, &keeper->quiet, CLOCK_MONOTONIC, UINT64_MAX, 0,
+		                      on_quiet, keeper);
 	/* Without inotify, a descriptor that is never readable stands in. */
 	if (r >= 0)
 		r = sd_event_add_io(loop, &keeper->events,

@@ -142,10 +142,13 @@ static json_t *name_of(const struct pending_call *call)
 	return json_pack("{s:s}", "call", call->label);
 }
 
-/* The keeper need not guess what one of the built-in file tools changes. */
-static json_t *with_file(const struct pending_call *call, json_t *params)
+/* The keeper need not guess what one of the built-in file tools changes. What a program changes, it
+ * cuts into steps. */
+static json_t *for_keeper(const struct pending_call *call, json_t *params)
 {
-	if (g_strv_contains(WORDS("write_file", "edit_file"), call->name))
+	if (is_exec(call))
+		json_object_set_new(params, "in_steps", json_true());
+	else if (g_strv_contains(WORDS("write_file", "edit_file"), call->name))
 		json_object_set(params, "file", json_object_get(call->arguments, "path"));
 	return params;
 }
@@ -189,8 +192,8 @@ static void reply_and_free(struct pending_call *call)
 		link_forget(call->link, call->sent);
 	/* The step of one that is still running stays open, until its jail has surely died. */
 	if (call->has_step && keeper->rpc && !is_running)
-		link_request(keeper, "end", with_file(call, name_of(call)), link_ignore_reply, NULL,
-		             NULL);
+		link_request(keeper, "end", for_keeper(call, name_of(call)), link_ignore_reply,
+		             NULL, NULL);
 	if (is_exec(call))
 		session->program = NULL;
 	g_ptr_array_remove(session->calls, call);
@@ -384,7 +387,7 @@ static enum call_stage checkpoint(struct pending_call *call)
 	if (!changes && !queues)
 		return RUNNING;
 	if (!send_to(call, KEEPER, changes ? "begin" : "ping",
-	             changes ? with_file(call, record_of(call, "begin")) : NULL, &error))
+	             changes ? for_keeper(call, record_of(call, "begin")) : NULL, &error))
 		return fail_unrun(call, error->message);
 	call->has_step = changes;
 	return STAY;
@@ -548,7 +551,7 @@ static enum call_stage record_changes(struct pending_call *call)
 {
 	g_autoptr(GError) error = NULL;
 	bool waits = call->has_step &&
-	             send_to(call, KEEPER, "end", with_file(call, name_of(call)), &error);
+	             send_to(call, KEEPER, "end", for_keeper(call, name_of(call)), &error);
 
 	call->has_step = false;
 	return waits ? STAY : after_changes(call, NULL, error ? error->message : NULL);

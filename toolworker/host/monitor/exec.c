@@ -1,6 +1,7 @@
 #include "toolworker/host/monitor/exec.h"
 
 #include "common/meta.h"
+#include "toolworker/shared/outcome.h"
 
 enum {
 	REPORT_BACKLOG = 4 << 20 /* records are not shown to a client that is this far behind */
@@ -48,4 +49,17 @@ void exec_report(struct session *session, json_t *record)
 {
 	if (session->program && rpc_backlog(session->client.rpc) < REPORT_BACKLOG)
 		rpc_notify(session->client.rpc, METHOD_EXEC_RECORD, json_incref(record));
+}
+
+void exec_take_step(void *link, json_t *params)
+{
+	struct session *session = session_of(link);
+	json_t *record = session_record(session, "step");
+
+	record_set_label(record, "call", json_get_text(params, "call"));
+	record_set_label(record, "during", session->program);
+	record_set_label(record, "subject", json_get_text(params, "changes"));
+	json_object_set(record, "changes", json_object_get(params, "changes"));
+	json_object_set_new(record, "outcome", json_string(OUTCOME_OK));
+	session_log(session, record, NULL);
 }

@@ -11,3 +11,5 @@ json_t *exec_admit(struct session *session, json_t *request, GError **error);
 bool exec_introduce(struct session *session, GError **error);
 /* Shows the client a record that was made while its program ran. */
 void exec_report(struct session *session, json_t *record);
+/* From the keeper. */
+void exec_take_step(void *link, json_t *params);

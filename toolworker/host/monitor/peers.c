@@ -3,6 +3,7 @@
 #include "common/files.h"
 #include "toolworker/host/monitor/calls.h"
 #include "toolworker/host/monitor/consent.h"
+#include "toolworker/host/monitor/exec.h"
 #include "toolworker/host/monitor/network.h"
 #include "toolworker/host/monitor/ports.h"
 
@@ -63,8 +64,8 @@ static void on_new_keeper(struct link *keeper)
 	struct session *session = session_of(keeper);
 
 	link_notify(keeper, "hello",
-	            json_pack("{s:s, s:o, s:o*}", "link", session->name, "calls",
-	                      calls_with_steps(session), "jobs",
+	            json_pack("{s:s, s:s*, s:o, s:o*}", "link", session->name, "in_steps",
+	                      session->program, "calls", calls_with_steps(session), "jobs",
 	                      session->jail.has_jobs ? session_record(session, "jobs") : NULL));
 }
 
@@ -73,7 +74,7 @@ static void after_keeper(struct link *keeper)
 {
 	struct session *session = session_of(keeper);
 
-	if (session->jail.has_jobs && !keeper->failure &&
+	if ((session->jail.has_jobs || session->program) && !keeper->failure &&
 	    ++session->keepers_lost <= MOST_KEEPERS_LOST)
 		link_open(keeper, NULL);
 }
@@ -83,7 +84,7 @@ static void on_workspace_replaced(void *keeper, json_t *params G_GNUC_UNUSED)
 {
 	struct session *session = session_of(keeper);
 
-	if (session->jail.has_jobs)
+	if (session->jail.has_jobs || session->program)
 		link_end(&session->links[JAIL]);
 }
 
@@ -109,6 +110,7 @@ static const struct rpc_method from_keeper[] = {
 	LINK_FAILED,
 	{ "progress", .notification = calls_take_checkpoint_progress },
 	{ "put_back", .notification = calls_take_repair },
+	{ "step", .notification = exec_take_step },
 	{ "in_doubt", .notification = calls_take_doubt },
 	{ "replaced", .notification = on_workspace_replaced },
 	{ 0 },
