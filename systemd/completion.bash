@@ -25,7 +25,7 @@ _agentd() {
 	--outcome) _agentd_offer ok error denied timeout cancelled running interrupted && return ;;
 	--tool | call)
 		_agentd_offer bash read_file write_file edit_file glob grep task_create task_list \
-			task_update job_output job_stop && return
+			task_update job_output job_input job_stop && return
 		;;
 	policy) _agentd_offer check && return ;;
 	esac

@@ -7,7 +7,9 @@
 	    "Seconds before it is killed, with all that it started.") \
 	ARG(string, cwd, OPTIONAL, "Folder to start in, relative to the workspace.") \
 	ARG(flag, background, DEFAULT(false), \
-	    "Start it as a job, with no timeout, and return at once.")
+	    "Start it as a job, with no timeout, and return at once.") \
+	ARG(flag, terminal, DEFAULT(false), \
+	    "Start it as a job on a terminal, for a REPL, a debugger or a program that asks questions. Type to it with job_input.")
 
 TOOL(bash, ARGS,
      "Run a command in a fresh bash that starts in the workspace; cd and variables do not carry "
@@ -39,13 +41,17 @@ static bool run(struct call *call, const struct args *args, GError **error)
 		.cwd = cwd,
 		.input = fits ? NULL : args->command,
 		.input_fd = 3,
+		.on_terminal = args->terminal,
 	};
 
 	if (length > LONGEST_COMMAND)
 		return failure(error, "the command is over %d MiB", LONGEST_COMMAND >> 20);
 	if (args->cwd && !g_file_test(cwd, G_FILE_TEST_IS_DIR))
 		return failure(error, "cwd %s is not a folder", args->cwd);
-	if (args->background)
+	if (args->terminal && !fits)
+		return failure(error, "a command on a terminal can have up to %d KiB",
+		               LONGEST_ARGUMENT >> 10);
+	if (args->background || args->terminal)
 		return command_run_in_background(call, &launch, error);
 	if (args->timeout <= 0)
 		return failure(error, "timeout must be more than 0; for no limit, use background");

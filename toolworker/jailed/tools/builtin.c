@@ -3,7 +3,7 @@
 
 /* clang-format off */
 #define TOOLS(X) \
-	X(bash) X(read_file) X(write_file) X(edit_file) X(glob) X(grep) X(job_output) X(job_stop) \
+	X(bash) X(read_file) X(write_file) X(edit_file) X(glob) X(grep) X(job_output) X(job_input) X(job_stop) \
 	X(task_create) X(task_list) X(task_update)
 /* clang-format on */
 

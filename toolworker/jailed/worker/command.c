@@ -15,6 +15,7 @@
 #include "toolworker/jailed/worker/escapes.h"
 #include "toolworker/jailed/worker/spawn.h"
 #include "toolworker/jailed/worker/stopwatch.h"
+#include "toolworker/jailed/worker/typing.h"
 #include "toolworker/shared/descendants.h"
 
 enum {
@@ -26,6 +27,9 @@ enum {
 	/* Between SIGTERM and SIGKILL: enough for git to remove its lock. */
 	TERM_GRACE_US = 300000,
 	SHORT_PIPELINE = 4,
+	FIRST_PROMPT_US = 5 * G_USEC_PER_SEC,
+	PROMPT_LOOK_US = 20000,
+	MOST_LAST_READS = 64,
 };
 
 typedef struct command {
@@ -47,6 +51,7 @@ typedef struct command {
 	/* ...or to a job's log, or else nowhere. */
 	struct job *job;
 	int log;
+	GString *keys; /* that wait for room in its terminal; null if it has none */
 } Command;
 
 static void command_free(Command *command)
@@ -56,6 +61,8 @@ static void command_free(Command *command)
 	release_fd(&command->log);
 	g_string_free(command->piece, true);
 	g_string_free(command->unreported, true);
+	if (command->keys)
+		g_string_free(command->keys, true);
 	g_free(command);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Command, command_free)
@@ -68,6 +75,7 @@ static Command *command_new(const struct call *call)
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
 	sigaddset(&signals, SIGTERM); /* from the worker or job_stop */
+	sigaddset(&signals, SIGUSR1); /* from job_input */
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	*command = (Command){
 		.jobs = call->extras->jobs,
@@ -87,16 +95,23 @@ static bool start(Command *command, const struct call *call, const struct launch
                   GError **error)
 {
 	return (command->signals >= 0 || failure_errno(error, "cannot watch for signals")) &&
-	       spawn(call->extras->jail, launch, &command->leader, &command->output, error);
+	       (launch->on_terminal ? spawn_on_terminal : spawn)(
+		       call->extras->jail, launch, &command->leader, &command->output, error);
 }
 
-static void take_output(Command *command, size_t most)
+/* False if there was none. */
+static bool take_output(Command *command, size_t most)
 {
 	GString *piece = g_string_truncate(command->piece, 0);
+	ssize_t got = read_some(command->output, piece, most);
 
-	if (read_some(command->output, piece, most) <= 0)
-		return release_fd(&command->output);
+	if (got == 0 || (got < 0 && errno != EAGAIN))
+		release_fd(&command->output);
+	if (got <= 0)
+		return false;
 	escapes_strip(&command->escapes, piece);
+	if (command->keys)
+		typing_follow(command->job, piece);
 	if (command->job)
 		job_log(command->jobs, command->log, piece);
 	if (command->capture)
@@ -106,12 +121,23 @@ static void take_output(Command *command, size_t most)
 		g_string_erase(command->unreported, 0,
 		               tail_start(command->unreported, PROGRESS_SIZE));
 	}
+	return true;
+}
+
+static void pass_keys(Command *command)
+{
+	ssize_t written = write(command->output, command->keys->str, command->keys->len);
+
+	g_string_erase(command->keys, 0, written < 0 && errno != EAGAIN ? -1 : MAX(written, 0));
 }
 
 static void take_what_is_waiting(Command *command)
 {
 	int waiting = 0;
 
+	for (int i = 0; command->keys && i < MOST_LAST_READS && take_output(command, READ_SIZE);
+	     i++)
+		continue;
 	if (command->output >= 0 && ioctl(command->output, FIONREAD, &waiting) == 0 && waiting > 0)
 		take_output(command, waiting);
 }
@@ -125,6 +151,8 @@ static void take_signal(Command *command)
 
 	if (read(command->signals, &signal, sizeof signal) > 0 && signal.ssi_signo == SIGTERM)
 		command->told_to_stop = true;
+	if (command->keys && command->keys->len < LONGEST_INPUT)
+		typing_take(command->job, command->keys);
 	while ((child = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0) {
 		command->peak_kib = MAX(command->peak_kib, usage.ru_maxrss);
 		if (child == command->leader && !command->leader_ended) {
@@ -151,7 +179,10 @@ static void report_progress(Command *command, int64_t now)
 /* Waits for one thing to happen, and deals with it. False once the deadline has passed. */
 static bool await_event(Command *command, int64_t deadline)
 {
-	struct pollfd watched[] = { { command->output, POLLIN }, { command->signals, POLLIN } };
+	struct pollfd watched[] = {
+		{ command->output, POLLIN | (command->keys && command->keys->len ? POLLOUT : 0) },
+		{ command->signals, POLLIN }
+	};
 	int64_t now = g_get_monotonic_time();
 
 	if (now >= deadline)
@@ -161,7 +192,9 @@ static bool await_event(Command *command, int64_t deadline)
 	if (command->unreported->len > 0)
 		deadline = MIN(deadline, command->next_report);
 	poll(watched, G_N_ELEMENTS(watched), MIN((deadline - now) / 1000 + 1, INT_MAX));
-	if (watched[0].revents)
+	if (command->keys && watched[0].revents & POLLOUT)
+		pass_keys(command);
+	if (watched[0].revents & ~POLLOUT)
 		take_output(command, READ_SIZE);
 	if (watched[1].revents)
 		take_signal(command);
@@ -259,6 +292,25 @@ bool command_run(struct call *call, const struct launch *launch, double seconds,
 	               seconds, plural(seconds));
 }
 
+static void await_first_prompt(Command *command, GString *out)
+{
+	struct job *job = command->job;
+	int64_t began = g_get_monotonic_time();
+
+	job->leader = command->leader;
+	job->has_terminal = true;
+	while (!command->tree_ended && !command->told_to_stop &&
+	       !typing_sees_prompt(job, 0, began) &&
+	       g_get_monotonic_time() < began + FIRST_PROMPT_US)
+		await_event(command, g_get_monotonic_time() + PROMPT_LOOK_US);
+	take_what_is_waiting(command);
+	if (command->tree_ended) {
+		job->status = command->status;
+		job->runner = 0;
+	}
+	job_report(command->jobs, job, out);
+}
+
 bool command_run_in_background(struct call *call, const struct launch *launch, GError **error)
 {
 	g_autoptr(Command) command = command_new(call);
@@ -267,14 +319,18 @@ bool command_run_in_background(struct call *call, const struct launch *launch, G
 		return false;
 	g_strlcpy(command->job->title, json_get_text(call->arguments, "command") ?: "",
 	          sizeof command->job->title);
+	command->keys = launch->on_terminal ? g_string_new(NULL) : NULL;
 	if (!start(command, call, launch, error)) {
 		jobs_runner_died(command->jobs, getpid());
 		return false;
 	}
-	g_string_append_printf(call->output,
-	                       "Started job %" PRId64
-	                       ". Read it with job_output; end it with job_stop.",
-	                       command->job->id);
+	if (launch->on_terminal)
+		await_first_prompt(command, call->output);
+	else
+		g_string_append_printf(call->output,
+		                       "Started job %" PRId64
+		                       ". Read it with job_output; end it with job_stop.",
+		                       command->job->id);
 	call->extras->lingering = g_steal_pointer(&command);
 	return true;
 }

@@ -16,12 +16,13 @@ struct launch {
 	/* What it reads from descriptor `input_fd`, unless null. Stdin is otherwise empty. */
 	const char *input;
 	int input_fd;
+	bool on_terminal; /* only for a job; it then has no `input` */
 };
 
 /* Returns when the program does, even if what it started still holds its output open. Fails unless
  * the status is 0. On a timeout or a cancellation, all that it started is killed. */
 bool command_run(struct call *call, const struct launch *launch, double seconds, GError **error);
-/* Starts it as a job, and returns at once. */
+/* Starts it as a job, and returns at once; or on a terminal, at its first prompt. */
 bool command_run_in_background(struct call *call, const struct launch *launch, GError **error);
 /* After the result has gone: reads the output until the last process has ended. */
 void command_linger(struct command *command);

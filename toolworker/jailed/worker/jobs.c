@@ -85,6 +85,9 @@ struct job *jobs_add(struct jobs *jobs, int *log, GError **error)
 
 		job->status = -1;
 		job->shown = 0;
+		job->has_terminal = false;
+		job->input_length = 0;
+		*job->line = '\0';
 		job->id = ++jobs->last_job;
 		if ((*log = create(jobs, "job", job->id, replaced)) >= 0)
 			return job;

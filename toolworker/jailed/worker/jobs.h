@@ -10,7 +10,8 @@
 #include "common/json.h"
 
 enum {
-	MOST_JOBS = 64
+	MOST_JOBS = 64,
+	LONGEST_INPUT = 4000, /* a terminal drops what goes past 4,095 in a line */
 };
 
 struct job {
@@ -19,6 +20,15 @@ struct job {
 	char title[200];     /* the start of its command */
 	atomic_int status;   /* of its shell, as waitpid() gives it; -1 until then */
 	_Atomic off_t shown; /* how much of its log job_output has returned */
+
+	/* The rest is typing.c's. */
+	bool has_terminal;
+	pid_t leader;
+	atomic_int input_length; /* that its runner has yet to take */
+	char input[LONGEST_INPUT];
+	char line[LONGEST_INPUT + 1]; /* typed since the last Enter */
+	_Atomic int64_t lines, printed_at;
+	atomic_bool mid_line;
 };
 
 struct jobs *jobs_new(const char *tmp, int64_t scratch_size);

@@ -141,3 +141,19 @@ bool spawn_attached(const struct jail *jail, const struct launch *launch, const 
 	errno = cause;
 	return failure_errno(error, "cannot run %s", launch->argv[0]);
 }
+
+bool spawn_on_terminal(const struct jail *jail, const struct launch *launch, pid_t *pid,
+                       int *master, GError **error)
+{
+	/* Wide, or a line editor would scroll sideways and show only the end of what was typed. */
+	static const struct winsize size = { .ws_row = 1000, .ws_col = 1000 };
+	/* Open for as long as the runner lives: a job may close it, and open /dev/tty later. */
+	static int terminal;
+
+	return spawn_open_terminal(jail, master, &terminal, error) &&
+	       ((ioctl(*master, TIOCSWINSZ, &size) == 0 &&
+	         fcntl(*master, F_SETFL, O_NONBLOCK) == 0) ||
+	        failure_errno(error, "cannot set up a terminal")) &&
+	       spawn_attached(jail, launch, (int[]){ terminal, terminal, terminal }, terminal, pid,
+	                      error);
+}

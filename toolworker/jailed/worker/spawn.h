@@ -7,6 +7,10 @@
 bool spawn(const struct jail *jail, const struct launch *launch, pid_t *pid, int *output,
            GError **error);
 
+/* The same on a terminal of its own, whose master it gives. The runner can take no other call. */
+bool spawn_on_terminal(const struct jail *jail, const struct launch *launch, pid_t *pid,
+                       int *master, GError **error);
+
 /* A new terminal from the jail's own /dev/pts, which becomes this runner's controlling one. */
 bool spawn_open_terminal(const struct jail *jail, int *master, int *terminal, GError **error);
 /* Starts the program as a shell starts a job: found by PATH, in a process group of its own, and in

@@ -21,6 +21,7 @@
 #include "toolworker/jailed/worker/runners.h"
 #include "toolworker/jailed/worker/secrets.h"
 #include "toolworker/jailed/worker/stopwatch.h"
+#include "toolworker/jailed/worker/typing.h"
 #include "toolworker/jailed/worker/workspace.h"
 #include "toolworker/jailed/worker/worktrees.h"
 #include "toolworker/shared/exec.h"
@@ -102,8 +103,14 @@ static json_t *objection(const struct worker *worker, const struct tool *tool, j
 	g_autofree char *cwd = g_canonicalize_filename(inside ?: ".", worker->workspace.path);
 	struct place place = { worker->workspace.path, cwd, worker->jail->home, untracked,
 		               .environment = worker->jail->environment };
+	const struct job *job =
+		tool == &job_input_tool
+			? jobs_find(worker->extras.jobs, json_get_integer(arguments, "id"), NULL)
+			: NULL;
 	auto_ruling struct ruling ruling =
-		policy_judge(worker->settings->policy, tool->name, command, &place);
+		job ? typing_judge(worker->settings->policy, job, json_get_text(arguments, "text"),
+	                           place)
+		    : policy_judge(worker->settings->policy, tool->name, command, &place);
 
 	if (ruling.verdict == VERDICT_ALLOW || (ruling.verdict == VERDICT_ASK && approved))
 		return NULL;
@@ -175,6 +182,14 @@ static void on_call(void *owner, json_t *id, json_t *params)
 
 	if (refusal)
 		return rpc_reply(worker->monitor, id, refusal);
+
+	if (tool == &job_input_tool && json_is_true(json_object_get(params, "read_only")))
+		return rpc_reply(
+			worker->monitor, id,
+			result_new(OUTCOME_ERROR,
+		                   TOOL_FAILED
+		                   "the workspace is read-only for now, and a job may write to it",
+		                   tool->name));
 
 	/* Of our own tools, only these write; job_stop must still be able to signal. */
 	bool read_only = json_is_true(json_object_get(params, "read_only")) &&
