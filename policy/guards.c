@@ -8,10 +8,17 @@
 
 static const enum field path_fields[] = { FIELD_PATHS, FIELD_GIT_CONFIGS, FIELD_GIT_POINTERS };
 
-/* Case is ignored because some file systems ignore it, and so does git in its keys. The first test
- * spares most calls of fnmatch(), which would take seconds on a large tree. */
+/* Case is ignored because some file systems ignore it, and so does git in its keys. The tests of
+ * the first and last letters spare most calls of fnmatch(), which would take seconds on a large
+ * tree. */
 static bool fits_at_any_depth(const char *pattern, const char *path)
 {
+	unsigned char wanted = *pattern ? strchr(pattern, '\0')[-1] : '*';
+	unsigned char last = *path ? strchr(path, '\0')[-1] : wanted;
+
+	if (g_ascii_isalnum(wanted) && last < 0x80 && (wanted | ' ') != (last | ' '))
+		return false;
+
 	bool begins_wild = strchr("*?[\\", *pattern);
 
 	for (; path; path = strchr(path, '/') ? strchr(path, '/') + 1 : NULL)

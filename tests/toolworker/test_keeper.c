@@ -153,6 +153,50 @@ static void a_file_tool_does_not_wait_for_the_first_checkpoint(void **state)
 	assert_string_equal(file_text(*state, "z/a"), "old\n");
 }
 
+static const char *hasty_boot(Scratch *scratch)
+{
+	return host_shell(scratch, format("tail -c +9 '%s-locks' | tr -d '\\0' | wc -c",
+	                                  store_path(scratch)));
+}
+
+static void a_first_checkpoint_that_a_power_cut_tore_is_made_again(void **state)
+{
+	host_shell(*state, "truncate -s 16M hole{1..999}; echo 1 >a");
+
+	Client *client = client_start(*state, NULL);
+
+	begin_call(client, "bash", json_pack("{s:s}", "command", "true"));
+	assert_eventually(sd_event_run(client->loop, 0) >= 0 && client->progress->len > 0 &&
+	                  atoi(hasty_boot(*state)) > 0);
+	crash(client);
+	host_shell(
+		*state,
+		format("rm hole*; store='%s'; echo torn | tee \"$store\" \"$store-wal\"\n"
+	               "printf 'another boot id.' | dd of=\"$store-locks\" bs=1 seek=8 conv=notrunc",
+	               store_path(*state)));
+	assert_exits(agentctl(*state, "call", "bash", "command=rm a"), 0);
+	assert_exits(agentctl(*state, "undo"), 0);
+	assert_string_equal(file_text(*state, "a"), "1\n");
+}
+
+static void a_store_that_holds_a_call_is_never_written_in_haste(void **state)
+{
+	host_shell(*state, "truncate -s 16M hole{1..999}");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_eventually(
+		g_file_test(format("%s/undo", ((Scratch *)*state)->state), G_FILE_TEST_EXISTS) &&
+		*host_shell(*state, format("find '%s/undo' -name '*-locks' -size +8c",
+	                                   ((Scratch *)*state)->state)));
+	assert_succeeds(call_tool(client, "write_file", "{s:s, s:s}", "path", "a", "content", ""),
+	                "A a");
+	begin_call(client, "bash", json_pack("{s:s}", "command", "true"));
+	assert_eventually(sd_event_run(client->loop, 0) >= 0 && client->progress->len > 0);
+	assert_string_equal(hasty_boot(*state), "0\n");
+	host_shell(*state, "rm hole*");
+}
+
 static void a_store_from_a_later_release_is_refused_untouched(void **state)
 {
 	assert_exits(agentctl(*state, "call", "bash", "command=touch a"), 0);
@@ -226,6 +270,8 @@ int main(void)
 		scratch_test(a_workspace_that_is_made_anew_is_tracked_anew),
 		scratch_test(a_long_first_checkpoint_shows_progress_and_can_be_cancelled),
 		scratch_test(a_file_tool_does_not_wait_for_the_first_checkpoint),
+		scratch_test(a_first_checkpoint_that_a_power_cut_tore_is_made_again),
+		scratch_test(a_store_that_holds_a_call_is_never_written_in_haste),
 		scratch_test(a_store_from_a_later_release_is_refused_untouched),
 		scratch_test(a_store_in_format_1_opens),
 		scratch_test(a_store_in_format_2_opens),

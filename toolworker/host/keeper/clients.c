@@ -1,5 +1,7 @@
 #include "toolworker/host/keeper/clients.h"
 
+#include <poll.h>
+
 #include "common/files.h"
 #include "common/meta.h"
 #include "common/text.h"
@@ -17,6 +19,7 @@ static const uint64_t JAILS_LAST_BREATH_US = G_USEC_PER_SEC;
 
 struct client {
 	struct keeper *keeper;
+	int socket;
 	Rpc *rpc;        /* null once the monitor has gone */
 	json_t *calls;   /* the open changeset of each running call, by its name */
 	json_t *waiting; /* requests, until the first checkpoint is complete */
@@ -495,6 +498,7 @@ void client_add(struct keeper *keeper, int socket)
 	struct client *client = g_new(struct client, 1);
 
 	*client = (struct client){ keeper,
+		                   socket,
 		                   .calls = json_object(),
 		                   .waiting = json_array(),
 		                   .repairs = json_array(),
@@ -503,6 +507,18 @@ void client_add(struct keeper *keeper, int socket)
 	g_ptr_array_add(keeper->clients, client);
 	if (!(client->rpc = rpc_new(keeper->loop, socket, socket, &service, client, NULL)))
 		client_free(client);
+}
+
+bool clients_have_left(const struct keeper *keeper)
+{
+	for (size_t i = 0; i < keeper->clients->len; i++) {
+		const struct client *client = keeper->clients->pdata[i];
+
+		if (json_object_size(client->calls) > 0 || client->jobs_about ||
+		    poll(&(struct pollfd){ client->socket, POLLRDHUP }, 1, 0) != 1)
+			return false;
+	}
+	return true;
 }
 
 static bool notify(const struct client *client, const char *method, const char *text)

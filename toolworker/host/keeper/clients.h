@@ -27,6 +27,8 @@ void keeper_end_if_idle(struct keeper *keeper);
 
 /* Takes the socket. */
 void client_add(struct keeper *keeper, int socket);
+/* Whether all have hung up, with nothing running, though the loop may not have heard yet. */
+bool clients_have_left(const struct keeper *keeper);
 /* Answers the requests that waited for the first checkpoint. */
 void clients_resume(struct keeper *keeper);
 /* Keeps a changeset open for each jail that has jobs and no call. Returns whether any has jobs, or

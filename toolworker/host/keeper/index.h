@@ -33,6 +33,7 @@ struct index {
 	mode_t umask;
 
 	/* Of the look in hand. */
+	void (*on_folder)(void); /* optional; it may end the process */
 	GArray *running;
 	bool tools_are_running; /* then a change may be a tool's, and tracking stays as it is */
 	bool guards_only;       /* then an edit waits, or each state of a job's log would be kept */

@@ -23,7 +23,7 @@
 #include "toolworker/host/keeper/summary.h"
 
 enum {
-	HEAD_START_US = 250 * 1000, /* for a client that only reads, and may be gone by then */
+	HEAD_START_US = 500 * 1000, /* for a client that only reads, and may be gone by then */
 	SLICE_US = 250 * 1000,      /* of the first checkpoint, between reports of its progress */
 	JOBS_INTERVAL_US = 200 * 1000, /* between looks at what background jobs do */
 	POLLING_SHARE = 5, /* without inotify, those take one part in this of the time */
@@ -105,6 +105,7 @@ bool keeper_begin(struct keeper *keeper, const char *urgent, GError **error)
 {
 	if (!store_begin(keeper->index.store, error))
 		return false;
+	store_settle(keeper->index.store);
 	look(keeper, urgent, urgent && !keeper->ready ? 0 : INT64_MAX);
 	keeper_hurry(keeper);
 	return true;
@@ -146,6 +147,13 @@ void keeper_end_if_idle(struct keeper *keeper)
 		sd_event_exit(keeper->loop, 0);
 }
 
+/* A client that only read must not wait for a scan that it never needed. SQLite rolls back. */
+static void leave_if_deserted(void)
+{
+	if (the_keeper->dismissed && clients_have_left(the_keeper))
+		_exit(EXIT_DONE);
+}
+
 static int build_first_checkpoint(sd_event_source *source, uint64_t now G_GNUC_UNUSED, void *data)
 {
 	struct keeper *keeper = data;
@@ -155,8 +163,13 @@ static int build_first_checkpoint(sd_event_source *source, uint64_t now G_GNUC_U
 
 	if (!store_begin(store, &error))
 		give_up(error->message);
+	if (g_tree_nnodes(index->unread) > 0)
+		store_hasten(store);
+	index->on_folder = leave_if_deserted;
 	keeper->ready = look(keeper, NULL, g_get_monotonic_time() + SLICE_US);
+	index->on_folder = NULL;
 	if (keeper->ready) {
+		store_settle(store);
 		execute(store->db, "UPDATE changesets SET early = 0 WHERE keeper = ?",
 		        NUMBER(store->keeper));
 		changesets_prune(index);

@@ -288,6 +288,8 @@ static enum walk_action visit(const struct walk_entry *entry, void *data)
 	struct walk_entry at = *entry;
 
 	at.path = path;
+	if (at.type == DT_DIR && from->scan->index->on_folder)
+		from->scan->index->on_folder();
 	return consider(from->scan, &at, true) ? WALK_ENTER : WALK_SKIP;
 }
 

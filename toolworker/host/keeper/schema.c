@@ -4,6 +4,7 @@
 #include "toolworker/host/keeper/contents.h"
 
 #define FORMAT_VERSION 2
+#define STORE_PAGE_SIZE 8192 /* larger ones speed up the first checkpoint, and slow each call */
 
 static const char schema[] =
 	"CREATE TABLE contents (id INTEGER PRIMARY KEY, hash BLOB, size, bytes BLOB);"
@@ -86,7 +87,8 @@ static void migrate(Store *store)
 /* Making one waits for no disk: nothing is lost with an empty store. */
 static void create(Store *store)
 {
-	database_run(store->db, "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL");
+	database_run(store->db, "PRAGMA synchronous = OFF; PRAGMA page_size = " G_STRINGIFY(
+					STORE_PAGE_SIZE) "; PRAGMA auto_vacuum = INCREMENTAL");
 	database_use_wal(store->db);
 	database_run(store->db, "BEGIN");
 	database_run(store->db, schema);
@@ -99,7 +101,7 @@ bool store_set_up(Store *store, GError **error)
 	g_autofree char *settings = g_strdup_printf(
 		"PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST; PRAGMA cache_size = -8192;"
 		"PRAGMA journal_size_limit = %" PRId64 "; PRAGMA wal_autocheckpoint = %" PRId64,
-		store->batch_size, CLAMP(store->batch_size / 4096, 1, 1000));
+		store->batch_size, CLAMP(store->batch_size / STORE_PAGE_SIZE, 1, 1000));
 
 	if (version > FORMAT_VERSION)
 		return failure(error, "%s is in format %d, from a later release; this one reads %d",

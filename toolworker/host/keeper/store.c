@@ -4,12 +4,16 @@
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <systemd/sd-id128.h>
 
 #include "common/scope.h"
 
-/* In the lock file, this byte is the right to use the store. Each later one is a living keeper. */
+/* In the lock file, a lock on the first byte is the right to use the store, and one on any later
+ * byte is a living keeper. The file holds a heartbeat, and then the id of the boot in which the
+ * store was written in haste, or zeros. */
 enum {
 	TURN = 0,
+	HASTE_AT = 8,
 	BEAT_US = 500 * 1000,
 	PATIENCE_SECONDS = 4, /* with a keeper whose heart does not beat */
 	LARGEST_BATCH = 16 << 20,
@@ -75,10 +79,73 @@ bool store_begin(Store *store, GError **error)
 	return true;
 }
 
+static sd_id128_t hasty_boot(const Store *store)
+{
+	sd_id128_t boot = SD_ID128_NULL;
+
+	(void)!pread(store->locks, &boot, sizeof boot, HASTE_AT);
+	return boot;
+}
+
+static bool set_hasty_boot(const Store *store, sd_id128_t boot)
+{
+	return pwrite(store->locks, &boot, sizeof boot, HASTE_AT) == sizeof boot &&
+	       fdatasync(store->locks) == 0;
+}
+
+void store_hasten(Store *store)
+{
+	store->in_haste =
+		!sd_id128_is_null(store->boot) &&
+		!query_number(store->db,
+	                      "SELECT 1 FROM changesets UNION ALL SELECT 1 FROM rejected") &&
+		(sd_id128_equal(hasty_boot(store), store->boot) ||
+	         set_hasty_boot(store, store->boot));
+	if (store->in_haste)
+		database_run(store->db, "COMMIT; PRAGMA synchronous = OFF; BEGIN");
+}
+
+/* The advice starts the writing of what is new, so that little is left to wait for. */
+static void end_haste(Store *store)
+{
+	posix_fadvise(store->file, store->written, 0, POSIX_FADV_DONTNEED);
+	store->written = lseek(store->file, 0, SEEK_END);
+	database_run(store->db, "PRAGMA synchronous = NORMAL");
+	store->in_haste = false;
+}
+
+/* A commit that changes nothing of worth makes SQLite sync its log. */
+void store_settle(Store *store)
+{
+	if (sd_id128_is_null(hasty_boot(store)))
+		return;
+	database_run(store->db, "COMMIT; PRAGMA synchronous = FULL; PRAGMA application_id = 0;"
+	                        "PRAGMA synchronous = NORMAL; BEGIN");
+	if (fdatasync(store->file) < 0 || !set_hasty_boot(store, SD_ID128_NULL))
+		store->give_up(
+			g_strdup_printf("cannot write %s: %s", store->path, g_strerror(errno)));
+}
+
+/* The machine went down before such a store was settled. It may be torn, and holds only what the
+ * workspace does. */
+static bool drop_if_torn(const Store *store, GError **error)
+{
+	sd_id128_t boot = hasty_boot(store);
+	g_autofree char *log = g_strconcat(store->path, "-wal", NULL);
+
+	if (sd_id128_is_null(boot) || sd_id128_equal(boot, store->boot))
+		return true;
+	return ((unlink(log) == 0 || errno == ENOENT) && ftruncate(store->file, 0) == 0 &&
+	        fsync(store->file) == 0 && set_hasty_boot(store, SD_ID128_NULL)) ||
+	       failure_errno(error, "cannot empty %s", store->path);
+}
+
 void store_end(Store *store)
 {
 	execute(store->db, "COMMIT");
 	store->uncommitted = 0;
+	if (store->in_haste)
+		end_haste(store);
 	lock(store, F_OFD_SETLK, F_UNLCK, TURN);
 }
 
@@ -108,7 +175,8 @@ static bool open_files(Store *store, GError **error)
 
 	if (!(store->db = database_open(store->path, error)))
 		return false;
-	if ((store->file = open(store->path, O_PATH | O_CLOEXEC)) < 0 ||
+	/* Never closed, since that would drop SQLite's locks. */
+	if ((store->file = open(store->path, O_RDWR | O_CLOEXEC)) < 0 ||
 	    (store->locks = open(locks, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0 ||
 	    !lock(store, F_OFD_SETLK, F_WRLCK, store->keeper))
 		return failure_errno(error, "cannot open %s", store->path);
@@ -128,11 +196,13 @@ Store *store_open(const char *path, int64_t max_size, void (*give_up)(const char
 		          .keeper = (int64_t)g_random_int_range(1, INT32_MAX) << 22 | getpid(),
 		          .max_size = max_size - 2 * batch,
 		          .batch_size = batch };
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* which takes a lock for each allocation */
 	sigemptyset(&alarms);
 	sigaddset(&alarms, SIGALRM);
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
 	sigprocmask(SIG_UNBLOCK, &alarms, NULL);
-	if (!open_files(store, error) || !take_turn(store, error))
+	sd_id128_get_boot(&store->boot);
+	if (!open_files(store, error) || !take_turn(store, error) || !drop_if_torn(store, error))
 		return NULL;
 	database_on_failure(store->db, give_up);
 	database_on_progress(store->db, beat, store);

@@ -3,6 +3,8 @@
  * next keeper carries on from the last commit. */
 #pragma once
 
+#include <systemd/sd-id128.h>
+
 #include "common/database.h"
 
 /* Who has the first claim on the space. */
@@ -23,6 +25,10 @@ typedef struct {
 	int64_t keeper; /* our number, by which other keepers can tell whether we live */
 	int64_t last_beat;
 
+	sd_id128_t boot;
+	bool in_haste;
+	off_t written; /* how much of the file the disk has been told to write */
+
 	int file;
 	int64_t max_size, batch_size;
 	int64_t size, disk_room; /* estimates; `size` is -1 until they are needed */
@@ -42,6 +48,11 @@ void store_end(Store *store);
 /* Commits, and begins again without letting another keeper in. The second waits for the disk. */
 void store_commit(Store *store);
 void store_make_durable(Store *store);
+
+/* If the store holds nothing that the workspace could not give again, nothing waits for the disk
+ * until store_end(). Call store_settle() before adding anything else. */
+void store_hasten(Store *store);
+void store_settle(Store *store);
 
 bool store_keeper_lives(const Store *store, int64_t keeper);
 
