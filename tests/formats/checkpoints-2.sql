@@ -15,8 +15,8 @@ INSERT INTO "files" VALUES('notes.txt',33188,3,0,1,0,9995410,1798289750123450201
 CREATE TABLE pending (path TEXT, source TEXT, git_depth, id,  old_mode, old_content, new_mode, new_content);
 CREATE TABLE rejected (hash PRIMARY KEY) WITHOUT ROWID;
 INSERT INTO "rejected" VALUES(X'5AA3CD865FB13CB88C1D749614B53120A92D16A922FE89A3009B0552097926A0');
-CREATE TABLE changesets (id INTEGER PRIMARY KEY, kind, label, time, uid, user, conversation,  turn, tool, subject, keeper, link, file, early, with_jobs, interrupted, stands,  reverses, reversed_by, kept_by, git);
-INSERT INTO "changesets" VALUES(1,'call','ae4eece09193',1798289750,0,'root',NULL,NULL,'bash','echo new >notes.txt; echo "use nix" >.envrc',NULL,'c05e0ec077a5',NULL,NULL,0,NULL,1,NULL,NULL,NULL,NULL);
+CREATE TABLE changesets (id INTEGER PRIMARY KEY, kind, label, time, uid, user, conversation,  turn, tool, subject, keeper, link, file, early, with_jobs, interrupted, stands,  reverses, reversed_by, kept_by, git, frozen);
+INSERT INTO "changesets" VALUES(1,'call','ae4eece09193',1798289750,0,'root',NULL,NULL,'bash','echo new >notes.txt; echo "use nix" >.envrc',NULL,'c05e0ec077a5',NULL,NULL,0,NULL,1,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE user_files (path TEXT, mode, hash, PRIMARY KEY (path, mode, hash)) WITHOUT ROWID;
 CREATE TABLE user_refs (path TEXT PRIMARY KEY, content) WITHOUT ROWID;
 CREATE UNIQUE INDEX contents_by_hash ON contents (hash);

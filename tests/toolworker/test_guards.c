@@ -275,6 +275,67 @@ static void a_background_job_is_watched_between_calls(void **state)
 	assert_succeeds(call_tool(client, "glob", "{s:s}", "pattern", "*"), "A background job");
 }
 
+/* A request makes the keeper look. */
+#define look(client) assert_done(request(client, "agentd/changes", "{}"))
+
+static void what_a_job_could_not_have_written_is_the_users(void **state)
+{
+	need_namespaces();
+	need_git(*state);
+	host_shell(*state, "git init -q; mkdir .idea .vscode; echo 0 >.idea/workspace.xml");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	bash(client,
+	     "(cd .id?a; until [ -e ../go ]; do sleep 0.01; done\n"
+	     " echo job >workspace.xml; cd ..; mv .id?a other; touch done; sleep 99) >log 2>&1 &");
+	host_shell(*state, "echo mine | tee .idea/workspace.xml .vscode/settings.json\n"
+	                   "git config alias.lg log; touch go");
+	assert_eventually(file_exists(*state, "done"));
+	look(client);
+	assert_string_equal(
+		host_shell(*state,
+	                   "cat .idea/workspace.xml .vscode/settings.json; git config alias.lg"),
+		"mine\nmine\nlog\n");
+	assert_succeeds(bash(client, "cat log"), "While background jobs run, .idea/ cannot be");
+
+	/* A call can still write there, and is still guarded. */
+	assert_succeeds(bash(client, "touch .idea/misc.xml; echo tool >.idea/workspace.xml"),
+	                "so it was put back: .idea/workspace.xml");
+	put_file(*state, ".vscode/settings.json", "mine again");
+	look(client);
+	assert_string_equal(host_shell(*state, "cat .idea/* .vscode/*"), "mine\nmine again");
+	assert_true(file_exists(*state, ".idea/misc.xml"));
+}
+
+static void a_folder_that_a_job_can_reach_stays_guarded(void **state)
+{
+	need_namespaces();
+	host_shell(*state, "mkdir .idea .vscode .zed; touch .idea/workspace.xml; ln .idea/* twin");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	bash(client,
+	     "(exec 3>twin; rm twin; until [ -e go ]; do sleep 0.01; done; echo job >&3\n"
+	     " for f in .vs* .z*; do echo job >$f/tasks.json; done; touch done; sleep 99) >log 2>&1 &");
+	host_shell(*state, "rmdir .vscode; mkdir .vscode; touch go");
+	assert_eventually(file_exists(*state, "done"));
+	look(client);
+	assert_string_equal(host_shell(*state, "find .idea .vscode .zed -type f -size +0"), "");
+}
+
+static void a_folder_is_free_again_once_the_jobs_have_ended(void **state)
+{
+	host_shell(*state, "mkdir .idea; touch .idea/misc.xml");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	bash(client, "until [ -e go ]; do sleep 0.01; done >/dev/null 2>&1 &");
+	put_file(*state, "go", "");
+	assert_eventually(!bash(client, "[ -e old ] || mv .idea old")->is_error);
+	assert_true(file_exists(*state, "old/misc.xml"));
+}
+
 static void the_last_look_comes_after_the_last_process_has_died(void **state)
 {
 	Client *client = client_start(*state, NULL);
@@ -301,6 +362,9 @@ int main(void)
 		scratch_test(commits_count_with_undo_off_and_in_other_formats),
 		scratch_test(a_person_is_asked_whether_to_keep_it_and_yes_is_no_person),
 		scratch_test(a_background_job_is_watched_between_calls),
+		scratch_test(what_a_job_could_not_have_written_is_the_users),
+		scratch_test(a_folder_that_a_job_can_reach_stays_guarded),
+		scratch_test(a_folder_is_free_again_once_the_jobs_have_ended),
 		scratch_test(the_last_look_comes_after_the_last_process_has_died),
 	};
 

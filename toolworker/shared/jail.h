@@ -9,6 +9,7 @@
 enum {
 	MOST_MASKS = 2000, /* each is a mount, and is checked before every call */
 	LONGEST_STAND_IN = 64 << 10,
+	MOST_FROZEN = 16,
 };
 
 /* All that a worker can ask of its supervisor: an enum mask_kind or one of these, then a path, a
@@ -20,6 +21,12 @@ enum mask_request {
 	MASK_REMEMBER = 'K', /* tell later jails of this secret */
 	MASK_REFRESH = 'C',  /* look again at the user's caches */
 	MASK_RESTORE = '?',  /* put back the masks that the host has knocked off */
+
+	/* See jailed/worker/freeze.h. The answer is 1 if it was done. */
+	FREEZE_BIND = '(', /* a folder at the workspace's top, by its name */
+	FREEZE_ON = '+',
+	FREEZE_OFF = '-',
+	FREEZE_UNBIND = ')',
 };
 
 struct jail {
@@ -31,6 +38,7 @@ struct jail {
 	int cgroup;            /* a runner joins it by writing here; -1 without a limit on memory */
 	GPtrArray *remembered; /* the secrets that earlier jails told of */
 	json_t *left_out;      /* sentences, beyond the plan's */
+	json_t *frozen;        /* the inode of each folder that is bound for freezing, by name */
 	GPtrArray *masks;      /* of struct mask: the worker's own list */
 };
 

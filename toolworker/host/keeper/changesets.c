@@ -30,6 +30,21 @@ void changeset_limit(Store *store, int64_t id, const char *file, bool early)
 	        NUMBER(early), NUMBER(id));
 }
 
+void changeset_exclude(Store *store, int64_t id, const json_t *frozen)
+{
+	g_autofree char *text = json_dumps(frozen, JSON_COMPACT);
+
+	execute(store->db, "UPDATE changesets SET frozen = ? WHERE id = ?", TEXT(text), NUMBER(id));
+}
+
+bool changeset_excludes(Store *store, int64_t id, const char *folder, int64_t inode)
+{
+	return query_number(store->db,
+	                    "SELECT 1 FROM changesets, json_each(frozen) AS folder"
+	                    "  WHERE changesets.id = ? AND folder.key = ? AND folder.value = ?",
+	                    NUMBER(id), TEXT(folder), NUMBER(inode));
+}
+
 bool changeset_has_put_back(Store *store, int64_t id)
 {
 	return query_number(store->db,

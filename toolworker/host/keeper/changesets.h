@@ -13,6 +13,9 @@
 int64_t changeset_open(Store *store, const char *kind, const json_t *about);
 /* Says that the call is a file tool's, and changes only this path. */
 void changeset_limit(Store *store, int64_t id, const char *file, bool early);
+/* Says that the jobs cannot write in these folders: an object of inodes, by name. */
+void changeset_exclude(Store *store, int64_t id, const json_t *frozen);
+bool changeset_excludes(Store *store, int64_t id, const char *folder, int64_t inode);
 /* Adds "changes", "uncertain" and "put_back" to `report`, unless that is null, as far as there are
  * any. A changeset with nothing to show is forgotten. */
 void changeset_close(Store *store, int64_t id, json_t *report);

@@ -9,6 +9,7 @@
 #include "toolworker/host/keeper/guard.h"
 #include "toolworker/host/keeper/summary.h"
 #include "toolworker/host/keeper/undo.h"
+#include "toolworker/shared/jail.h"
 
 enum {
 	MOST_UNDOS_TOLD = 10
@@ -28,7 +29,8 @@ struct client {
 	char *in_steps;  /* the call that is cut into steps, if one is running */
 	char *link;      /* the monitor's name for itself */
 	json_t *jobs_about;
-	int64_t jobs; /* their open changeset, or 0 */
+	json_t *frozen; /* the folders that they cannot write: each one's inode, by name */
+	int64_t jobs;   /* their open changeset, or 0 */
 	bool has_called, outside_told;
 	bool skips_told[SKIP_COUNT];
 	int64_t changeset_seen; /* the last, at the end of its last call; or -1 */
@@ -280,6 +282,7 @@ static void open_jobs(struct client *client)
 	json_object_set_new(client->jobs_about, "call", json_string(label));
 	json_object_set_new(client->jobs_about, "link", json_from_text(client->link));
 	client->jobs = changeset_open(client->keeper->index.store, KIND_JOBS, client->jobs_about);
+	changeset_exclude(client->keeper->index.store, client->jobs, client->frozen);
 }
 
 static void close_jobs(struct client *client)
@@ -336,6 +339,8 @@ static void on_jobs(void *owner, json_t *id, json_t *params)
 {
 	struct client *client = owner;
 
+	if (json_object_size(params) == 0)
+		json_object_clear(client->frozen);
 	if (must_wait(client, "jobs", id, params))
 		return;
 	begin_or_give_up(client->keeper, NULL);
@@ -345,6 +350,16 @@ static void on_jobs(void *owner, json_t *id, json_t *params)
 	client->jobs_about = json_object_size(params) ? json_copy(params) : NULL;
 	keeper_commit(client->keeper);
 	rpc_reply(client->rpc, id, json_object());
+}
+
+/* It comes during a call, and holds from the end of that. */
+static void on_frozen(void *owner, json_t *folders)
+{
+	struct client *client = owner;
+
+	json_object_clear(client->frozen);
+	if (json_object_size(folders) <= MOST_FROZEN)
+		json_object_update(client->frozen, folders);
 }
 
 /* If the monitor has outlived a keeper, what its jail did meanwhile is not in doubt. */
@@ -419,6 +434,7 @@ static const struct rpc_method methods[] = {
 	{ "end", on_end },
 	{ "jobs", on_jobs },
 	{ "hello", .notification = on_hello },
+	{ "frozen", .notification = on_frozen },
 	{ "ping", on_ping },
 	{ METHOD_CHANGES, on_changes },
 	{ METHOD_DIFF, on_diff },
@@ -453,6 +469,7 @@ static void client_free(struct client *client)
 	json_decref(client->calls);
 	json_decref(client->waiting);
 	json_decref(client->repairs);
+	json_decref(client->frozen);
 	json_decref(client->jobs_about);
 	json_decref(client->steps);
 	g_free(client->in_steps);
@@ -503,6 +520,7 @@ void client_add(struct keeper *keeper, int socket)
 		                   .waiting = json_array(),
 		                   .repairs = json_array(),
 		                   .steps = json_array(),
+		                   .frozen = json_object(),
 		                   .changeset_seen = -1 };
 	g_ptr_array_add(keeper->clients, client);
 	if (!(client->rpc = rpc_new(keeper->loop, socket, socket, &service, client, NULL)))

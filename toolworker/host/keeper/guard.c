@@ -6,6 +6,7 @@
 #include "common/scope.h"
 #include "common/text.h"
 #include "policy/guards.h"
+#include "toolworker/host/keeper/changesets.h"
 #include "toolworker/host/keeper/git.h"
 #include "toolworker/host/keeper/restore.h"
 #include "toolworker/host/keeper/tracking.h"
@@ -224,15 +225,27 @@ enum suspect {
 	TOOL,
 };
 
-static enum suspect suspect_of(const struct index *index, const char *path)
+/* The file lies in a folder that has been read-only to these jobs since the last look. */
+static bool is_out_of_reach(const struct index *index, const struct running *running,
+                            const struct finding *found)
 {
-	const struct running *claimant = index_claimant(index, path);
+	g_autofree char *top = g_strndup(found->path, strcspn(found->path, "/"));
+
+	return !running->is_call &&
+	       !found->new.is_linked &&*top &&changeset_excludes(
+		       index->store, running->changeset, top, entry_stat(index->top, top).inode);
+}
+
+static enum suspect suspect_of(const struct index *index, const struct finding *found)
+{
+	const struct running *claimant = index_claimant(index, found->path);
 	enum suspect suspect = USER;
 
 	for (size_t i = 0; i < index->running->len; i++) {
 		const struct running *running = &g_array_index(index->running, struct running, i);
 
-		if (!running->early || running == claimant)
+		if ((!running->early || running == claimant) &&
+		    !is_out_of_reach(index, running, found))
 			suspect = MAX(suspect, running->abandoned ? UNKNOWN : TOOL);
 	}
 	return suspect;
@@ -269,7 +282,7 @@ static bool is_unchanged(const struct finding *found)
 
 static void review(struct index *index, struct finding *found, GArray *doubts, GArray *obeyed)
 {
-	enum suspect suspect = suspect_of(index, found->path);
+	enum suspect suspect = suspect_of(index, found);
 
 	if (!found->new.state.mode) /* the scan has recorded that */
 		return note_owner(index->store, found, suspect);

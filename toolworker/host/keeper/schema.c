@@ -19,7 +19,7 @@ static const char schema[] =
 	"CREATE INDEX changes_by_seq ON changes (seq);"
 	"CREATE TABLE changesets (id INTEGER PRIMARY KEY, kind, label, time, uid, user,"
 	"  conversation, turn, tool, subject, keeper, link, file, early, with_jobs, interrupted,"
-	"  stands, reverses, reversed_by, kept_by, git);"
+	"  stands, reverses, reversed_by, kept_by, git, frozen);"
 	"CREATE INDEX open_changesets ON changesets (keeper) WHERE keeper IS NOT NULL;"
 	"CREATE TABLE pending (path TEXT, source TEXT, git_depth, id,"
 	"  old_mode, old_content, new_mode, new_content);"

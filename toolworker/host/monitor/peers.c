@@ -52,6 +52,11 @@ static void on_jobs(void *jail, json_t *params)
 	session_follow_jobs(session_of(jail), json_is_true(json_object_get(params, "running")));
 }
 
+static void on_frozen(void *jail, json_t *folders)
+{
+	link_notify(&session_of(jail)->links[KEEPER], "frozen", json_incref(folders));
+}
+
 /* The jail's ways out went with it, and only a new jail can open others. */
 static void after_proxy(struct link *proxy)
 {
@@ -90,6 +95,7 @@ static void on_workspace_replaced(void *keeper, json_t *params G_GNUC_UNUSED)
 
 static const struct rpc_method from_jail[] = {
 	LINK_FAILED,
+	{ "frozen", .notification = on_frozen },
 	{ "progress", .notification = calls_take_progress },
 	{ "jobs", .notification = on_jobs },
 	{ "job", .notification = calls_take_job },

@@ -8,6 +8,7 @@
 #include "common/scope.h"
 #include "common/text.h"
 #include "toolworker/host/supervisor/build.h"
+#include "toolworker/host/supervisor/freeze.h"
 #include "toolworker/host/supervisor/mounts.h"
 
 #define CLOSED_FILE PRIVATE "/masks/file"
@@ -200,6 +201,12 @@ bool take_mask_request(struct build *build, const char *request, size_t length, 
 	case MASK_REFRESH:
 		refresh_caches(build);
 		return true;
+	case FREEZE_BIND:
+	case FREEZE_ON:
+	case FREEZE_OFF:
+	case FREEZE_UNBIND:
+		*answer = take_freeze_request(build, request);
+		return *request != FREEZE_UNBIND || restore_masks(build, error);
 	case MASK_UNREADABLE:
 	case MASK_STAND_IN:
 	case MASK_READ_ONLY:

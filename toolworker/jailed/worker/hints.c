@@ -7,6 +7,7 @@
 #include "common/json.h"
 #include "common/scope.h"
 #include "common/text.h"
+#include "toolworker/jailed/worker/freeze.h"
 
 #define AROUND_PATHS " \t'\"`:,()"
 
@@ -97,9 +98,10 @@ static char *explain_read_only(const struct jail *jail, const char *line)
 {
 	const struct mask *mask = mask_named_in(jail, line, false);
 	const struct mask *secret = mask_named_in(jail, line, true);
+	char *frozen = secret ? NULL : freeze_explain(jail, line);
 
-	if (secret)
-		return explain_mask(secret);
+	if (secret || frozen)
+		return frozen ?: explain_mask(secret);
 	if (mask && !g_str_has_suffix(mask->path, "/hooks"))
 		return NULL; /* the plan has a sentence for it */
 	if (mask)
@@ -141,10 +143,12 @@ static char *explain_denied(const struct jail *jail, const char *line)
 	               : NULL;
 }
 
-static char *explain_busy(const struct jail *jail, const char *line G_GNUC_UNUSED)
+static char *explain_busy(const struct jail *jail, const char *line)
 {
-	if (jail->masks->len == 0)
-		return NULL;
+	char *frozen = freeze_explain(jail, line);
+
+	if (frozen || jail->masks->len == 0)
+		return frozen;
 	return g_strdup(
 		"Hidden secrets, git's hooks and the folders that hold them cannot be renamed "
 		"or removed from the jail. The user can do it, or show a secret with "

@@ -27,6 +27,7 @@ static void add(const struct jail *jail, const char *path, enum mask_kind kind)
 
 void masks_init(struct jail *jail)
 {
+	jail->frozen = json_object();
 	jail->masks = g_ptr_array_new_with_free_func(known_mask_free);
 	for (size_t i = 0; jail->plan->namespaces && i < jail->plan->masks->len; i++) {
 		const struct mask *planned = jail->plan->masks->pdata[i];
@@ -83,6 +84,11 @@ bool mask_guess(const struct jail *jail, const char *path, const GString *text)
 void mask_remember(const struct jail *jail, const char *path)
 {
 	ask(jail, MASK_REMEMBER, path, NULL, NULL);
+}
+
+bool mask_ask(const struct jail *jail, enum mask_request request, const char *path)
+{
+	return ask(jail, request, path, NULL, NULL) == 1;
 }
 
 void caches_refresh(const struct jail *jail)

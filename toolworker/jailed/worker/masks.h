@@ -13,6 +13,8 @@ bool mask_place(const struct jail *jail, const char *path, enum mask_kind kind, 
 /* Whether the file beneath a stand-in holds just this text, and so is now to be seen. */
 bool mask_guess(const struct jail *jail, const char *path, const GString *text);
 void mask_remember(const struct jail *jail, const char *path);
+/* Whether the supervisor answers 1. */
+bool mask_ask(const struct jail *jail, enum mask_request request, const char *path);
 /* So that the jail finds what the user has fetched since it last looked. */
 void caches_refresh(const struct jail *jail);
 

@@ -12,6 +12,7 @@
 #include "toolworker/jailed/files/project.h"
 #include "toolworker/jailed/files/tasks.h"
 #include "toolworker/jailed/worker/differences.h"
+#include "toolworker/jailed/worker/freeze.h"
 #include "toolworker/jailed/worker/hints.h"
 #include "toolworker/jailed/worker/home_files.h"
 #include "toolworker/jailed/worker/jobs.h"
@@ -40,12 +41,19 @@ struct worker {
 	Listeners *listeners;
 	struct worktrees worktrees;
 	struct differences differences;
+	unsigned writers; /* calls in hand that may write */
 };
 
 /* Whether or not this fails, on_result() must follow. */
-static bool prepare(struct worker *worker, const struct tool *tool, GError **error)
+static bool prepare(struct worker *worker, const struct tool *tool, json_t *arguments,
+                    GError **error)
 {
 	bool runs_commands = tool->runs == RUNS_COMMANDS;
+
+	if (!tool->read_only && worker->writers++ == 0)
+		freeze_lift(worker->jail, worker->settings->policy, worker->monitor,
+		            json_get_text(arguments, tool->shell_argument), arguments,
+		            runners_lingering(worker->runners) == 0);
 
 	if (runs_commands)
 		differences_look(&worker->differences, worker->jail);
@@ -65,6 +73,8 @@ static void on_result(void *owner, json_t *id, const struct tool *tool, json_t *
 	if (tool->runs == RUNS_COMMANDS)
 		differences_note(&worker->differences, worker->jail, command, failed, notes);
 	hints_add(worker->jail, tool, command, notes, result);
+	if (!tool->read_only && --worker->writers == 0 && runners_lingering(worker->runners) > 0)
+		freeze_apply(worker->jail, worker->monitor);
 	rpc_reply(worker->monitor, id, result);
 }
 
@@ -196,7 +206,7 @@ static void on_call(void *owner, json_t *id, json_t *params)
 	                 (!is_builtin(tool) || tool->runs == RUNS_COMMANDS ||
 	                  text_equal(tool->kind, "edit"));
 
-	if (prepare(worker, tool, &error) && tool->runs == RUNS_IN_WORKER)
+	if (prepare(worker, tool, arguments, &error) && tool->runs == RUNS_IN_WORKER)
 		on_result(worker, id, tool, arguments,
 		          run_here(worker, tool, arguments, read_only));
 	else if (error || !runners_start(worker->runners, id, tool, arguments,
@@ -217,7 +227,7 @@ static void on_exec(void *owner, json_t *id, json_t *params)
 
 	if (refusal)
 		return rpc_reply(worker->monitor, id, refusal);
-	if (!prepare(worker, tool, &error) ||
+	if (!prepare(worker, tool, arguments, &error) ||
 	    (client < 0 && !failure(&error, "the client's socket did not reach the jail")) ||
 	    !runners_start_exec(worker->runners, id, arguments, client, &error))
 		on_result(worker, id, tool, arguments,
