@@ -119,11 +119,19 @@ static bool greet(Toolbox *toolbox, GError **error)
 	       link_greet_tools(toolbox->link, toolbox->yes || approval_possible(), error);
 }
 
-json_t *toolbox_list(Toolbox *toolbox, GError **error)
+json_t *toolbox_list(Toolbox *toolbox, const char *wanted, GError **error)
 {
-	json_auto_t *result =
-		greet(toolbox, error) ? toolbox_request(toolbox, "tools/list", NULL, error) : NULL;
+	json_auto_t *result = greet(toolbox, error)
+	                              ? toolbox_request(toolbox, "tools/list",
+	                                                json_pack("{s:{s:o*}}", "_meta", META_TOOL,
+	                                                          json_from_text(wanted)),
+	                                                error)
+	                              : NULL;
+	json_t *notice;
+	size_t i;
 
+	json_array_foreach (meta_get(result, META_NOTICES), i, notice)
+		screen_say(stderr, YELLOW "! %s", json_as_text(notice) ?: "");
 	return result ? json_incref(json_object_get(result, "tools")) ?: json_array() : NULL;
 }
 

@@ -15,7 +15,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Toolbox, toolbox_free)
 json_t *toolbox_request(Toolbox *toolbox, const char *method, json_t *params, GError **error);
 
 /* The array of definitions. */
-json_t *toolbox_list(Toolbox *toolbox, GError **error);
+/* With `wanted`, only the MCP server that has that tool is started. */
+json_t *toolbox_list(Toolbox *toolbox, const char *wanted, GError **error);
 /* Shows the call's progress, and asks for any approval. Returns MCP's result. */
 json_t *toolbox_call(Toolbox *toolbox, const char *tool, json_t *arguments, GError **error);
 

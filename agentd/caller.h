@@ -4,6 +4,9 @@
 
 #include "common/rpc.h"
 
+/* Like ACP_NOTICE, but an editor that shows no notices gets it as a message. */
+#define CALLER_WARNING "warning"
+
 enum halt {
 	HALT_NONE,
 	HALT_AFTER_CALLS, /* start nothing new, but let running calls end */
@@ -16,6 +19,7 @@ struct caller {
 	const char *session; /* the conversation's id */
 	uid_t uid;
 	char *worker;     /* the toolworker that it has named, or null */
+	json_t *servers;  /* the MCP servers that it has named, or null */
 	enum halt halt;   /* of the request being served */
 	bool stopping;    /* agentd is */
 	json_t *steering; /* what the user has said during the turn, as an array of {id, content} */

@@ -39,6 +39,11 @@
 	KEY(jail, max_open_files, NUMBER, "16384") \
 	KEY(jail, scratch_size, NUMBER, "4G")
 
+#define MCP_KEYS(KEY) \
+	KEY(mcp, command, TEXT, NULL) \
+	KEY(mcp, env, LIST, NULL) \
+	KEY(mcp, start_timeout, NUMBER, "30")
+
 #define NETWORK_KEYS(KEY) \
 	KEY(network, allow, LIST, NULL) \
 	KEY(network, ask, CHOICE, "auto", "auto|true|false") \
@@ -71,4 +76,6 @@
 	SECTION(undo, UNDO_KEYS)
 
 /* There may be many of each, as [SECTION NAME]. */
-#define NAMED_SECTIONS(SECTION) SECTION(credential, CREDENTIAL_KEYS)
+#define NAMED_SECTIONS(SECTION) \
+	SECTION(credential, CREDENTIAL_KEYS) \
+	SECTION(mcp, MCP_KEYS)

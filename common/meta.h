@@ -5,11 +5,16 @@
 /* In MCP's initialize: whom agentd speaks for. */
 #define META_UID "agentd/uid"
 #define META_CONVERSATION "agentd/conversation"
+#define META_SERVERS "agentd/servers"
 /* In its result. */
 #define META_WORKSPACE "agentd/workspace"
 #define META_ISOLATION "agentd/isolation"
 /* There, whether the whole jail is read-only; in tools/call, that this call must be. */
 #define META_READ_ONLY "agentd/read_only"
+
+/* In tools/list: the one tool that is wanted. In its result: what is wrong with MCP servers. */
+#define META_TOOL "agentd/tool"
+#define META_NOTICES "agentd/notices"
 
 /* In a tool's definition: its ACP kind, and the argument that best names a call. */
 #define META_KIND "agentd/kind"

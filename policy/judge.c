@@ -1,5 +1,6 @@
 /* Judging a call: each program that its command would start is held against each rule. */
 #include "common/text.h"
+#include "common/tool_names.h"
 #include "policy/rules.h"
 
 enum {
@@ -94,11 +95,15 @@ static void judge_command(struct judgement *judgement, const char *command)
 struct ruling policy_judge_tool(const Policy *policy, const char *tool)
 {
 	const struct section *whole = sections_find(&policy->sections, SECTION_TOOL, tool);
+	g_autofree char *server = mcp_server_of(tool);
+	g_autofree char *any = server ? g_strconcat(server, MCP_SEPARATOR "*", NULL) : NULL;
 
+	if (any && (!whole || !section_enabled(whole)))
+		whole = sections_find(&policy->sections, SECTION_TOOL, any);
 	if (!whole || !section_enabled(whole))
 		return (struct ruling){ VERDICT_ALLOW };
 
-	g_autofree char *name = g_strconcat(TOOL_PREFIX, tool, NULL);
+	g_autofree char *name = g_strconcat(TOOL_PREFIX, whole->name, NULL);
 
 	return (struct ruling){ section_verdict(whole), g_intern_string(name) };
 }

@@ -1,5 +1,6 @@
 /* Loading a policy, and what it says about its own rules. */
 #include "common/text.h"
+#include "common/tool_names.h"
 #include "policy/paths.h"
 #include "policy/rules.h"
 
@@ -76,17 +77,45 @@ Policy *policy_load(const char *const *files, GError **error)
 	return load(policy, files, error) ? g_steal_pointer(&policy) : NULL;
 }
 
-bool policy_check_tools(const Policy *policy, const char *const *tools, GError **error)
+static bool check_tool(const struct section *section, const char *server,
+                       const char *const *servers, const char *const *tools, GError **error)
+{
+	g_autofree char *owner = mcp_server_of(section->name);
+	bool is_all = owner && text_equal(section->name + strlen(owner), MCP_SEPARATOR "*");
+
+	if (!is_all && strchr(section->name, '*'))
+		return failure_at(error, &section->heading,
+		                  "a * stands only for all tools of an MCP server, as in "
+		                  "[tool files" MCP_SEPARATOR "*]");
+	/* Any other name may be that of a server which only some editor has. */
+	if (owner && server && !g_strv_contains(servers, owner) &&
+	    text_distance(owner, server) <= strlen(server) / 4)
+		return failure_at(error, &section->heading,
+		                  "there is no MCP server '%s'; did you mean '%s'?", owner, server);
+	if (!is_all && text_equal(owner, server) && !g_strv_contains(tools, section->name))
+		return failure_at(error, &section->heading,
+		                  "there is no tool '%s'; did you mean '%s'?", section->name,
+		                  text_nearest(section->name, tools));
+	return true;
+}
+
+bool policy_check_servers_tools(const Policy *policy, const char *server,
+                                const char *const *servers, const char *const *tools,
+                                GError **error)
 {
 	for (size_t i = 0; i < policy->sections.all->len; i++) {
 		const struct section *section = policy->sections.all->pdata[i];
 
-		if (section->kind == SECTION_TOOL && !g_strv_contains(tools, section->name))
-			return failure_at(error, &section->heading,
-			                  "there is no tool '%s'; did you mean '%s'?",
-			                  section->name, text_nearest(section->name, tools));
+		if (section->kind == SECTION_TOOL &&
+		    !check_tool(section, server, servers, tools, error))
+			return false;
 	}
 	return true;
+}
+
+bool policy_check_tools(const Policy *policy, const char *const *tools, GError **error)
+{
+	return policy_check_servers_tools(policy, NULL, NULL, tools, error);
 }
 
 static const struct section *find_rule(const Policy *policy, const char *rule)

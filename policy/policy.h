@@ -37,6 +37,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_free)
 bool policy_check_examples(const Policy *policy, GError **error);
 /* Fails if a [tool] section names none of `tools`: a slip there would restrict nothing. */
 bool policy_check_tools(const Policy *policy, const char *const *tools, GError **error);
+/* The same for the sections SERVER__NAME, which must wait until that one of `servers` has listed
+ * its tools. */
+bool policy_check_servers_tools(const Policy *policy, const char *server,
+                                const char *const *servers, const char *const *tools,
+                                GError **error);
 
 /* The most severe ruling on a call to `tool`. `command` is its shell command, or null if it has
  * none. Touches no file and runs nothing. */

@@ -10,7 +10,7 @@ file(GLOB sources CONFIGURE_DEPENDS support/*.c)
 add_library(support STATIC ${sources})
 target_link_libraries(support PUBLIC policy PkgConfig::CMOCKA PkgConfig::SQLITE)
 
-foreach(program syscall without_namespaces)
+foreach(program mcp_server syscall without_namespaces)
 	add_executable(${program} support/programs/${program}.c)
 	target_link_libraries(${program} policy)
 	add_dependencies(support ${program})

@@ -2,6 +2,7 @@
 #include "agentctl/terminal/screen.h"
 #include "agentctl/toolbox.h"
 #include "common/text.h"
+#include "common/tool_names.h"
 
 static gboolean json;
 
@@ -32,24 +33,29 @@ static json_t *properties_of(const json_t *tools, const char *name)
 	return NULL;
 }
 
-/* The toolworker reads numbers and booleans out of strings, but not arrays and objects. */
-static bool parse_structures(json_t *arguments, const json_t *properties, GError **error)
+/* The toolworker reads numbers and booleans out of strings, but not arrays and objects. An MCP
+ * server reads none. */
+static bool parse_values(json_t *arguments, const json_t *properties, bool is_servers,
+                         GError **error)
 {
 	const char *name;
 	json_t *value;
 
 	json_object_foreach (arguments, name, value) {
 		const char *type = json_get_text(json_object_get(properties, name), "type");
+		bool is_structure = text_equal(type, "array") || text_equal(type, "object");
 		json_error_t problem;
 
-		if (!text_equal(type, "array") && !text_equal(type, "object"))
+		if (!type || text_equal(type, "string") || !(is_structure || is_servers))
 			continue;
 
-		json_t *parsed = json_loads(json_string_value(value), 0, &problem);
+		json_t *parsed = json_loads(json_string_value(value),
+		                            is_structure ? 0 : JSON_DECODE_ANY, &problem);
 
-		if (!parsed)
+		if (!parsed && is_structure)
 			return misuse(error, "%s must be a JSON %s: %s", name, type, problem.text);
-		json_object_set_new(arguments, name, parsed);
+		if (parsed)
+			json_object_set_new(arguments, name, parsed);
 	}
 	return true;
 }
@@ -65,9 +71,10 @@ static bool run(struct cli *cli, GError **error)
 		return false;
 
 	g_autoptr(Toolbox) toolbox = toolbox_open(cli, error);
-	json_auto_t *tools = toolbox ? toolbox_list(toolbox, error) : NULL;
+	json_auto_t *tools = toolbox ? toolbox_list(toolbox, tool, error) : NULL;
 
-	if (!tools || !parse_structures(arguments, properties_of(tools, tool), error))
+	if (!tools || !parse_values(arguments, properties_of(tools, tool),
+	                            strstr(tool, MCP_SEPARATOR), error))
 		return false;
 
 	json_auto_t *result = toolbox_call(toolbox, tool, arguments, error);

@@ -52,7 +52,7 @@ static void print_tool(const json_t *tool)
 static bool run(struct cli *cli, GError **error)
 {
 	g_autoptr(Toolbox) toolbox = toolbox_open(cli, error);
-	json_auto_t *tools = toolbox ? toolbox_list(toolbox, error) : NULL;
+	json_auto_t *tools = toolbox ? toolbox_list(toolbox, NULL, error) : NULL;
 	json_t *tool;
 	size_t i;
 

@@ -138,11 +138,12 @@ static bool greet(Toolbox *toolbox, GError **error)
 {
 	json_auto_t *greeting = toolbox_request(
 		toolbox, "initialize",
-		json_pack("{s:s, s:{s:{}}, s:{s:s, s:s}, s:{s:b, s:I, s:s}}", "protocolVersion",
-	                  "2025-11-25", "capabilities", "elicitation", "clientInfo", "name",
-	                  "agentd", "version", AGENTD_VERSION, "_meta", META_HANG_UP, true,
-	                  META_UID, (json_int_t)toolbox->caller->uid, META_CONVERSATION,
-	                  toolbox->caller->session),
+		json_pack("{s:s, s:{s:{}}, s:{s:s, s:s}, s:{s:b, s:I, s:s, s:O*}}",
+	                  "protocolVersion", "2025-11-25", "capabilities", "elicitation",
+	                  "clientInfo", "name", "agentd", "version", AGENTD_VERSION, "_meta",
+	                  META_HANG_UP, true, META_UID, (json_int_t)toolbox->caller->uid,
+	                  META_CONVERSATION, toolbox->caller->session, META_SERVERS,
+	                  toolbox->caller->servers),
 		error);
 	const char *workspace = json_get_text(json_object_get(greeting, "_meta"), META_WORKSPACE);
 
@@ -157,12 +158,32 @@ static bool greet(Toolbox *toolbox, GError **error)
 	return true;
 }
 
+void toolbox_report(Toolbox *toolbox)
+{
+	json_t *text;
+	size_t i;
+
+	json_array_foreach (toolbox->notices, i, text)
+		rpc_notify(toolbox->caller->rpc,
+		           toolbox->caller->servers ? CALLER_WARNING : ACP_NOTICE,
+		           json_pack("{s:s, s:o}", "sessionId", toolbox->caller->session, "text",
+		                     json_from_text(json_as_text(text) ?: "")));
+	json_array_clear(toolbox->notices);
+}
+
 static bool list_tools(Toolbox *toolbox, GError **error)
 {
 	json_auto_t *list = toolbox_request(toolbox, "tools/list", NULL, error);
 
 	if (!list)
 		return false;
+	json_array_extend(toolbox->notices, meta_get(list, META_NOTICES));
+	if (toolbox->caller->servers && !toolbox_is_current(toolbox))
+		json_array_append_new(
+			toolbox->notices,
+			json_string("This toolworker is too old to run MCP servers."));
+	if (toolbox->tools) /* at first, the client does not know the session yet */
+		toolbox_report(toolbox);
 	json_decref(toolbox->tools);
 	toolbox->tools = json_incref(json_object_get(list, "tools"));
 	return true;
@@ -219,6 +240,7 @@ Toolbox *toolbox_open(char **addresses, const char *cwd, struct caller *caller, 
 		.caller = caller,
 		.address = g_strdup(nearest->address),
 		.workspace = g_strdup(nearest->workspace),
+		.notices = json_array(),
 		.running = g_ptr_array_new(),
 		.approved = json_array(),
 	};
@@ -233,6 +255,7 @@ void toolbox_free(Toolbox *toolbox)
 	g_free(toolbox->lost);
 	json_decref(toolbox->greeting);
 	json_decref(toolbox->tools);
+	json_decref(toolbox->notices);
 	g_ptr_array_unref(toolbox->running);
 	json_decref(toolbox->approved);
 	g_free(toolbox);

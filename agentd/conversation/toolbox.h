@@ -23,6 +23,7 @@ typedef struct {
 	json_t *greeting;   /* the result of initialize */
 	bool read_only;     /* the jail is to let no call change the workspace; others set this */
 	json_t *tools;      /* as MCP lists them */
+	json_t *notices;    /* about MCP servers, until the client has been told */
 	GPtrArray *running; /* of struct call */
 	json_t *approved;   /* the calls that the user has allowed for the whole conversation */
 } Toolbox;
@@ -36,6 +37,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Toolbox, toolbox_free)
 bool toolbox_check(const Toolbox *toolbox, GError **error);
 /* Connects again, if the connection was lost. */
 bool toolbox_revive(Toolbox *toolbox, GError **error);
+/* Tells the client what is wrong with MCP servers, once. */
+void toolbox_report(Toolbox *toolbox);
 /* False for one that was built on version 0.1, which knows neither projects nor plan mode. */
 bool toolbox_is_current(const Toolbox *toolbox);
 /* Takes `params`. Fails if the caller halts it. */

@@ -1,5 +1,6 @@
 #include "agentd/server/route.h"
 
+#include "agentd/caller.h"
 #include "agentd/server/session.h"
 #include "common/meta_acp.h"
 #include "common/text.h"
@@ -96,9 +97,23 @@ static void on_notice(void *route, json_t *params)
 	                     json_object_get(params, "text")));
 }
 
+static void on_warning(void *route, json_t *params)
+{
+	const Client *client = ((Route *)route)->client;
+
+	if (client->shows_notices)
+		return on_notice(route, params);
+	rpc_notify(client->rpc, "session/update",
+	           json_pack("{s:O, s:{s:s, s:{s:s, s:s+}}}", "sessionId",
+	                     json_object_get(params, "sessionId"), "update", "sessionUpdate",
+	                     "agent_message_chunk", "content", "type", "text", "text",
+	                     json_get_text(params, "text"), "\n\n"));
+}
+
 static const struct rpc_method methods[] = {
 	{ "session/update", .notification = on_update },
 	{ ACP_NOTICE, .notification = on_notice },
+	{ CALLER_WARNING, .notification = on_warning },
 	{ "session/request_permission", .request = on_permission },
 	{ 0 },
 };

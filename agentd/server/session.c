@@ -17,6 +17,8 @@ enum {
 	/* A client that has just gone may still hold its conversation for a moment. */
 	BUSY_TRIES = 40,
 	BUSY_PAUSE_MS = 25,
+	LARGEST_SERVERS = 1 << 20,
+	DEEPEST_SERVERS = 32,
 	WORTH_TRIMMING = 1 << 20,
 };
 
@@ -80,17 +82,6 @@ static void settle_account(Session *session, size_t freed)
 	session->charged = held;
 }
 
-static void decline_mcp_servers(Session *session, const json_t *params)
-{
-	json_auto_t *text = json_string("agentd does not start a client's MCP servers, because "
-	                                "they would run outside the jail.\n\n");
-
-	if (json_array_size(json_object_get(params, "mcpServers")) == 0)
-		return;
-	/* As a message, because an editor shows no notice of ours. */
-	caller_chunk(&session->caller, "agent_message_chunk", text);
-}
-
 /* Nobody else may make agentd connect to a socket, or choose what its key pays for. */
 static bool is_owner(const Session *session, const char *wish, GError **error)
 {
@@ -100,14 +91,19 @@ static bool is_owner(const Session *session, const char *wish, GError **error)
 	return false;
 }
 
-static bool take_worker(Session *session, const json_t *params, GError **error)
+static bool take_tools(Session *session, const json_t *params, GError **error)
 {
 	const char *worker = json_as_text(meta_get(params, ACP_META_WORKER));
+	json_t *servers = json_object_get(params, "mcpServers");
 
 	if (worker && !is_owner(session, "name a toolworker", error))
 		return false;
+	if (json_footprint(servers) > LARGEST_SERVERS || !json_is_shallow(servers, DEEPEST_SERVERS))
+		return invalid(error, "mcpServers is too large");
 	g_free(session->caller.worker);
 	session->caller.worker = g_strdup(worker);
+	json_decref(session->caller.servers);
+	session->caller.servers = json_array_size(servers) ? json_incref(servers) : NULL;
 	return true;
 }
 
@@ -115,7 +111,7 @@ static json_t *run_new(Session *session, json_t *params, GError **error)
 {
 	const char *given = json_get_text(params, "cwd");
 
-	if (!check_cwd(given, error) || !take_worker(session, params, error))
+	if (!check_cwd(given, error) || !take_tools(session, params, error))
 		return NULL;
 
 	g_autofree char *cwd = g_canonicalize_filename(given, NULL);
@@ -145,7 +141,7 @@ static json_t *run_resume(Session *session, json_t *params, GError **error)
 	const char *cwd = json_get_text(params, "cwd");
 
 	if ((cwd && !check_cwd(cwd, error)) || !has_room(session, error) ||
-	    !take_worker(session, params, error))
+	    !take_tools(session, params, error))
 		return NULL;
 
 	Record *record = session->conversation ? NULL : open_record(session, error);
@@ -497,8 +493,8 @@ static size_t do_next_job(Session *session)
 		end_prompt(session);
 	if (result) {
 		rpc_reply(session->caller.rpc, id, result);
-		decline_mcp_servers(session,
-		                    params); /* only now does the client know the session */
+		if (session->conversation) /* only now does the client know the session */
+			toolbox_report(session->conversation->toolbox);
 	} else {
 		rpc_refuse(session->caller.rpc, id, code_of(error), "%s", error->message);
 	}
@@ -513,6 +509,7 @@ static void session_free(Session *session)
 	sd_event_unref(session->caller.loop);
 	settings_unref(session->settings);
 	json_decref(session->caller.steering);
+	json_decref(session->caller.servers);
 	g_free(session->caller.worker);
 	g_free(session->id);
 	g_free(session);

@@ -81,18 +81,31 @@ static void a_prompt_may_hold_links_attachments_and_images(void **state)
 	                                   messages_sent(rig, 0)));
 }
 
-static void a_clients_mcp_servers_are_not_started_and_the_user_is_told(void **state)
+static void a_clients_mcp_servers_run_in_the_jail_or_the_user_is_told(void **state)
 {
 	Rig *rig = *state;
 	Editor *editor = editor_start(rig, NULL);
 
-	assert_string_equal(editor_call(editor, "session/new",
-	                                quoted_json("{'cwd': '%s', 'mcpServers': [{'name': 'x'}]}",
-	                                            rig->scratch->workspace)),
-	                    "ok");
+	host_shell(rig->scratch, "cp " HELPER("mcp_server") " .");
+	assert_string_equal(
+		editor_call(
+			editor, "session/new",
+			quoted_json("{'cwd': '%s', 'mcpServers': [{'name': 'far', 'type': 'http'},"
+	                            " {'name': 'My Tools', 'command': './mcp_server', 'args': [],"
+	                            "  'env': [{'name': 'COLOUR', 'value': 'sky blue'}]}]}",
+	                            rig->scratch->workspace)),
+		"ok");
+	editor->session = format("%s", json_get_text(editor->result, "sessionId"));
 	while (editor->said->len == 0) /* it may have come with the answer */
 		editor_step(editor);
-	assert_contains(editor->said->str, "does not start a client's MCP servers");
+	assert_contains(editor->said->str, "MCP server far: it was not started: it has no command");
+	mock_reply(
+		rig->mock,
+		"{'calls': [{'name': 'My-Tools__do', 'arguments': {'command': 'echo $COLOUR'}}]}");
+	mock_reply(rig->mock, "{'text': 'Done.'}");
+	assert_string_equal(editor_prompt(editor, "go"), "end_turn");
+	assert_contains(mock_request(rig->mock, 0), "My-Tools__do");
+	assert_contains(messages_sent(rig, 1), "do 1 sky blue");
 }
 
 static void the_nearest_workspace_around_cwd_is_chosen(void **state)
@@ -429,7 +442,7 @@ int main(void)
 		rig_test(initialize_names_the_capabilities_and_the_workers),
 		rig_test(bad_requests_are_refused_and_the_session_goes_on),
 		rig_test(a_prompt_may_hold_links_attachments_and_images),
-		rig_test(a_clients_mcp_servers_are_not_started_and_the_user_is_told),
+		rig_test(a_clients_mcp_servers_run_in_the_jail_or_the_user_is_told),
 		rig_test(the_nearest_workspace_around_cwd_is_chosen),
 		rig_test(a_socket_added_to_a_folder_of_workers_is_found),
 		rig_test(a_client_that_closes_its_input_still_gets_its_answers),

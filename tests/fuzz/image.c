@@ -17,8 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	lseek(file.fd, 0, SEEK_SET);
 	file.status.st_size = size;
 
-	bool attached = image_attach(&(struct call){ .output = output, .extras = &extras }, &file,
-	                             type, NULL);
+	bool attached =
+		image_attach(&(struct call){ .output = output, .extras = &extras }, &file, NULL);
 
 	assert(attached == (extras.image != NULL));
 	json_decref(extras.image);

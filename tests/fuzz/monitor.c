@@ -10,6 +10,7 @@
 #include "toolworker/host/monitor/consent.h"
 #include "toolworker/host/monitor/ports.h"
 #include "toolworker/host/monitor/records.h"
+#include "toolworker/host/monitor/servers.h"
 
 enum role {
 	AS_CLIENT,
@@ -145,6 +146,7 @@ static void clear_session(struct session *session)
 	assert(session->network.waiting.length == 0);
 	consent_clear(session);
 	ports_clear(session);
+	servers_clear(session);
 	for (enum peer peer = 0; peer < PEERS; peer++) {
 		link_close(&session->links[peer]);
 		g_free(session->links[peer].failure);

@@ -151,22 +151,23 @@ test("a later process lists, loads, resumes and deletes a conversation", async (
   assert.deepEqual(await stored(), []);
 });
 
-test("an editor's MCP servers are not started, and its user is told", async (t) => {
+test("an editor's MCP servers run in the jail, and one that fails gets a notice", async (t) => {
   const scratch = new Scratch(t);
-  const server = {
-    name: "theirs",
-    command: "/usr/bin/touch",
-    args: [`${scratch.workspace}/ran`],
-    env: [],
-  };
+  const args = [packaged("mcp-server-filesystem"), scratch.workspace];
+  const mcpServers = [
+    { name: "files", command: process.execPath, args, env: [] },
+    { name: "broken", command: "/bin/false", args: [], env: [] },
+  ];
 
-  scratch.scriptModel({ text: "Done." });
+  scratch.showPackages();
+  scratch.scriptModel(calls("files__write_file", { path: "note", content: "hi" }), { text: "Done." });
 
-  const editor = await Editor.start(scratch);
+  const editor = await Editor.start(scratch, { session: { notices: {} } });
 
-  await editor.prompt(await editor.open({ mcpServers: [server] }), "hello");
-  assert.match(editor.text(), /MCP server/);
-  assert.equal(scratch.read("ran"), null);
+  await editor.prompt(await editor.open({ mcpServers }), "hello");
+  assert.match(editor.all("notice")[0].title, /MCP server broken: .*exit status 1/);
+  assert.equal(scratch.read("note"), "hi");
+  assert.equal((await scratch.audited()).at(-1), "files__write_file ok");
 });
 
 test("acpx runs a turn, and its answer to a permission request counts", async (t) => {

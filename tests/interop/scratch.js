@@ -53,6 +53,11 @@ export class Scratch {
     fs.appendFileSync(`${this.env.HOME}/.config/agentd/agentd.conf`, `${text}\n`);
   }
 
+  // Lets the jail run Node.js and the installed packages.
+  showPackages() {
+    this.configure(`[jail]\nread=${import.meta.dirname};${path.dirname(process.execPath)}`);
+  }
+
   scriptModel(...replies) {
     const script = path.join(this.root, "script.jsonl");
 

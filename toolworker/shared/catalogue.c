@@ -3,16 +3,14 @@
 #include "common/json.h"
 #include "common/meta.h"
 #include "common/text.h"
+#include "common/tool_names.h"
 #include "toolworker/shared/schema.h"
-
-enum {
-	LONGEST_NAME = 64, /* the least that a model's API allows */
-};
 
 struct Catalogue {
 	GPtrArray *tools;
 	json_t *definitions; /* in the same order */
 	bool frozen;
+	size_t adopted; /* they come last */
 };
 
 Catalogue *catalogue_new(void)
@@ -83,9 +81,10 @@ static bool may_add(const Catalogue *catalogue, const struct tool *tool, GError 
 
 	if (catalogue->frozen)
 		return failure(error, "the definitions have already been handed out");
-	if (length == 0 || length > LONGEST_NAME ||
-	    strspn(tool->name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-") != length)
-		return failure(error, "a name is 1 to %d letters, digits, _ and -", LONGEST_NAME);
+	if (length == 0 || length > LONGEST_TOOL_NAME ||
+	    strspn(tool->name, TOOL_NAME_CHARACTERS) != length)
+		return failure(error, "a name is 1 to %d letters, digits, _ and -",
+		               LONGEST_TOOL_NAME);
 	if (definition_of(catalogue, tool->name))
 		return failure(error, "there is already a tool of that name");
 	if (!tool->description || !tool->run || !(tool->params || tool->schema))
@@ -122,6 +121,18 @@ bool catalogue_add_many(Catalogue *catalogue, const struct tool *const *tools, G
 			return false;
 		}
 	return true;
+}
+
+/* By name, so that the list does not depend on which server was quickest. */
+void catalogue_adopt(Catalogue *catalogue, const struct tool *tool, json_t *schema)
+{
+	const struct tool *const *tools = (const struct tool *const *)catalogue->tools->pdata;
+	size_t place = catalogue->tools->len - catalogue->adopted++;
+
+	while (place < catalogue->tools->len && strcmp(tools[place]->name, tool->name) < 0)
+		place++;
+	g_ptr_array_insert(catalogue->tools, place, (void *)tool);
+	json_array_insert_new(catalogue->definitions, place, define(tool, schema));
 }
 
 json_t *catalogue_definitions(Catalogue *catalogue)

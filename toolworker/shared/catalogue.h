@@ -17,8 +17,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalogue, catalogue_free)
 bool catalogue_add(Catalogue *catalogue, const struct tool *tool, GError **error);
 /* `tools` ends with null. Adds all of them or none. */
 bool catalogue_add_many(Catalogue *catalogue, const struct tool *const *tools, GError **error);
+/* Adds an MCP server's tool, at any time. The caller has checked its name and its schema. */
+void catalogue_adopt(Catalogue *catalogue, const struct tool *tool, json_t *schema);
 
-/* MCP's list of tools, borrowed. From now on nothing can be added. */
+/* MCP's list of tools, borrowed. From now on none of our own can be added. */
 json_t *catalogue_definitions(Catalogue *catalogue);
 /* Free the list, but not the names. */
 const char **catalogue_names(const Catalogue *catalogue);

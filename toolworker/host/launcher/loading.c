@@ -8,6 +8,7 @@
 #include "toolworker/host/launcher/scripts.h"
 #include "toolworker/jailed/worker/worker.h"
 #include "toolworker/shared/exec.h"
+#include "toolworker/shared/mcp.h"
 
 static Policy *load_policy(const Config *config, GError **error)
 {
@@ -72,7 +73,8 @@ static bool register_tools(Settings *settings, const struct arguments *arguments
 
 	g_auto(GStrv) judged = g_strv_builder_end(builder);
 
-	return policy_check_tools(settings->policy, (const char *const *)judged, error);
+	return policy_check_tools(settings->policy, (const char *const *)judged, error) &&
+	       mcp_check_config(settings->config, error);
 }
 
 Settings *settings_load(const struct arguments *arguments, GError **error)

@@ -9,6 +9,7 @@
 #include "toolworker/host/monitor/queries.h"
 #include "toolworker/host/monitor/records.h"
 #include "toolworker/host/monitor/results.h"
+#include "toolworker/host/monitor/servers.h"
 
 enum {
 	PROGRESS_BACKLOG = 256 << 10, /* progress is dropped for a client that is this far behind */
@@ -20,6 +21,7 @@ enum {
  * RECORDING_CHANGES to ASKING, and round again if a person approves. */
 enum call_stage {
 	BEGINNING,     /* its first record is written */
+	FINDING,       /* its tool is looked up, which may wait for an MCP server */
 	CHECKING,      /* a tool that the policy restricts: the worker looks, and runs nothing */
 	ASKING,        /* a person decides */
 	CHECKPOINTING, /* the keeper catches up with the workspace */
@@ -40,6 +42,8 @@ struct pending_call {
 	const struct tool *tool; /* null if there is none of that name */
 	char label[LABEL_SIZE];  /* its name in the audit log */
 	int64_t began;
+	result_handler *handler; /* in place of a client, for a call of our own */
+	void *context;
 
 	enum call_stage stage;
 	struct link *link; /* that it waits for, and the request that it sent there */
@@ -84,6 +88,13 @@ static json_t *status_of(const struct pending_call *call)
 	return is_exec(call) ? exec_status(call->result) : NULL;
 }
 
+static const char *subject_of(const struct pending_call *call)
+{
+	return call->handler || is_exec(call)
+	               ? json_get_text(call->arguments, "command")
+	               : catalogue_subject(call->session->catalogue, call->name, call->arguments);
+}
+
 static json_t *record_of(const struct pending_call *call, const char *event)
 {
 	const struct session *session = call->session;
@@ -92,10 +103,7 @@ static json_t *record_of(const struct pending_call *call, const char *event)
 	record_set_label(record, "turn", json_as_text(meta_of(call->request.params, META_TURN)));
 	record_set_label(record, "call", call->label);
 	record_set_label(record, "tool", call->name);
-	record_set_label(
-		record, "subject",
-		is_exec(call) ? json_get_text(call->arguments, "command")
-			      : catalogue_subject(session->catalogue, call->name, call->arguments));
+	record_set_label(record, "subject", subject_of(call));
 	record_set_label(record, "rule", call->rule);
 	record_set_label(record, "approver", call->approval ? session->client.person.name : NULL);
 	record_set_label(record, "approval", call->approval);
@@ -176,6 +184,8 @@ static void reply_and_free(struct pending_call *call)
 	bool is_running =
 		call->link == &session->links[JAIL] && (call->sent || call->link->rejected);
 
+	if (call->handler)
+		call->handler(call->context, call->result, call->notes->str);
 	if (call->request.id)
 		client_reply(
 			&session->client, call->request.id, call->request.params,
@@ -213,10 +223,10 @@ static void reply_and_free(struct pending_call *call)
 static enum call_stage begin(struct pending_call *call)
 {
 	struct session *session = call->session;
-	g_autoptr(GError) unknown = NULL, error = NULL;
+	g_autoptr(GError) error = NULL;
 	json_t *record = record_of(call, "begin");
 
-	call->tool = call->tool ?: catalogue_find(session->catalogue, call->name, &unknown);
+	call->tool = call->tool ?: catalogue_find(session->catalogue, call->name, NULL);
 	json_object_set_new(record, "arguments",
 	                    is_exec(call) ? exec_shown_arguments(call->arguments)
 	                                  : record_arguments(call->tool, call->arguments));
@@ -225,6 +235,16 @@ static enum call_stage begin(struct pending_call *call)
 		reply_and_free(call); /* what never began in the log does not end there */
 		return STAY;
 	}
+	return FINDING;
+}
+
+static enum call_stage find(struct pending_call *call)
+{
+	g_autoptr(GError) unknown = NULL;
+
+	if (!call->tool && !servers_are_listed(call->session, call->name))
+		return STAY;
+	call->tool = call->tool ?: catalogue_find(call->session->catalogue, call->name, &unknown);
 	if (!call->tool)
 		return end_with(call, result_new(OUTCOME_ERROR, "%s", unknown->message));
 	return judge_tool(call).verdict == VERDICT_ALLOW ? CHECKPOINTING : CHECKING;
@@ -240,6 +260,7 @@ static enum call_stage send_to_worker(struct pending_call *call, const char *met
 
 	json_object_set_new(params, "exec", json_boolean(is_exec(call)));
 	json_object_set(params, "untracked", call->untracked);
+	json_object_set(params, "server", servers_definition(call->session, call->tool));
 	return send_to(call, JAIL, method, params, &error) ? STAY : fail(call, error->message);
 }
 
@@ -610,6 +631,7 @@ static const struct {
 	enum call_stage (*leave)(struct pending_call *call, json_t *reply, const char *failure);
 } stages[] = {
 	[BEGINNING] = { begin },
+	[FINDING] = { find },
 	[CHECKING] = { check, after_check },
 	[ASKING] = { ask },
 	[CHECKPOINTING] = { checkpoint, after_checkpoint },
@@ -695,6 +717,27 @@ void calls_begin_exec(void *owner, json_t *id, json_t *params)
 	advance(call, BEGINNING);
 }
 
+void calls_begin_own(struct session *session, const struct tool *tool, json_t *arguments,
+                     result_handler *handler, void *context)
+{
+	json_auto_t *params = json_pack("{s:s, s:o}", "name", tool->name, "arguments", arguments);
+	struct pending_call *call = call_new(session, NULL, params);
+
+	call->tool = tool;
+	call->handler = handler;
+	call->context = context;
+	advance(call, BEGINNING);
+}
+
+void calls_resume(struct session *session)
+{
+	g_autoptr(GPtrArray) calls = g_ptr_array_copy(session->calls, NULL, NULL);
+
+	for (size_t i = 0; i < calls->len; i++)
+		if (((struct pending_call *)calls->pdata[i])->stage == FINDING)
+			advance(calls->pdata[i], FINDING);
+}
+
 /* Newest first, so that the body may end the call in hand. */
 #define for_each_call(call, session) \
 	for (size_t left = (session)->calls->len; \
@@ -732,8 +775,7 @@ static json_t *describe(const struct pending_call *call)
 	json_t *description = json_pack("{s:s}", "id", call->label);
 
 	record_set_label(description, "tool", call->name);
-	record_set_label(description, "subject",
-	                 catalogue_subject(call->session->catalogue, call->name, call->arguments));
+	record_set_label(description, "subject", subject_of(call));
 	return description;
 }
 

@@ -9,6 +9,15 @@ void calls_begin(void *owner, json_t *id, json_t *params);
 void calls_begin_exec(void *owner, json_t *id, json_t *params);
 void calls_cancel(void *owner, json_t *params);
 
+/* A call of the monitor's own, to a tool that is in no catalogue and runs a `command`. Takes
+ * `arguments`. The handler is called once, perhaps before this returns, and must begin or end no
+ * call. */
+typedef void result_handler(void *context, json_t *result, const char *notes);
+void calls_begin_own(struct session *session, const struct tool *tool, json_t *arguments,
+                     result_handler *handler, void *context);
+/* Lets those go on that waited for an MCP server's list of tools. */
+void calls_resume(struct session *session);
+
 /* From the worker. */
 void calls_take_progress(void *link, json_t *params);
 /* A call has left processes running, or the last of those has ended. */

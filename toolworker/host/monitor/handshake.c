@@ -4,6 +4,7 @@
 #include "common/meta_status.h"
 #include "common/text.h"
 #include "toolworker/host/monitor/network.h"
+#include "toolworker/host/monitor/servers.h"
 
 enum {
 	LONGEST_LABEL = 128
@@ -79,6 +80,7 @@ void handshake_initialize(void *owner, json_t *id, json_t *params)
 		client->capabilities = json_incref(json_object_get(params, "capabilities"));
 		client->hangs_up = json_is_true(meta_of(params, META_HANG_UP));
 		client->initialized = true;
+		servers_take_named(session, meta_of(params, META_SERVERS));
 	}
 	session_relay(session, JAIL, "ping", NULL, &(struct request){ id, params },
 	              finish_initialize);
@@ -120,11 +122,16 @@ void handshake_list_tools(void *owner, json_t *id, json_t *params)
 {
 	struct session *session = owner;
 
-	if (!client_check_revision(&session->client, id, params))
+	if (!client_check_revision(&session->client, id, params) ||
+	    !servers_admit_list(session, id, params, handshake_list_tools))
 		return;
 
 	json_t *result = json_pack("{s:O}", "tools", catalogue_definitions(session->catalogue));
 
+	if (session->servers.notices)
+		json_object_set_new(result, "_meta",
+		                    json_pack("{s:o}", META_NOTICES,
+		                              g_steal_pointer(&session->servers.notices)));
 	client_reply(&session->client, id, params,
 	             mcp_is_modern(params) ? uncached(result) : result);
 }

@@ -97,7 +97,7 @@ bool session_is_idle(const struct session *session)
 	for (enum peer peer = 0; peer < PEERS; peer++)
 		if (link_is_waiting(&session->links[peer]))
 			return false;
-	return session->calls->len == 0;
+	return session->calls->len == 0 && session->servers.lists.length == 0;
 }
 
 static int end_if_idle(sd_event_source *source G_GNUC_UNUSED, void *owner)

@@ -50,6 +50,11 @@ struct session {
 		GPtrArray *published; /* see ports.c */
 		unsigned announced;
 	} ports;
+	struct {
+		GPtrArray *all;  /* null until they are first needed */
+		GQueue lists;    /* requests for tools/list that wait for them */
+		json_t *notices; /* for the user, with the next list */
+	} servers;
 	const char *program; /* the call of `agentctl exec`, of which there is one at a time */
 	bool keeper_is_slow; /* it has spoken of a first checkpoint */
 	unsigned keepers_lost;

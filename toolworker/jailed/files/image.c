@@ -80,7 +80,7 @@ static const struct format {
 	{ 0 },
 };
 
-const char *image_type(const char *head, size_t length)
+static const struct format *format_of(const char *head, size_t length)
 {
 	const struct format *format = formats;
 
@@ -89,36 +89,53 @@ const char *image_type(const char *head, size_t length)
 		    memcmp(head + format->offset, format->signature, strlen(format->signature)) ==
 		            0)
 			break;
-	return format->type;
+	return format;
 }
 
-bool image_attach(struct call *call, const struct file *file, const char *type, GError **error)
+const char *image_type(const char *head, size_t length)
 {
-	const struct format *format = formats;
+	return format_of(head, length)->type;
+}
 
-	if (file->status.st_size > LARGEST_IMAGE)
-		return failure(error,
-		               "%s is over %d bytes, the most for an image; make a smaller copy",
-		               file->name, LARGEST_IMAGE);
-	while (!text_equal(format->type, type))
-		format++;
+static bool check_length(const char *name, size_t length, GError **error)
+{
+	return length <= LARGEST_IMAGE ||
+	       failure(error, "%s is over %d bytes, the most for an image; make a smaller copy",
+	               name, LARGEST_IMAGE);
+}
 
-	g_autoptr(GString) bytes = file_read_whole(file, error);
-
-	if (!bytes)
-		return false;
-
-	struct size size = format->size(bytes);
-
+static bool check_size(const char *name, const char *type, struct size size, GError **error)
+{
+	if (!type)
+		return failure(error, "%s is not PNG, JPEG, GIF or WebP", name);
 	if (size.width == 0 || size.height == 0)
-		return failure(error, "%s begins like %s, but is damaged", file->name, type);
-	if (MAX(size.width, size.height) > LONGEST_SIDE)
-		return failure(error, "%s is %ux%u; make a copy with no side over %d pixels",
-		               file->name, size.width, size.height, LONGEST_SIDE);
+		return failure(error, "%s begins like %s, but is damaged", name, type);
+	return MAX(size.width, size.height) <= LONGEST_SIDE ||
+	       failure(error, "%s is %ux%u; make a copy with no side over %d pixels", name,
+	               size.width, size.height, LONGEST_SIDE);
+}
+
+json_t *image_encode(const char *name, const GString *bytes, GString *caption, GError **error)
+{
+	const struct format *format = format_of(bytes->str, bytes->len);
+	struct size size = format->type ? format->size(bytes) : (struct size){ 0 };
+
+	if (!check_length(name, bytes->len, error) || !check_size(name, format->type, size, error))
+		return NULL;
 
 	g_autofree char *data = g_base64_encode((const unsigned char *)bytes->str, bytes->len);
 
-	call->extras->image = json_pack("{s:s, s:s}", "data", data, "mimeType", type);
-	g_string_printf(call->output, "%s: %s, %ux%u.", file->name, type, size.width, size.height);
-	return true;
+	g_string_append_printf(caption, "%s: %s, %ux%u.", name, format->type, size.width,
+	                       size.height);
+	return json_pack("{s:s, s:s}", "data", data, "mimeType", format->type);
+}
+
+bool image_attach(struct call *call, const struct file *file, GError **error)
+{
+	g_autoptr(GString) bytes = check_length(file->name, file->status.st_size, error)
+	                                   ? file_read_whole(file, error)
+	                                   : NULL;
+
+	return bytes &&
+	       (call->extras->image = image_encode(file->name, bytes, call->output, error));
 }

@@ -60,7 +60,7 @@ static bool show(struct call *call, const struct file *file, const struct args *
 	if (args->encoding)
 		return append_decoded(call->output, file, args, error);
 	if (type)
-		return image_attach(call, file, type, error);
+		return image_attach(call, file, error);
 	if (length > 0 && memchr(head, '\0', length))
 		return failure(
 			error,

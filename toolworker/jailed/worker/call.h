@@ -11,6 +11,7 @@ struct call_extras {
 	double timeout; /* in seconds, for a tool that has no argument of its own for it */
 	/* Null unless the client asked for progress. */
 	void (*progress)(const char *text, size_t length);
+	const json_t *server; /* for a tool of an MCP server: that server */
 
 	/* Set by the dispatcher. */
 	const struct tool *tool;
@@ -20,5 +21,6 @@ struct call_extras {
 	json_t *image;             /* {data, mimeType} */
 	json_t *diff;              /* {path, oldText, newText, line} */
 	json_t *usage;             /* of a command: {exit_status or signal, cpu_ms, peak_memory} */
+	json_t *tools;             /* that an MCP server has listed */
 	struct command *lingering; /* a command whose processes outlive the call */
 };

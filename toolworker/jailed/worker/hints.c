@@ -244,6 +244,7 @@ static const struct {
 } hints[] = {
 	{ "No such file or directory", explain_missing },
 	{ "does not appear to be a git repository", explain_missing },
+	{ "Cannot find module", explain_missing },
 	{ "alternate", explain_missing },
 	{ UNSEEN_WORKTREE, explain_worktree },
 	{ "validation failed, cannot", explain_worktree },

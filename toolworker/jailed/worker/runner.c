@@ -5,6 +5,7 @@
 #include "common/files.h"
 #include "common/json.h"
 #include "common/scope.h"
+#include "toolworker/jailed/mcp/tools.h"
 #include "toolworker/jailed/worker/command.h"
 #include "toolworker/jailed/worker/exec.h"
 #include "toolworker/jailed/worker/read_only.h"
@@ -29,6 +30,30 @@ static json_t *next_request(FILE *requests)
 	size_t room = 0;
 
 	return getline(&line, &room, requests) > 0 ? json_loads(line, JSON_ALLOW_NUL, NULL) : NULL;
+}
+
+/* Calls to one MCP server, for as long as it runs. Landlock goes on before it starts, and stays. */
+static void serve(FILE *requests, json_t *first, struct workspace *workspace,
+                  const struct call_extras *extras)
+{
+	bool read_only = json_is_true(json_object_get(first, "read_only"));
+
+	for (json_t *next = json_incref(first); next; read_only = false) {
+		json_auto_t *request = next;
+		g_autoptr(Catalogue) catalogue = catalogue_new();
+		const char *name = json_get_text(request, "name");
+		struct call_extras own = *extras;
+
+		own.server = json_object_get(request, "server");
+		catalogue_add(catalogue, mcp_tool(name), NULL);
+
+		json_t *result = (read_only ? read_only_dispatch : dispatcher_dispatch)(
+			catalogue, name, json_object_get(request, "arguments"), workspace, &own);
+
+		json_object_set_new(result, "tools", own.tools);
+		tell_worker(json_pack("{s:o, s:b}", "result", result, "lingers", mcp_is_serving()));
+		next = mcp_is_serving() && mcp_await_call(worker) ? next_request(requests) : NULL;
+	}
 }
 
 void runner_main(int socket, int client, const Catalogue *catalogue, struct workspace *workspace,
@@ -57,6 +82,10 @@ void runner_main(int socket, int client, const Catalogue *catalogue, struct work
 				json_pack("{s:o}", "result",
 			                  exec_run(extras->jail, workspace,
 			                           json_object_get(request, "arguments"), client)));
+			break;
+		}
+		if (json_object_get(request, "server")) {
+			serve(requests, request, workspace, extras);
 			break;
 		}
 		if (json_is_true(json_object_get(request, "progress")))

@@ -11,6 +11,7 @@
 #include "toolworker/jailed/worker/stopwatch.h"
 #include "toolworker/shared/descendants.h"
 #include "toolworker/shared/exec.h"
+#include "toolworker/shared/mcp.h"
 
 /* How long a runner gets to end a command by itself, and so to report its output. */
 static const double GRACE_SECONDS = 2;
@@ -30,6 +31,13 @@ struct Runners {
 	GPtrArray *all;
 	GQueue idle;
 	unsigned lingering;
+	GQueue waiting;  /* calls to MCP servers that are busy */
+	json_t *started; /* the names of those that have ever served, as keys */
+};
+
+struct waiting_call {
+	json_t *id, *request;
+	const struct tool *tool;
 };
 
 struct runner {
@@ -39,6 +47,8 @@ struct runner {
 	sd_event_source *timer;
 	bool cancelled;
 	json_t *lingers; /* the id of a call that has ended, while its processes have not */
+	char *server;    /* the MCP server that it runs, if any */
+	bool read_only;  /* for that server, for good */
 	/* Of the call in hand, if there is one: */
 	json_t *id, *arguments;
 	const struct tool *tool;
@@ -46,14 +56,16 @@ struct runner {
 	int64_t deadline; /* by the stopwatch */
 };
 
+static void start_waiting(Runners *runners);
+
 Runners *runners_new(sd_event *loop, const Catalogue *catalogue, struct workspace *workspace,
                      const struct call_extras *extras, const struct runners_listener *listener,
                      void *owner)
 {
 	Runners *runners = g_new(Runners, 1);
 
-	*runners =
-		(Runners){ loop, catalogue, workspace, extras, listener, owner, g_ptr_array_new() };
+	*runners = (Runners){ loop,     catalogue, workspace,         extras,
+		              listener, owner,     g_ptr_array_new(), .started = json_object() };
 	return runners;
 }
 
@@ -115,7 +127,9 @@ static void bury(struct runner *runner, bool timed_out)
 	g_clear_pointer(&runner->channel, channel_free);
 	sd_event_source_disable_unref(runner->timer);
 	json_decref(runner->lingers);
+	g_free(runner->server);
 	g_free(runner);
+	start_waiting(runners);
 }
 
 static void on_line(void *owner, const char *line, size_t length)
@@ -130,13 +144,18 @@ static void on_line(void *owner, const char *line, size_t length)
 		return bury(runner, false);
 	if (progress)
 		return runners->listener->progress(runners->owner, runner->id, progress);
-	if (json_is_true(json_object_get(message, "lingers"))) {
+
+	bool lingers = json_is_true(json_object_get(message, "lingers"));
+
+	if (lingers && !runner->lingers) {
 		runner->lingers = json_incref(runner->id);
 		runners->listener->job(runners->owner, runner->id);
+		if (runners->lingering++ == 0)
+			runners->listener->jobs(runners->owner, true);
 	}
-	if (runner->lingers && runners->lingering++ == 0)
-		runners->listener->jobs(runners->owner, true);
 	finish_call(runner, json_incref(result));
+	if (runner->server)
+		return lingers && !runner->cancelled ? start_waiting(runners) : bury(runner, false);
 	if (!json_is_true(json_object_get(message, "idle")))
 		return;
 	/* After a cancellation a signal may still be waiting for it. */
@@ -217,30 +236,64 @@ static struct runner *fork_runner(Runners *runners, int client, GError **error)
 	return NULL;
 }
 
-bool runners_start(Runners *runners, json_t *id, const struct tool *tool, json_t *arguments,
-                   bool with_progress, bool read_only, GError **error)
+static void stop(struct runner *runner)
 {
-	/* An idle runner has run commands, and so has given up openat2. */
-	struct runner *runner =
-		tool->runs == RUNS_COMMANDS ? g_queue_pop_head(&runners->idle) : NULL;
-	json_t *asked = json_object_get(arguments, tool->time_argument);
-	bool keeps_time = tool->runs == RUNS_COMMANDS || asked;
+	if (runner->cancelled)
+		return;
+	runner->cancelled = true;
+	kill(runner->pid, SIGTERM);
+	set_timer(runner, GRACE_SECONDS);
+}
 
+static struct runner *runner_of(const Runners *runners, const char *server)
+{
+	for (size_t i = 0; server && i < runners->all->len; i++)
+		if (text_equal(((struct runner *)runners->all->pdata[i])->server, server))
+			return runners->all->pdata[i];
+	return NULL;
+}
+
+static bool start(Runners *runners, json_t *id, const struct tool *tool, json_t *request,
+                  GError **error)
+{
+	json_t *arguments = json_object_get(request, "arguments");
+	json_t *definition = json_object_get(request, "server");
+	const char *server =
+		text_equal(tool->name, MCP_LISTING) ? NULL : json_get_text(definition, "name");
+	bool read_only = json_is_true(json_object_get(request, "read_only"));
+	struct runner *runner = runner_of(runners, server);
+
+	if (runner && !runner->id && runner->read_only != read_only)
+		stop(runner);
+	if (runner && (runner->id || runner->cancelled)) {
+		struct waiting_call call = { json_incref(id), json_incref(request), tool };
+
+		g_queue_push_tail(&runners->waiting, g_memdup2(&call, sizeof call));
+		return true;
+	}
+	/* An idle runner has run commands, and so has given up openat2. */
+	if (!runner && tool->runs == RUNS_COMMANDS)
+		runner = g_queue_pop_head(&runners->idle);
 	if (runner)
 		kill(runner->pid, SIGCONT); /* in case a background job stopped it */
 	else if (!(runner = fork_runner(runners, -1, error)))
 		return false;
+	if (server && !runner->server) {
+		runner->server = g_strdup(server);
+		runner->read_only = read_only;
+		json_object_set(definition, "again", json_object_get(runners->started, server));
+		json_object_set(runners->started, server, json_true());
+	}
+
+	json_t *asked = json_object_get(arguments, tool->time_argument);
+	bool keeps_time = tool->runs == RUNS_COMMANDS || asked;
+
 	runner->id = json_incref(id);
 	runner->arguments = json_incref(arguments);
 	runner->tool = tool;
 	runner->seconds = CLAMP(asked ? json_number_value(asked) : runners->extras->timeout, 0,
 	                        LONGEST_TIMEOUT);
 	set_timer(runner, runner->seconds + (keeps_time ? GRACE_SECONDS : 0));
-
-	json_auto_t *request =
-		json_pack("{s:s, s:O, s:b, s:b}", "name", tool->name, "arguments", arguments,
-	                  "progress", with_progress, "read_only", read_only);
-
 	channel_send(runner->channel, request);
 	return true;
 }
@@ -259,20 +312,72 @@ bool runners_start_exec(Runners *runners, json_t *id, json_t *arguments, int cli
 	return true;
 }
 
+bool runners_start(Runners *runners, json_t *id, const struct tool *tool, json_t *arguments,
+                   json_t *server, bool with_progress, bool read_only, GError **error)
+{
+	json_auto_t *request =
+		json_pack("{s:s, s:O, s:O*, s:b, s:b}", "name", tool->name, "arguments", arguments,
+	                  "server", server, "progress", with_progress, "read_only", read_only);
+
+	return start(runners, id, tool, request, error);
+}
+
+/* Frees it, after giving it this result unless that is null. */
+static void release(Runners *runners, struct waiting_call *call, json_t *result)
+{
+	if (result)
+		runners->listener->result(runners->owner, call->id, call->tool,
+		                          json_object_get(call->request, "arguments"), result);
+	json_decref(call->id);
+	json_decref(call->request);
+	g_free(call);
+}
+
+/* Those that must wait on go back in the queue, in their order. */
+static void start_waiting(Runners *runners)
+{
+	GQueue calls = runners->waiting;
+
+	g_queue_init(&runners->waiting);
+	for (struct waiting_call *call; (call = g_queue_pop_head(&calls));) {
+		g_autoptr(GError) error = NULL;
+
+		release(runners, call,
+		        start(runners, call->id, call->tool, call->request, &error)
+		                ? NULL
+		                : result_new(OUTCOME_ERROR, TOOL_FAILED "%s", call->tool->name,
+		                             error->message));
+	}
+}
+
 void runners_cancel(Runners *runners, json_t *id)
 {
+	for (GList *link = runners->waiting.head; link; link = link->next) {
+		struct waiting_call *call = link->data;
+
+		if (json_equal(call->id, id)) {
+			g_queue_delete_link(&runners->waiting, link);
+			return release(runners, call,
+			               result_new(OUTCOME_CANCELLED, TOOL_FAILED "it was cancelled",
+			                          call->tool->name));
+		}
+	}
 	for (size_t i = 0; i < runners->all->len; i++) {
 		struct runner *runner = runners->all->pdata[i];
 
-		if (json_equal(runner->id ?: runner->lingers, id) && !runner->cancelled) {
-			runner->cancelled = true;
-			kill(runner->pid, SIGTERM);
-			set_timer(runner, GRACE_SECONDS);
-		}
+		if (json_equal(runner->id, id) || json_equal(runner->lingers, id))
+			stop(runner);
 	}
 }
 
 unsigned runners_lingering(const Runners *runners)
 {
-	return runners->lingering;
+	unsigned count = 0;
+
+	for (size_t i = 0; i < runners->all->len; i++) {
+		const struct runner *runner = runners->all->pdata[i];
+
+		count += runner->lingers && !runner->server;
+	}
+	return count;
 }

@@ -21,12 +21,14 @@ struct runners_listener {
 Runners *runners_new(sd_event *loop, const Catalogue *catalogue, struct workspace *workspace,
                      const struct call_extras *extras, const struct runners_listener *listener,
                      void *owner);
+/* `server` is null unless the tool is an MCP server's. Calls to one server run one at a time. */
 bool runners_start(Runners *runners, json_t *id, const struct tool *tool, json_t *arguments,
-                   bool with_progress, bool read_only, GError **error);
+                   json_t *server, bool with_progress, bool read_only, GError **error);
 /* For `agentctl exec`: in a new runner, which inherits the client's socket, and with no timeout. */
 bool runners_start_exec(Runners *runners, json_t *id, json_t *arguments, int client,
                         GError **error);
 /* Ends the call, or what it left running. */
 void runners_cancel(Runners *runners, json_t *id);
-/* How many calls have ended and left processes running, as jobs or otherwise. */
+/* How many calls have ended and left processes running, as jobs or otherwise. MCP servers do not
+ * count. */
 unsigned runners_lingering(const Runners *runners);

@@ -11,6 +11,7 @@
 #include "common/text.h"
 #include "toolworker/jailed/files/project.h"
 #include "toolworker/jailed/files/tasks.h"
+#include "toolworker/jailed/mcp/tools.h"
 #include "toolworker/jailed/worker/differences.h"
 #include "toolworker/jailed/worker/freeze.h"
 #include "toolworker/jailed/worker/hints.h"
@@ -142,6 +143,14 @@ static json_t *check(const struct worker *worker, json_t *params, const struct t
 		*arguments = json_incref(json_object_get(params, "arguments"));
 		return objection(worker, *tool, *arguments, params);
 	}
+	if (json_object_get(params, "server")) {
+		*tool = mcp_tool(name);
+		*arguments = json_incref(json_object_get(params, "arguments"));
+		return json_is_object(*arguments)
+		               ? objection(worker, *tool, *arguments, params)
+		               : result_new(OUTCOME_ERROR,
+		                            TOOL_FAILED "'arguments' must be an object", name);
+	}
 	*arguments = dispatcher_check(worker->catalogue, name, json_object_get(params, "arguments"),
 	                              &error);
 	*tool = catalogue_find(worker->catalogue, name, NULL);
@@ -210,6 +219,7 @@ static void on_call(void *owner, json_t *id, json_t *params)
 		on_result(worker, id, tool, arguments,
 		          run_here(worker, tool, arguments, read_only));
 	else if (error || !runners_start(worker->runners, id, tool, arguments,
+	                                 json_object_get(params, "server"),
 	                                 json_is_true(json_object_get(params, "progress")),
 	                                 read_only, &error))
 		on_result(worker, id, tool, arguments,
