@@ -67,6 +67,6 @@ void print_fact(const char *title, const char *format, ...) G_GNUC_PRINTF(2, 3);
 double now_ms(void);
 
 /* The suites. */
-void bench_commands(void), bench_tree(void), bench_undo(void), bench_build(void),
+void bench_commands(void), bench_exec(void), bench_tree(void), bench_undo(void), bench_build(void),
 	bench_caches(void), bench_files(void), bench_search(void), bench_loop(void),
 	bench_connections(void), bench_growth(void);

@@ -30,7 +30,7 @@ static void toolworker(void *server)
 	bash(server, command, output);
 }
 
-/* Both Codex and our driver for srt speak this. */
+/* Codex and our drivers for srt and nono speak this. */
 static void command_exec(void *server)
 {
 	json_auto_t *result =
@@ -58,9 +58,12 @@ static void against_sandboxes(char *folder, Server *ours)
 {
 	Server *codex = start_codex(folder);
 	Server *srt = server_start(folder, WORDS("node", format("%s/srt.mjs", peers)));
+	Server *nono =
+		server_start(folder, WORDS("python3", format("%s/python/nono_server.py", peers)));
 	const struct contender contenders[] = {
 		{ "bare `posix_spawn`", bare, folder },
 		{ "**toolworker**", toolworker, ours },
+		{ "nono, as a library", command_exec, nono },
 		{ "bubblewrap", bubblewrap, folder },
 		{ "Codex app-server", command_exec, codex },
 		{ "srt, as a library", command_exec, srt },
@@ -76,6 +79,7 @@ static void against_sandboxes(char *folder, Server *ours)
 	compare_all("The same, among other sandboxes", 100, contenders);
 	server_stop(codex);
 	server_stop(srt);
+	server_stop(nono);
 }
 
 static void change_one_file(void *server)
@@ -153,4 +157,39 @@ void bench_commands(void)
 	run(SOURCE_DIR, WORDS("cp", "-r", "common", "policy", small));
 	compare("From nothing to the first result", 200, { "bubblewrap", bubblewrap, small },
 	        { "**toolworker**", start_and_run, small, stop });
+}
+
+static void agentctl_exec(void *folder)
+{
+	run(folder, WORDS(PROGRAM("agentctl"), "exec", "--", "true"));
+}
+
+static void pipe_through(const char *folder, const char *program)
+{
+	const char *count =
+		run(folder,
+	            WORDS("/bin/sh", "-c", format("head -c 1G /dev/zero | %s | wc -c", program)));
+
+	expect(text_equal(count, "1073741824\n"), "%s passed on %s bytes", program, count);
+}
+
+static void cat_outside(void *folder)
+{
+	pipe_through(folder, "cat");
+}
+
+static void cat_inside(void *folder)
+{
+	pipe_through(folder, PROGRAM("agentctl") " exec -- cat");
+}
+
+void bench_exec(void)
+{
+	char *small = (char *)new_folder();
+
+	run(SOURCE_DIR, WORDS("cp", "-r", "common", "policy", small));
+	compare("Running `true`, from start to exit", 200, { "bubblewrap", bubblewrap, small },
+	        { "**`agentctl exec`**", agentctl_exec, small });
+	compare("1 GiB through `cat`, between two pipes", 9, { "outside", cat_outside, small },
+	        { "**`agentctl exec`**", cat_inside, small });
 }

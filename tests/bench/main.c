@@ -7,11 +7,17 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } suites[] = {
-	{ "commands", bench_commands }, { "tree", bench_tree },
-	{ "undo", bench_undo },         { "build", bench_build },
-	{ "files", bench_files },       { "search", bench_search },
-	{ "loop", bench_loop },         { "connections", bench_connections },
-	{ "growth", bench_growth },     { "caches", bench_caches },
+	{ "commands", bench_commands },
+	{ "exec", bench_exec },
+	{ "tree", bench_tree },
+	{ "undo", bench_undo },
+	{ "build", bench_build },
+	{ "files", bench_files },
+	{ "search", bench_search },
+	{ "loop", bench_loop },
+	{ "connections", bench_connections },
+	{ "growth", bench_growth },
+	{ "caches", bench_caches },
 };
 
 int main(int argc, char **argv)
