@@ -159,13 +159,18 @@ static bool set_defaults(Config *config, void *section, size_t array, GError **e
 	return true;
 }
 
+bool config_is_name(const char *name)
+{
+	return *name && strlen(name) <= LONGEST_NAME &&
+	       !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_")];
+}
+
 /* Makes it, the first time that it is named. */
 static void *named_section(Config *config, const struct key *key, const char *name, GError **error)
 {
 	GPtrArray *all = *(GPtrArray **)((char *)config + key->array);
 
-	if (!*name || strlen(name) > LONGEST_NAME ||
-	    name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_")]) {
+	if (!config_is_name(name)) {
 		failure(error, "a section's name is 1 to %d letters, digits, - and _, not '%s'",
 		        LONGEST_NAME, name);
 		return NULL;
@@ -191,6 +196,11 @@ static bool set(Config *config, const char *name, const char *text, bool from_fi
 	void *section = key && own ? named_section(config, key, own, error) : config;
 
 	return key && section && set_in(config, section, key, name, text, from_file, error);
+}
+
+bool config_set(Config *config, const char *name, const char *text, GError **error)
+{
+	return set(config, name, text, true, error);
 }
 
 static bool read_file(Config *config, const char *path, GError **error)

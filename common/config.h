@@ -52,6 +52,10 @@ typedef struct {
 } Config;
 
 Config *config_load(const struct options *options, GError **error);
+/* Sets one key, as a line of a file would. */
+bool config_set(Config *config, const char *name, const char *text, GError **error);
+/* Whether it can name a section, a profile or a home. */
+bool config_is_name(const char *name);
 void config_free(Config *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
 

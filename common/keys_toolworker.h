@@ -33,6 +33,7 @@
 	KEY(jail, hide, LIST, NULL) \
 	KEY(jail, show, LIST, NULL) \
 	KEY(jail, home, CHOICE, "keep", "keep|fresh") \
+	KEY(jail, home_name, TEXT, NULL) \
 	KEY(jail, env, LIST, NULL) \
 	KEY(jail, max_memory, NUMBER, "0") \
 	KEY(jail, max_processes, NUMBER, "2048") \

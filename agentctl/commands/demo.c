@@ -7,6 +7,7 @@
 #include "agentctl/command.h"
 #include "agentctl/conversation.h"
 #include "agentctl/daemons.h"
+#include "agentctl/embed.h"
 #include "agentctl/terminal/screen.h"
 #include "common/files.h"
 #include "common/meta.h"
@@ -16,19 +17,11 @@
 /* As in demo/script.jsonl. */
 #define TEST_COMMAND "cc -o test test.c calendar.c && ./test"
 
-/* Declares `name` as the text of a file in demo/. */
-#define EMBED(name, file) \
-	__asm__(".pushsection .rodata\n" #name ":\n" \
-	        ".incbin \"" DEMO_DIR "/" file "\"\n" \
-	        ".byte 0\n" \
-	        ".popsection"); \
-	extern const char name[] __attribute__((visibility("hidden")))
-
-EMBED(demo_script, "script.jsonl");
-EMBED(demo_advice, "AGENTS.md.in");
-EMBED(demo_library, "calendar.c.in");
-EMBED(demo_header, "calendar.h.in");
-EMBED(demo_test, "test.c.in");
+EMBED(demo_script, "demo/script.jsonl");
+EMBED(demo_advice, "demo/AGENTS.md.in");
+EMBED(demo_library, "demo/calendar.c.in");
+EMBED(demo_header, "demo/calendar.h.in");
+EMBED(demo_test, "demo/test.c.in");
 
 static const struct {
 	const char *path, *text;

@@ -15,6 +15,11 @@ char *home_state_folder(const char *state_dir, const char *workspace)
 	return g_build_filename(state_dir, "homes", FORMAT_VERSION, key, NULL);
 }
 
+char *home_named_folder(const char *state_dir, const char *name, uid_t owner)
+{
+	return g_strdup_printf("%s/homes/" FORMAT_VERSION "/named/%s.%u", state_dir, name, owner);
+}
+
 bool home_make_folder(const Plan *plan, const char *path, GError **error)
 {
 	return make_private_folder(path, error) &&
@@ -24,7 +29,7 @@ bool home_make_folder(const Plan *plan, const char *path, GError **error)
 
 bool home_open(const Plan *plan, uid_t user, char **folder, int *lock, GError **error)
 {
-	*folder = g_strdup_printf("%s/%u", plan->state, user);
+	*folder = g_strdup_printf("%s/%u", plan->named_homes ?: plan->state, user);
 
 	g_autofree char *path = g_build_filename(*folder, "lock", NULL);
 

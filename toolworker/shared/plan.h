@@ -56,8 +56,9 @@ typedef struct {
 	bool signs_commits;      /* the user does, and the jail cannot */
 
 	char *user;
-	char *home;  /* the host's name for it, so that toolchains find themselves */
-	char *state; /* the folder for what lasts from jail to jail: see shared/home.h */
+	char *home;        /* the host's name for it, so that toolchains find themselves */
+	char *state;       /* the folder for what lasts from jail to jail: see shared/home.h */
+	char *named_homes; /* where the homes lie instead, if workspaces share them */
 	bool keeps_home;
 	json_t *home_files; /* the user's settings: text, or null for none, by path in the jail's
 	                       home */

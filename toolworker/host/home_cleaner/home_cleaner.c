@@ -44,7 +44,7 @@ static void on_reset(void *cleaner, json_t *id, json_t *params G_GNUC_UNUSED)
 	if (!home_lock(lock, F_WRLCK, 0))
 		return rpc_refuse(
 			monitor, id, RPC_REFUSED,
-			"a conversation of yours in this workspace is using the home; end it first");
+			"a conversation or program of yours is using the home; end it first");
 	if (remove_tree(AT_FDCWD, "home") && remove_tree(AT_FDCWD, "layers"))
 		rpc_reply(monitor, id, json_incref(before));
 	else

@@ -129,7 +129,7 @@ static int begin(struct connection *connection, GError **error)
 		return MHD_HTTP_FORBIDDEN;
 	if (strcasestr(headers_find(now->request->headers, "Upgrade") ?: "", "websocket")) {
 		failure(error, "a WebSocket is not carried to a credential's host");
-		return MHD_HTTP_NOT_IMPLEMENTED;
+		return MHD_HTTP_UPGRADE_REQUIRED; /* at which Codex falls back at once */
 	}
 	if (!record(connection, NULL, 0)) {
 		failure(error, "the request cannot be put in the audit log, so it is not sent");

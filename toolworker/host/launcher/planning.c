@@ -117,6 +117,8 @@ static bool check_isolation(const Plan *plan, const Config *config, GError **err
 		return failure(
 			error,
 			"jail.hide needs jail.isolation=namespaces: Landlock alone cannot enforce it");
+	if (config->jail.home_name && !config_is_name(config->jail.home_name))
+		return failure(error, "jail.home_name may hold only letters, digits, - and _");
 	if (plan->max_processes < 8 || plan->max_open_files < 32 || plan->scratch_size < 1 << 20)
 		return failure(error,
 		               "the least that a jail can work with is jail.max_processes=8, "
@@ -206,6 +208,9 @@ static void plan_scratch(Plan *plan, const Config *config)
 	                    ? "/var/tmp"
 	                    : "/tmp";
 	plan->state = home_state_folder(config->state_dir, plan->workspace);
+	if (config->jail.home_name)
+		plan->named_homes = home_named_folder(config->state_dir, config->jail.home_name,
+		                                      geteuid() ?: plan->owner);
 	plan->keeps_home = text_equal(config->jail.home, "keep");
 	if (plan->keeps_home && !plan->namespaces && geteuid() == 0 && plan->owner != 0) {
 		plan->keeps_home = false;
@@ -262,9 +267,9 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 
 void plan_free(Plan *plan)
 {
-	char *texts[] = { plan->workspace, plan->alias, plan->top,  plan->repository,
-		          plan->reflog,    plan->user,  plan->home, plan->state,
-		          plan->tasks_dir, plan->shell, plan->git };
+	char *texts[] = { plan->workspace,   plan->alias,     plan->top,   plan->repository,
+		          plan->reflog,      plan->user,      plan->home,  plan->state,
+		          plan->named_homes, plan->tasks_dir, plan->shell, plan->git };
 	GPtrArray *lists[] = { plan->dead_worktrees, plan->exposures,     plan->caches,
 		               plan->public_etc,     plan->private_paths, plan->masks,
 		               plan->search_path,    plan->left_out,      plan->skill_folders };

@@ -59,12 +59,15 @@ static int outer_first(const void *a, const void *b)
 bool list_mounts(struct build *build, GError **error G_GNUC_UNUSED)
 {
 	const Plan *plan = build->plan;
-	char *barrier = plan_barrier(plan);
+	char *barrier = plan_barrier(plan), *git = g_build_filename(plan->home, GIT_FOLDER, NULL);
 
 	add_store(build, NULL, "/tmp");
 	add_store(build, NULL, "/var/tmp");
 	add_store(build, NULL, "/dev/shm");
 	add_store(build, build->lasting_home, plan->home);
+	/* Jails of other workspaces have other stand-ins for git to ignore. */
+	if (plan->named_homes && !plan_exposure_of(plan, git))
+		add_store(build, NULL, git);
 	if (plan->caches->len > 0)
 		add_store(build, build->layers, PRIVATE "/layers");
 	if (barrier && !plan_exposure_of(plan, barrier))
