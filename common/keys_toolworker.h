@@ -50,6 +50,7 @@
 	KEY(network, ask, CHOICE, "auto", "auto|true|false") \
 	KEY(network, host_ports, LIST, NULL) \
 	KEY(network, publish, LIST, NULL) \
+	KEY(network, ssh_agent, CHOICE, "off", "off|ask|allow") \
 	KEY(network, upstream, TEXT, NULL)
 
 #define POLICY_KEYS(KEY) KEY(policy, file, PATH, NULL)

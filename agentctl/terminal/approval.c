@@ -32,6 +32,9 @@ static const struct offer for_a_host = {
 	"[y]es once, for this [c]onversation, [a]lways in this workspace",
 	{ { "yes", ANSWER_ONCE }, { "conversation", ANSWER_ALWAYS }, { "always", ANSWER_FOR_GOOD } }
 };
+static const struct offer for_a_signature = { "[y]es once, for this [c]onversation",
+	                                      { { "yes", ANSWER_ONCE },
+	                                        { "conversation", ANSWER_ALWAYS } } };
 
 /* Piped input is part of the prompt, and must never be taken for an answer. */
 static int open_keyboard(void)
@@ -146,10 +149,11 @@ enum answer approval_ask_to_keep(const char *put_back)
 enum answer approval_ask_about_network(const json_t *params)
 {
 	auto_fd int keyboard = open_keyboard();
+	bool may_last = json_array_size(meta_get(params, META_SCOPES)) > 2;
 
 	if (keyboard < 0 || interrupt_count() > 0)
 		return ANSWER_NONE;
 	screen_release();
 	screen_say(stderr, YELLOW "%s", json_as_text(meta_get(params, META_REASON)) ?: "");
-	return await_answer(keyboard, "Allow it?", &for_a_host, NULL);
+	return await_answer(keyboard, "Allow it?", may_last ? &for_a_host : &for_a_signature, NULL);
 }

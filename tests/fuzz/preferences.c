@@ -1,6 +1,17 @@
-/* Any bytes as a package manager's settings, on their way into the jail. */
+/* Any bytes as a package manager's settings, or a line of ssh's, on their way into the jail. */
 #include "policy/logins.h"
 #include "tests/fuzz/support/fuzz.h"
+#include "toolworker/host/launcher/ssh.h"
+
+static void check_ssh_line(const char *line)
+{
+	const char *arguments;
+	g_autofree char *keyword = ssh_line_split(line, &arguments);
+
+	if (keyword && ssh_line_is_harmless(keyword, arguments))
+		assert(!strstr(keyword, "command") && !strstr(keyword, "env") &&
+		       !(text_equal(keyword, "match") && strstr(line, " exec ")));
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -11,6 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	for (char **line = lines; *line; line++)
 		assert(!holds_login(*line));
+	check_ssh_line(text);
 	assert(strlen(xml) <= strlen(text));
 	return 0;
 }

@@ -205,6 +205,28 @@ static void the_injector_opens_no_file(void **state)
 	                NO_FILES("home") NO_FILES("log") " chmod=ENOSYS");
 }
 
+static void the_signer_opens_no_file(void **state)
+{
+	const char *address = scratch_path(*state, "../agent");
+	auto_fd int listener = -1;
+	int socket = -1;
+
+	need_namespaces();
+	need_program("ssh-add");
+	assert_true(socket_listen(address, &listener, NULL)); /* an agent that never answers */
+	scratch_setenv(*state, "SSH_AUTH_SOCK", address);
+
+	pid_t server = start_probed(*state, PROGRAM("toolworker"),
+	                            "--stdio --workspace . -o network.ssh_agent=allow", &socket);
+	g_autoptr(Client) client = client_open(socket, NULL);
+
+	assert_succeeds(bash(client, "ssh-add -l &>/dev/null &"), "");
+	assert_eventually(process_named(server, "agentd-signer"));
+	assert_eventually(child_of(process_named(server, "agentd-signer"), 0));
+	assert_contains(probe(*state, child_of(process_named(server, "agentd-signer"), 0)),
+	                NO_FILES("home") NO_FILES("work") NO_FILES("log") " chmod=ENOSYS");
+}
+
 static void agentd_opens_neither_the_home_nor_the_workspace_nor_the_log(void **state)
 {
 	put_file(*state, "../script.jsonl", "{\"text\": \"Hello.\"}\n");
@@ -227,6 +249,7 @@ int main(void)
 		scratch_test(a_c_tool_marked_read_only_cannot_write),
 		scratch_test(each_helper_of_the_toolworker_opens_only_its_own_files),
 		scratch_test(the_injector_opens_no_file),
+		scratch_test(the_signer_opens_no_file),
 		scratch_test(agentd_opens_neither_the_home_nor_the_workspace_nor_the_log),
 	};
 

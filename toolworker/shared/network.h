@@ -5,6 +5,7 @@
 #include "policy/hosts.h"
 
 #define JAIL_RESOLVER "127.0.0.53"
+#define JAIL_SSH_AGENT "/.ssh-agent"
 
 enum {
 	PROXY_PORT = 3128, /* on the jail's loopback */
@@ -23,6 +24,7 @@ struct network {
 	GArray *host_ports;  /* of struct forward, from the jail */
 	GArray *published;   /* of struct forward, from the host */
 	char *grants_dir;    /* holds the hosts that were allowed for good */
+	char *ssh_agent;     /* the path of the user's; null if the jail gets none */
 	/* Null, null and -1 without credentials. */
 	char **credential_hosts; /* each with its port */
 	char *injector;
@@ -38,13 +40,15 @@ enum door {
 	DOOR_SYN = 'S', /* raw: the first packet of each connection to elsewhere */
 	DOOR_HTTP_PROXY = 'H',
 	DOOR_HOST_PORT = 'P',
+	DOOR_SSH_AGENT = 'A',
 	DOOR_END = '.', /* no socket: that was all */
 	DOOR_SOCKET = 'T',
 };
 
 /* For each connection to a credential's host, the proxy sends the injector a socket. On that come a
- * struct endpoint, and then the jail's connection. The injector sends JSON: {dial}, {note}, or a
- * record for the log. It gets one of these back, beside a connection to the host if it dialled. */
+ * struct endpoint, and then the jail's connection. The injector sends JSON: {dial}, a note as
+ * {text}, or a record for the log. It gets one of these back, beside a connection to the host if it
+ * dialled. The signer is served alike, but without the endpoint, and it does not dial. */
 enum line_reply {
 	LINE_YES = 'Y',
 	LINE_NO = 'N',

@@ -57,7 +57,7 @@ static void tell_model(const struct connection *connection, const char *text)
 {
 	g_autofree char *note = g_strdup_printf("%s: %.500s", connection->host.host, text);
 
-	tell_proxy(connection, json_pack("{s:o}", "note", json_from_text(note)));
+	tell_proxy(connection, json_pack("{s:o}", "text", json_from_text(note)));
 }
 
 /* Without the query, which may hold a login of the jail's own. A status of 0 is before sending. */

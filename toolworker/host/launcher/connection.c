@@ -20,6 +20,7 @@
 #include "toolworker/host/monitor/monitor.h"
 #include "toolworker/host/policy_checker/policy_checker.h"
 #include "toolworker/host/proxy/proxy.h"
+#include "toolworker/host/signer/signer.h"
 #include "toolworker/host/supervisor/supervisor.h"
 #include "toolworker/jailed/worker/worker.h"
 #include "toolworker/shared/orders.h"
@@ -77,6 +78,22 @@ static int start_injector(const Plan *plan)
 	return pair[0];
 }
 
+/* Likewise. */
+static int start_signer(const Plan *plan)
+{
+	int pair[2];
+
+	if (!plan->network.ssh_agent ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+		return -1;
+
+	auto_fd int theirs = pair[1];
+
+	if (fork_keeping("agentd-signer", theirs) == 0)
+		signer_main(plan->network.ssh_agent, theirs);
+	return pair[0];
+}
+
 static int on_proxy_needed(sd_event_source *source G_GNUC_UNUSED, int fd G_GNUC_UNUSED,
                            uint32_t events, void *data)
 {
@@ -86,12 +103,13 @@ static int on_proxy_needed(sd_event_source *source G_GNUC_UNUSED, int fd G_GNUC_
 
 	if (!(events & EPOLLHUP)) {
 		auto_fd int injector = start_injector(connection->settings->plan);
+		auto_fd int signer = start_signer(connection->settings->plan);
 		pid_t pid = fork_keeping("agentd-proxy", monitor, supervisor,
-		                         environment_upstream(), injector);
+		                         environment_upstream(), injector, signer);
 
 		if (pid == 0)
 			proxy_main(connection->settings, monitor, supervisor,
-			           environment_upstream(), injector);
+			           environment_upstream(), injector, signer);
 		if (pid < 0)
 			report("cannot start a process: %s", g_strerror(errno));
 	}

@@ -21,7 +21,7 @@ enum {
 /* By toolworker itself, for a reload too. */
 static const char needed[] =
 	"HOME PATH TMPDIR XDG_*_HOME NOTIFY_SOCKET WATCHDOG_* INVOCATION_ID JOURNAL_STREAM "
-	"GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM NO_PROXY";
+	"GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM NO_PROXY SSH_AUTH_SOCK";
 
 /* The variables that reach the jail, unless one holds a login. Case does not count. */
 static const char preferences[] =
@@ -269,6 +269,8 @@ char **environment_for_jail(Plan *plan, const char *const *passed, GError **erro
 		turn_signing_off(&environment);
 	if (plan->network.has_http_proxy)
 		set_proxy(&environment);
+	if (plan->network.ssh_agent)
+		set(&environment, "SSH_AUTH_SOCK", JAIL_SSH_AGENT);
 	for (; *passed; passed++) {
 		g_auto(GStrv) parts = g_strsplit(*passed, "=", 2);
 

@@ -7,13 +7,14 @@
 /* The first key that asks for a network, or null. */
 static const char *key_in_use(const Config *config)
 {
-	return *config->network.allow                    ? "network.allow"
-	       : text_equal(config->network.ask, "true") ? "network.ask"
-	       : *config->network.host_ports             ? "network.host_ports"
-	       : *config->network.publish                ? "network.publish"
-	       : config->credential->len                 ? "[credential]"
-	       : config->network.upstream                ? "network.upstream"
-	                                                 : NULL;
+	return *config->network.allow                          ? "network.allow"
+	       : text_equal(config->network.ask, "true")       ? "network.ask"
+	       : *config->network.host_ports                   ? "network.host_ports"
+	       : *config->network.publish                      ? "network.publish"
+	       : !text_equal(config->network.ssh_agent, "off") ? "network.ssh_agent"
+	       : config->credential->len                       ? "[credential]"
+	       : config->network.upstream                      ? "network.upstream"
+	                                                       : NULL;
 }
 
 static bool is_taken(const GArray *forwards, const struct endpoint *from)
@@ -125,6 +126,7 @@ void network_clear(struct network *network)
 	g_clear_pointer(&network->host_ports, g_array_unref);
 	g_clear_pointer(&network->published, g_array_unref);
 	g_free(network->grants_dir);
+	g_free(network->ssh_agent);
 	g_strfreev(network->credential_hosts);
 	if (network->injector)
 		release_fd(&network->injector_settings);

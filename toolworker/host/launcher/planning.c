@@ -14,6 +14,7 @@
 #include "toolworker/host/launcher/omissions.h"
 #include "toolworker/host/launcher/preferences.h"
 #include "toolworker/host/launcher/repository.h"
+#include "toolworker/host/launcher/ssh.h"
 #include "toolworker/host/launcher/system.h"
 #include "toolworker/host/launcher/toolchains.h"
 #include "toolworker/shared/cgroup.h"
@@ -254,7 +255,8 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 	                  config->jail.show, error) ||
 	    !check_isolation(plan, config, error) || !credentials_begin(plan, config, error) ||
 	    !plan_network(plan, config, error) || !plan_memory(plan, error) ||
-	    !expose_work(plan, config, error) || !expose_surroundings(plan, error))
+	    !expose_work(plan, config, error) || !plan_ssh_agent(plan, config, error) ||
+	    !expose_surroundings(plan, error))
 		return NULL;
 	plan_scratch(plan, config);
 	for (const char *const *folder = config->folders; *folder; folder++)

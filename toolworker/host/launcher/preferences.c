@@ -10,6 +10,7 @@
 #include "policy/logins.h"
 #include "toolworker/host/launcher/caches.h"
 #include "toolworker/host/launcher/exposing.h"
+#include "toolworker/host/launcher/ssh.h"
 #include "toolworker/shared/home.h"
 
 enum {
@@ -51,7 +52,7 @@ static const struct {
 };
 
 /* What the child reports: {files: {TARGET: TEXT}, paths: [PATH], local: {KEY: PATH}, signs,
- * trouble}. */
+ * signs_by_ssh, trouble}, and what ssh_read_settings() adds. */
 static void add_file(json_t *found, const char *target, const char *text)
 {
 	json_object_set_new(json_object_get(found, "files"), target, json_from_text(text));
@@ -155,20 +156,28 @@ static bool is_listed(const char *const *patterns, const char *key)
 	return false;
 }
 
-static bool stays_outside(const char *key, const char *value)
+/* They are of no use without the user's ssh-agent. */
+static bool needs_ssh(const char *key, const char *value)
+{
+	return is_listed(WORDS("url.*@*:*.*insteadof", "url.ssh:*", "user.signingkey"), key) ||
+	       (text_equal(key, "core.sshcommand") && g_str_has_prefix(value, "ssh "));
+}
+
+static bool stays_outside(const Plan *plan, const char *key, const char *value)
 {
 	const char *const *unwanted = WORDS(
 		/* They hold a login or fetch one. */
 		"credential.*", "http.*sslcert", "*.proxy", "core.sshcommand", "core.gitproxy",
-		"sendemail.*", "imap.*", "url.*@*:*.*insteadof", "url.ssh:*", "gpg.*program",
+		"sendemail.*", "imap.*", "gpg.*program",
 		/* What they name has been read already, or is a daemon of the host's. */
 		"include.*", "includeif.*", "core.excludesfile", "core.fsmonitor", "maintenance.*",
 		"safe.directory");
 	g_autofree char *plain_key = urls_without_logins(key),
 			*plain_value = urls_without_logins(value);
+	bool is_unwanted = is_listed(unwanted, key) ||
+	                   (!g_str_has_prefix(key, "alias.") && names_login(strrchr(key, '.')));
 
-	return is_listed(unwanted, key) ||
-	       (!g_str_has_prefix(key, "alias.") && names_login(strrchr(key, '.'))) ||
+	return (needs_ssh(key, value) ? !plan->network.ssh_agent : is_unwanted) ||
 	       !text_equal(plain_key, key) || !text_equal(plain_value, value) || holds_login(key) ||
 	       holds_login(value);
 }
@@ -243,6 +252,8 @@ static void take_git_setting(const Plan *plan, json_t *found, GString *out, cons
 	if (is_listed(WORDS("commit.gpgsign", "tag.gpgsign"), key))
 		json_object_set_new(json_object_get(found, "signs"), key,
 		                    json_boolean(is_on(value)));
+	if (text_equal(key, "gpg.format"))
+		json_object_set_new(found, "signs_by_ssh", json_boolean(text_equal(value, "ssh")));
 	/* A tool can write the repository's own settings, so nothing is shown on their word. */
 	if (!strchr(key, '.') || !g_strv_contains(WORDS("system", "global"), scope)) {
 		if (is_path || is_listed(WORDS("include*.path"), key))
@@ -254,7 +265,7 @@ static void take_git_setting(const Plan *plan, json_t *found, GString *out, cons
 		json_object_set_new(
 			found, "excludes",
 			json_from_text(g_str_has_prefix(value, "~/") ? value + 2 : value));
-	if (stays_outside(key, value))
+	if (stays_outside(plan, key, value))
 		return;
 
 	/* Under Landlock alone, ~ is another folder. */
@@ -262,7 +273,7 @@ static void take_git_setting(const Plan *plan, json_t *found, GString *out, cons
 	                                ? g_build_filename(plan->home, value + 2, NULL)
 	                                : NULL;
 
-	if (is_path)
+	if (is_path || (text_equal(key, "user.signingkey") && g_str_has_suffix(value, ".pub")))
 		add_path(plan, found, value);
 	append_setting(out, key, full ?: value);
 }
@@ -315,17 +326,26 @@ bool preferences_begin(const Plan *plan, struct preferences *preferences, GError
 	if ((preferences->reader = fork()) < 0)
 		return failure_errno(error, "cannot start a process");
 	if (preferences->reader == 0) {
-		json_t *found =
-			json_pack("{s:{}, s:[], s:{}, s:{}}", "files", "paths", "local", "signs");
+		json_t *found = json_pack("{s:{}, s:[], s:{}, s:{}, s:{}, s:[]}", "files", "paths",
+		                          "local", "signs", "etc", "left_out");
 
 		signal(SIGCHLD, SIG_DFL);
 		read_git(plan, found);
 		read_files(plan, found);
 		pin_pnpm_store(plan, found);
+		if (plan->network.ssh_agent)
+			ssh_read_settings(plan, found);
 		_exit(json_write_line(writing, found) ? EXIT_DONE : EXIT_FAILED);
 	}
 	preferences->fd = g_steal_fd(&reading);
 	return true;
+}
+
+static bool is_there(const Plan *plan, const char *path)
+{
+	return plan_shows(plan, path) ||
+	       (path_is_within(path, plan->home) && path[strlen(plan->home)] &&
+	        json_get_text(plan->home_files, path + strlen(plan->home) + 1));
 }
 
 static void tell_if_missing(Plan *plan, const char *key, const char *value)
@@ -337,7 +357,7 @@ static void tell_if_missing(Plan *plan, const char *key, const char *value)
 			: g_canonicalize_filename(
 				  value, g_str_has_prefix(key, "include") ? dot_git : plan->top);
 
-	if (!plan_shows(plan, path))
+	if (!is_there(plan, path))
 		plan_tell(
 			plan, GIT_WRITES, "jail.read",
 			plan_leave_out(
@@ -361,13 +381,18 @@ bool preferences_finish(Plan *plan, const struct preferences *preferences, GErro
 	json_object_update(plan->home_files, json_object_get(found, "files"));
 	json_object_foreach (json_object_get(found, "signs"), key, value)
 		plan->signs_commits |= json_is_true(value);
+	if (plan->network.ssh_agent && json_is_true(json_object_get(found, "signs_by_ssh")))
+		plan->signs_commits = false;
+	json_object_update(plan->etc_files, json_object_get(found, "etc"));
+	json_array_foreach (json_object_get(found, "left_out"), i, value)
+		plan_leave_out(plan, "%s", json_as_text(value));
 	if (json_get_text(found, "trouble"))
 		plan_tell(plan, "git", "jail.read",
 		          plan_leave_out(plan, "%s", json_get_text(found, "trouble")));
 	json_array_foreach (json_object_get(found, "paths"), i, value) {
 		const char *path = json_as_text(value);
 
-		if (access(path, F_OK) == 0 && !plan_shows(plan, path) && !plan_show(plan, path))
+		if (access(path, F_OK) == 0 && !is_there(plan, path) && !plan_show(plan, path))
 			plan_leave_out(plan,
 			               "Your settings name %s, which lies among private files",
 			               path);

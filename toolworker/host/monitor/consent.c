@@ -18,7 +18,8 @@ enum {
 struct waiter {
 	json_t *id; /* null once its proxy has gone */
 	json_t *params;
-	char *entry;
+	char *entry, *question;
+	bool is_signature;
 	consent_handler *handler;
 };
 
@@ -86,6 +87,17 @@ bool consent_forget(struct session *session, const char *entry, GError **error)
 	       record(session, entry, "none", error);
 }
 
+static void release(struct session *session, struct waiter *waiter, const char *refusal)
+{
+	if (waiter->id)
+		waiter->handler(session, waiter->id, waiter->params, refusal);
+	json_decref(waiter->id);
+	json_decref(waiter->params);
+	g_free(waiter->entry);
+	g_free(waiter->question);
+	g_free(waiter);
+}
+
 /* Answers those that wait for the entry; all, if it is null. */
 static void settle(struct session *session, const char *entry, const char *refusal)
 {
@@ -94,16 +106,10 @@ static void settle(struct session *session, const char *entry, const char *refus
 	for (size_t left = waiting->length; left > 0; left--) {
 		struct waiter *waiter = g_queue_pop_head(waiting);
 
-		if (entry && !text_equal(waiter->entry, entry)) {
+		if (entry && !text_equal(waiter->entry, entry))
 			g_queue_push_tail(waiting, waiter);
-			continue;
-		}
-		if (waiter->id)
-			waiter->handler(session, waiter->id, waiter->params, refusal);
-		json_decref(waiter->id);
-		json_decref(waiter->params);
-		g_free(waiter->entry);
-		g_free(waiter);
+		else
+			release(session, waiter, refusal);
 	}
 }
 
@@ -117,17 +123,13 @@ static answer_handler on_answer;
 static void ask_next(struct session *session)
 {
 	const struct waiter *first = g_queue_peek_head(&session->network.waiting);
-	g_autofree char *message =
-		first ? g_strdup_printf(
-				"Let commands connect to %s? They could send it anything that they can read.",
-				first->entry)
-		      : NULL;
-	bool asked = first && first->id &&
-	             calls_ask(session, message,
-	                       json_pack("{s:s, s:s, s:[s, s, s]}", META_NETWORK, first->entry,
-	                                 META_REASON, message, META_SCOPES, SCOPE_ONCE,
-	                                 SCOPE_CONVERSATION, SCOPE_ALWAYS),
-	                       on_answer);
+	bool asked =
+		first && first->id &&
+		calls_ask(session, first->question,
+	                  json_pack("{s:s, s:s, s:[s, s, s*]}", META_NETWORK, first->entry,
+	                            META_REASON, first->question, META_SCOPES, SCOPE_ONCE,
+	                            SCOPE_CONVERSATION, first->is_signature ? NULL : SCOPE_ALWAYS),
+	                  on_answer);
 
 	if (!asked)
 		settle(session, NULL, "there is nobody to ask");
@@ -140,21 +142,29 @@ static void on_answer(void *context, enum answer answer, const char *how)
 		                              [ANSWER_FOR_CONVERSATION] = SCOPE_CONVERSATION,
 		                              [ANSWER_ALWAYS] = SCOPE_ALWAYS };
 	struct session *session = context;
-	g_autofree char *entry =
-		g_strdup(((struct waiter *)g_queue_peek_head(&session->network.waiting))->entry);
+	const struct waiter *first = g_queue_peek_head(&session->network.waiting);
+	g_autofree char *entry = g_strdup(first->entry);
 	g_autoptr(GError) refusal = NULL;
 
 	if (text_equal(how, "--yes"))
-		failure(&refusal, "--yes never opens the network");
+		failure(&refusal, "--yes never %s",
+		        first->is_signature ? "allows that" : "opens the network");
 	else if (answer == ANSWER_NONE || !text_equal(how, "prompt"))
 		failure(&refusal, "nobody answered");
 	else if (answer == ANSWER_NO)
 		failure(&refusal, DECLINED);
-	else
+	else if (!first->is_signature)
 		consent_grant(session, entry, scopes[answer], &refusal);
-	if (answer == ANSWER_NO && text_equal(how, "prompt"))
+	else if (record(session, entry, answer == ANSWER_YES ? SCOPE_ONCE : SCOPE_CONVERSATION,
+	                &refusal) &&
+	         answer != ANSWER_YES)
+		entries_add(&session->network.signing, entry);
+	if (answer == ANSWER_NO && text_equal(how, "prompt") && !first->is_signature)
 		entries_add(&session->network.declined, entry);
-	settle(session, entry, refusal ? refusal->message : NULL);
+	if (first->is_signature && answer == ANSWER_YES && !refusal)
+		release(session, g_queue_pop_head(&session->network.waiting), NULL);
+	else
+		settle(session, entry, refusal ? refusal->message : NULL);
 	if (refusal || session->network.is_flooded) {
 		session->network.quiet_until = g_get_monotonic_time() + QUIET_US;
 		settle(session, NULL, NOT_ASKED);
@@ -173,10 +183,11 @@ static bool has_room(const GQueue *waiting, const char *entry)
 	return g_hash_table_size(entries) <= MOST_QUESTIONS;
 }
 
-void consent_seek(struct session *session, json_t *id, json_t *params, const char *entry,
+void consent_seek(struct session *session, json_t *id, json_t *params, const struct wish *wish,
                   consent_handler *handler)
 {
 	GQueue *waiting = &session->network.waiting;
+	const char *entry = wish->entry;
 	int64_t now = g_get_monotonic_time();
 
 	if (entries_hold(session->network.declined, entry))
@@ -189,7 +200,8 @@ void consent_seek(struct session *session, json_t *id, json_t *params, const cha
 	if (!has_room(waiting, entry) || waiting->length == MOST_WAITING)
 		return handler(session, id, params, "too many connections wait for the user");
 
-	struct waiter waiter = { json_incref(id), json_incref(params), g_strdup(entry), handler };
+	struct waiter waiter = { json_incref(id),          json_incref(params), g_strdup(entry),
+		                 g_strdup(wish->question), wish->is_signature,  handler };
 
 	g_queue_push_tail(waiting, g_memdup2(&waiter, sizeof waiter));
 	if (waiting->length == 1)
@@ -214,4 +226,5 @@ void consent_clear(struct session *session)
 	json_decref(session->network.once);
 	json_decref(session->network.granted);
 	json_decref(session->network.declined);
+	json_decref(session->network.signing);
 }

@@ -8,12 +8,18 @@
 bool consent_check(const struct session *session, GError **error);
 bool consent_covers(const struct session *session, const struct endpoint *endpoint);
 
+struct wish {
+	const char *entry; /* as in network.allow, or the use of an ssh key */
+	const char *question;
+	bool is_signature; /* then "once" is one signature, and neither "always" nor "no" is kept */
+};
+
 /* Answers the proxy's request, which is the caller's to record. `refusal` is null for a yes. */
 typedef void consent_handler(struct session *session, json_t *id, json_t *params,
                              const char *refusal);
-/* Asks about the entry, as in network.allow. The handler is called once, perhaps before this
+/* Asks a person. The handler is called once, perhaps before this
  * returns, unless the proxy ends first. */
-void consent_seek(struct session *session, json_t *id, json_t *params, const char *entry,
+void consent_seek(struct session *session, json_t *id, json_t *params, const struct wish *wish,
                   consent_handler *handler);
 
 /* `scope` is a SCOPE_ name. Each is recorded first. */

@@ -124,7 +124,7 @@ static void check_left_out(json_t *checks, const Plan *plan, json_t *pong)
 		add(checks, "caches", "on", NULL, "%u of yours, read and never changed",
 		    plan->caches->len);
 	if (plan->signs_commits)
-		add(checks, "signing", "off", NULL,
+		add(checks, "signing", "off", "An ssh key can sign there: set network.ssh_agent.",
 		    "you sign commits, and those made in the jail are not signed");
 }
 

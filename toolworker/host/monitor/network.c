@@ -100,7 +100,12 @@ void network_permit(void *link, json_t *id, json_t *params)
 		return finish_permit(session, id, params, error->message);
 	if (target.port == 80 || target.port == 443) /* one often redirects to the other */
 		*strrchr(entry, ':') = '\0';
-	consent_seek(session, id, params, entry, finish_permit);
+
+	g_autofree char *question = g_strdup_printf(
+		"Let commands connect to %s? They could send it anything that they can read.",
+		entry);
+
+	consent_seek(session, id, params, &(struct wish){ entry, question }, finish_permit);
 }
 
 void network_take_connection(void *link, json_t *id, json_t *params)
@@ -266,5 +271,7 @@ char *network_describe(const struct session *session)
 		g_string_append_printf(text, ". These ports of localhost lead to the host's: %s",
 		                       ports);
 	g_string_append(text, credentials->str);
+	if (session->settings->plan->network.ssh_agent)
+		g_string_append(text, ". ssh and git can use the keys in the user's ssh-agent");
 	return g_string_free(text, false);
 }

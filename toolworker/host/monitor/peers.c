@@ -6,6 +6,7 @@
 #include "toolworker/host/monitor/exec.h"
 #include "toolworker/host/monitor/network.h"
 #include "toolworker/host/monitor/ports.h"
+#include "toolworker/host/monitor/signatures.h"
 
 enum {
 	MOST_KEEPERS_LOST = 5
@@ -108,6 +109,7 @@ static const struct rpc_method from_proxy[] = {
 	{ "permit", network_permit },
 	{ "connection", network_take_connection },
 	{ "request", network_take_request },
+	{ "signature", signatures_take_request },
 	{ "note", network_take_note },
 	{ 0 },
 };

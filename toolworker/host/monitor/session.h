@@ -42,8 +42,9 @@ struct session {
 	struct {
 		/* Lists of entries as in network.allow, or null for none. */
 		json_t *once, *granted, *declined;
-		GQueue waiting;      /* for a person; the first is being asked about */
-		bool is_flooded;     /* more than a person could answer came meanwhile */
+		json_t *signing; /* the uses of ssh keys that are allowed for the conversation */
+		GQueue waiting;  /* for a person; the first is being asked about */
+		bool is_flooded; /* more than a person could answer came meanwhile */
 		int64_t quiet_until; /* before which nothing more is asked */
 	} network;
 	struct {

@@ -12,12 +12,13 @@ enum {
 };
 
 static const char *const *hosts;
-static int injector = -1;
+static int injector = -1, signer = -1;
 
-void handover_configure(const struct network *network, int socket)
+void handover_configure(const struct network *network, int to_injector, int to_signer)
 {
 	hosts = (const char *const *)network->credential_hosts;
-	injector = socket;
+	injector = to_injector;
+	signer = to_signer;
 }
 
 bool is_for_injector(const struct endpoint *target)
@@ -38,30 +39,41 @@ static bool give_connection(int line, const struct endpoint *target, int *first)
 	return socket_send_fd(line, error ? LINE_NO : LINE_YES, server);
 }
 
-static bool answer(int line, const struct endpoint *target, int *server)
+static json_t *receive(int line)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	json_auto_t *message =
 		read_some(line, text, LONGEST_MESSAGE) > 0 ? json_loads(text->str, 0, NULL) : NULL;
 
-	if (!json_is_object(message))
+	return json_is_object(message) ? g_steal_pointer(&message) : NULL;
+}
+
+/* Takes over the message, which is a note or else is for `method`. */
+static bool pass_to_monitor(int line, const char *method, json_t *message)
+{
+	const char *chosen = json_get_text(message, "text") ? "note" : method;
+	json_auto_t *reply = ask_monitor(chosen, message, NULL);
+
+	return socket_send_fd(line, reply ? LINE_YES : LINE_NO, -1);
+}
+
+static bool answer_injector(int line, const struct endpoint *target, int *server)
+{
+	json_auto_t *message = receive(line);
+
+	if (!message)
 		return false;
 	if (json_object_get(message, "dial"))
 		return give_connection(line, target, server);
-	if (json_get_text(message, "note")) {
-		tell_model(json_get_text(message, "note"));
-		return socket_send_fd(line, LINE_YES, -1);
-	}
 	json_object_update_new(message,
 	                       json_pack("{s:s, s:i}", "host", target->host, "port", target->port));
-
-	json_auto_t *recorded = ask_monitor("request", g_steal_pointer(&message), NULL);
-
-	return socket_send_fd(line, recorded ? LINE_YES : LINE_NO, -1);
+	return pass_to_monitor(line, "request", g_steal_pointer(&message));
 }
 
-static bool send_line(const struct endpoint *target, int client, int *line)
+/* Takes over the client. `target` may be null. */
+static bool send_line(int process, const struct endpoint *target, int client, int *line)
 {
+	auto_fd int owned = client;
 	int pair[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
@@ -70,19 +82,28 @@ static bool send_line(const struct endpoint *target, int client, int *line)
 
 	auto_fd int theirs = pair[1];
 
-	return write_all(*line, target, sizeof *target) &&
-	       socket_send_fd(*line, LINE_YES, client) &&
-	       socket_send_fd(injector, LINE_YES, theirs);
+	return (!target || write_all(*line, target, sizeof *target)) &&
+	       socket_send_fd(*line, LINE_YES, owned) && socket_send_fd(process, LINE_YES, theirs);
 }
 
 void hand_to_injector(const struct endpoint *target, int client, int server)
 {
 	auto_fd int line = -1, first = server;
 
-	if (!send_line(target, client, &line))
+	if (!send_line(injector, target, client, &line))
 		tell_model("the injector, which adds credentials, is not running; the toolworker's "
 		           "own log says why");
-	close(client);
-	while (answer(line, target, &first))
+	while (answer_injector(line, target, &first))
+		continue;
+}
+
+void hand_to_signer(int client)
+{
+	auto_fd int line = -1;
+
+	if (!send_line(signer, NULL, client, &line))
+		tell_model("the process that speaks to the user's ssh-agent has ended");
+	for (json_t *message;
+	     (message = receive(line)) && pass_to_monitor(line, "signature", message);)
 		continue;
 }

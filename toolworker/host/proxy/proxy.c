@@ -99,6 +99,11 @@ static void host_port_job(const struct job *job)
 	serve_host_port(job->socket, &job->forward);
 }
 
+static void ssh_agent_job(const struct job *job)
+{
+	hand_to_signer(job->socket);
+}
+
 static void published_job(const struct job *job)
 {
 	serve_published_port(job->socket, &job->forward);
@@ -171,6 +176,7 @@ static bool take_doors(const struct network *network, int supervisor, GError **e
 		{ DOOR_SYN, on_syn },
 		{ DOOR_HTTP_PROXY, on_client, http_job },
 		{ DOOR_HOST_PORT, on_client, host_port_job },
+		{ DOOR_SSH_AGENT, on_client, ssh_agent_job },
 	};
 	size_t ports = 0;
 	char kind = 0;
@@ -256,7 +262,8 @@ static bool prepare(const struct network *network, int monitor, int supervisor, 
 	       peers_connect(proxy.loop, proxy.monitor, supervisor, error);
 }
 
-void proxy_main(const Settings *settings, int monitor, int supervisor, int upstream, int injector)
+void proxy_main(const Settings *settings, int monitor, int supervisor, int upstream, int injector,
+                int signer)
 {
 	g_autoptr(GError) error = NULL;
 	char url[LONGEST_URL] = "";
@@ -264,7 +271,7 @@ void proxy_main(const Settings *settings, int monitor, int supervisor, int upstr
 	if (upstream >= 0 && pread(upstream, url, sizeof url - 1, 0) < 0)
 		_exit(EXIT_FAILED);
 	release_fd(&upstream);
-	handover_configure(&settings->plan->network, injector);
+	handover_configure(&settings->plan->network, injector, signer);
 	dial_through(settings->config->network.upstream ?: url,
 	             text_from_environment("no_proxy") ?: text_from_environment("NO_PROXY"));
 	if (prepare(&settings->plan->network, monitor, supervisor, &error))

@@ -77,6 +77,7 @@ static bool list_paths(struct build *build, GError **error)
 	if (plan->namespaces)
 		return landlock_grant(build->ruleset, "/", GRANT_LIST, error) &&
 		       landlock_grant(build->ruleset, "/etc", use, error) &&
+		       landlock_grant(build->ruleset, JAIL_SSH_AGENT, GRANT_CONNECT, error) &&
 		       grant_each(build->ruleset, WORDS("/dev", "/proc"), use | GRANT_DEVICE,
 		                  error);
 	for (size_t i = 0; i < plan->exposures->len; i++) {
@@ -194,6 +195,7 @@ static const struct {
 	{ NAMESPACES, "open the way to the proxy", open_doors, no_network },
 	{ NAMESPACES, "change the root", change_root, no_namespaces },
 	{ NAMESPACES, "furnish the root", furnish_root, no_namespaces },
+	{ NAMESPACES, "open the way to the ssh-agent", open_ssh_door },
 	{ NAMESPACES, "hide logins", place_masks },
 
 	{ LANDLOCK, "make scratch folders", make_scratch },

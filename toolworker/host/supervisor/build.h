@@ -51,7 +51,7 @@ build_phase map_roots_files, become_owner, enter_namespaces;
 void drop_outdated(const char *upper, const char *lower);
 void refresh_caches(const struct build *build);
 /* loopback.c */
-build_phase raise_loopback, open_doors;
+build_phase raise_loopback, open_doors, open_ssh_door;
 /* For when `knocks` is readable. False once the proxy has gone. */
 bool serve_proxy(struct build *build);
 /* masks.c */

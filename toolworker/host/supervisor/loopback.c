@@ -166,6 +166,15 @@ bool open_doors(struct build *build, GError **error)
 	                  error));
 }
 
+bool open_ssh_door(struct build *build, GError **error)
+{
+	int listener = -1;
+
+	return !build->plan->network.ssh_agent ||
+	       (socket_listen(JAIL_SSH_AGENT, &listener, error) &&
+	        (add_door(build, DOOR_SSH_AGENT, listener) || failure_errno(error, "epoll")));
+}
+
 /* Their arrival is what makes the launcher start the proxy. */
 static bool hand_over_doors(struct build *build)
 {

@@ -167,6 +167,18 @@ static char *explain_network(const struct jail *jail, const char *line G_GNUC_UN
 		"agentctl --allow-host.");
 }
 
+static char *explain_ssh(const struct jail *jail, const char *line)
+{
+	if (!jail->plan->network.ssh_agent)
+		return g_strdup(
+			"The jail has none of the user's ssh keys or settings. The user can set network.ssh_agent.");
+	if (strcasestr(line, "host key"))
+		return g_strdup(
+			"The jail has a copy of the user's known_hosts. Ask the user to connect once from outside, and then start a new conversation.");
+	return g_strdup(
+		"Only keys in the user's ssh-agent work in the jail. The user can add one with ssh-add.");
+}
+
 static char *explain_unimplemented(const struct jail *jail, const char *line)
 {
 	if (!jail->plan->namespaces && (strcasestr(line, "socket") || strstr(line, "Errno 38")))
@@ -257,6 +269,10 @@ static const struct {
 	{ "Network is unreachable", explain_network, true },
 	{ "getaddrinfo E", explain_network, true },
 	{ "dial tcp: lookup", explain_network, true },
+	{ "Permission denied (publickey", explain_ssh },
+	{ "Host key verification failed", explain_ssh },
+	{ "connection to your authentication agent", explain_ssh },
+	{ "find key in agent", explain_ssh },
 	{ "Function not implemented", explain_unimplemented },
 	{ "Operation not permitted", explain_not_permitted },
 	{ "No space left on device", explain_no_space },

@@ -32,7 +32,9 @@ static bool write_one(const struct jail *jail, const char *name, const char *tex
 			*folder = g_path_get_dirname(path);
 	g_autofree char *wanted =
 		text ? g_strdup_printf(g_str_has_suffix(name, ".xml") ? "%s\n<!-- " MARK " -->\n"
-	                                                              : "%s\n# " MARK "\n",
+	                               : g_str_has_suffix(name, ".pub")
+	                                       ? "%s" /* scripts take the whole file for the key */
+	                                       : "%s\n# " MARK "\n",
 	                               text)
 		     : NULL;
 	g_autofree char *old = NULL;
