@@ -69,4 +69,4 @@ double now_ms(void);
 /* The suites. */
 void bench_commands(void), bench_exec(void), bench_tree(void), bench_undo(void), bench_build(void),
 	bench_caches(void), bench_files(void), bench_search(void), bench_loop(void),
-	bench_connections(void), bench_growth(void);
+	bench_connections(void), bench_growth(void), bench_network(void);

@@ -18,6 +18,7 @@ static const struct {
 	{ "connections", bench_connections },
 	{ "growth", bench_growth },
 	{ "caches", bench_caches },
+	{ "network", bench_network },
 };
 
 int main(int argc, char **argv)

@@ -62,7 +62,7 @@ typedef struct {
 	bool keeps_home;
 	json_t *home_files; /* the user's settings: text, or null for none, by path in the jail's
 	                       home */
-	json_t *etc_files;  /* text, by absolute path in the jail's own /etc */
+	json_t *etc_files;  /* bytes, by absolute path in the jail's own /etc */
 	const char *tmp;
 	char *tasks_dir;
 	GPtrArray *skill_folders; /* the user's own, which are exposed */

@@ -10,23 +10,13 @@
 #include "common/scope.h"
 #include "common/text.h"
 #include "toolworker/host/launcher/exposing.h"
+#include "toolworker/host/launcher/trust.h"
 
 #define INJECTOR "libexec/agentd-injector"
-#define BUNDLES "/etc/jail-certificates"
 
 enum {
 	MOST_CREDENTIALS = 64,
-	LARGEST_BUNDLE = 4 << 20,
 	HTTPS_PORT = 443,
-};
-
-/* Where each kind of client looks for the certificates to trust. */
-static const char *const bundle_variables[] = {
-	"SSL_CERT_FILE",      "CURL_CA_BUNDLE",
-	"GIT_SSL_CAINFO",     "NODE_EXTRA_CA_CERTS",
-	"REQUESTS_CA_BUNDLE", "CARGO_HTTP_CAINFO",
-	"PIP_CERT",           "AWS_CA_BUNDLE",
-	"DENO_CERT",          NULL,
 };
 
 /* The environment as it was when the first credential was met. It lasts through reloads. */
@@ -295,39 +285,6 @@ static bool certify(const struct network *network, GString *ca, GError **error)
 		continue;
 	waitpid(pid, NULL, 0);
 	return ca->len > 0 || failure(error, "%s made no certificate", network->injector);
-}
-
-/* Nothing else of the file, which might hold a key too. */
-static void append_certificates(GString *text, const char *path)
-{
-	static const char first[] = "-----BEGIN CERTIFICATE-----",
-			  last[] = "-----END CERTIFICATE-----";
-	g_autofree char *file = read_start(path, LARGEST_BUNDLE);
-
-	for (char *at = file, *end; at && (at = strstr(at, first)) && (end = strstr(at, last));
-	     at = end)
-		g_string_append_printf(text, "%.*s%s\n", (int)(end - at), at, last);
-	if (file)
-		explicit_bzero(file, strlen(file));
-}
-
-/* Each client goes on trusting what it did. */
-static void trust_in_jail(Plan *plan, const char *ca, const char *bundle)
-{
-	for (const char *const *name = bundle_variables; *name; name++) {
-		const char *own = g_environ_getenv(plan->environment, *name);
-		const char *source = own && *own == '/' && !is_in_reach(plan, own) ? own : bundle;
-		g_autofree char *key = workspace_key(source);
-		g_autofree char *path = g_strdup_printf(BUNDLES "/%s.pem", key);
-
-		if (!json_object_get(plan->etc_files, path)) {
-			g_autoptr(GString) text = g_string_new(ca);
-
-			append_certificates(text, source);
-			json_object_set_new(plan->etc_files, path, json_from_text(text->str));
-		}
-		set(plan, *name, path);
-	}
 }
 
 bool credentials_finish(Plan *plan, const Config *config, GError **error)

@@ -230,7 +230,9 @@ static bool write_etc_files(const Plan *plan, GError **error)
 
 	json_object_foreach (plan->etc_files, path, text) {
 		close(make_place(plan, path, false));
-		if (!write_text(path, json_as_text(text), error))
+		if (!g_file_set_contents_full(path, json_string_value(text),
+		                              (ssize_t)json_string_length(text),
+		                              G_FILE_SET_CONTENTS_NONE, 0644, error))
 			return false;
 	}
 	return true;
