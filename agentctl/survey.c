@@ -16,13 +16,18 @@ static json_t *answer(const char *workspace, json_t *result, const GError *error
 	return whole;
 }
 
+/* Takes over `result`. */
+static json_t *only_answer(json_t *result)
+{
+	return result ? json_pack("{s:[o]}", "workspaces", answer(NULL, result, NULL)) : NULL;
+}
+
 static json_t *ask_one(const struct cli *cli, const char *method, json_t *params, GError **error)
 {
 	g_autoptr(Toolbox) toolbox = toolbox_open(cli, error);
-	json_t *result =
-		toolbox ? toolbox_request(toolbox, method, json_incref(params), error) : NULL;
 
-	return result ? json_pack("{s:[o]}", "workspaces", answer(NULL, result, NULL)) : NULL;
+	return toolbox ? only_answer(toolbox_request(toolbox, method, json_incref(params), error))
+	               : NULL;
 }
 
 static json_t *ask_all(const struct cli *cli, const Link *agent, const char *method, json_t *params,
@@ -68,12 +73,14 @@ json_t *survey(struct cli *cli, const char *method, json_t *params, bool usage, 
 
 	if (!link)
 		return NULL;
+	if (!link->greeting) /* a toolworker: asked on a second connection, it would list this one
+	                      */
+		return only_answer(link_call(link, method, json_incref(owned), NULL, error));
 
-	json_auto_t *answers = link->greeting && !cli->workspace_named
-	                               ? ask_all(cli, link, method, owned, error)
-	                               : ask_one(cli, method, owned, error);
+	json_auto_t *answers = cli->workspace_named ? ask_one(cli, method, owned, error)
+	                                            : ask_all(cli, link, method, owned, error);
 
-	if (answers && usage && link->greeting &&
+	if (answers && usage &&
 	    json_object_update_new(answers, link_call(link, ACP_USAGE, NULL, NULL, error)) < 0)
 		return NULL;
 	return json_incref(answers);

@@ -91,6 +91,16 @@ static void a_call_is_listed_and_stopped_and_its_connection_lasts(void **state)
 	assert_exits(service(*state, "stop", id, "--user", "root"), EXIT_USAGE);
 }
 
+static void the_asker_is_not_listed(void **state)
+{
+	const char *socket = format("--socket=%s", socket_of(*state, "main"));
+
+	serve(*state, "main", ".");
+	assert_eventually(strstr(agentctl(*state, socket, "status").out, ": 0 connections"));
+	assert_eventually(agentctl(*state, socket, "stop", "--user", g_get_user_name()).status ==
+	                  EXIT_FAILED);
+}
+
 static void a_job_is_listed_and_stopped_and_the_model_is_told(void **state)
 {
 	g_autoptr(Client) client = connect_to_new_service(*state);
@@ -176,6 +186,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(a_call_is_listed_and_stopped_and_its_connection_lasts),
+		scratch_test(the_asker_is_not_listed),
 		scratch_test(a_job_is_listed_and_stopped_and_the_model_is_told),
 		scratch_test(stopping_a_user_ends_their_turn),
 		scratch_test(no_command_runs_elsewhere_while_a_workspace_is_down),
