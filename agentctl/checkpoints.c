@@ -8,7 +8,7 @@
 
 enum {
 	LONGEST_SUBJECT = 200,
-	MOST_IN_A_DIFF = 1000,
+	MOST_IN_A_DIFF = 1000, /* calls; older ones are left out */
 };
 
 static void print_notices(const json_t *result)

@@ -6,9 +6,9 @@
 #include "common/scope.h"
 
 enum {
-	CHANNEL_LINE_LIMIT = 16 << 20,
-	CHANNEL_ENDLESS_LINE = 64 << 20, /* past this, no line feed is waited for */
-	CHANNEL_BACKLOG_LIMIT = 64 << 20,
+	CHANNEL_LINE_LIMIT = 16 << 20,    /* a longer message is refused, under its own id */
+	CHANNEL_ENDLESS_LINE = 64 << 20,  /* past this, no line feed is waited for */
+	CHANNEL_BACKLOG_LIMIT = 64 << 20, /* a peer with more than this unread is disconnected */
 };
 
 typedef struct Channel Channel;

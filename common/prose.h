@@ -4,7 +4,7 @@
 #include "common/error.h"
 
 enum {
-	PROSE_LIMIT = 64 << 10
+	PROSE_LIMIT = 64 << 10 /* a longer file is cut, with a notice */
 };
 
 /* With line feeds and no byte order mark. A longer file is cut, and then `cut` is set. */

@@ -22,7 +22,7 @@ enum rpc_code {
 
 /* Parsed, a value takes up to 250 bytes, however few it took to write. */
 enum {
-	RPC_VALUE_LIMIT = 250000
+	RPC_VALUE_LIMIT = 250000 /* in a message; one with more is refused, under its own id */
 };
 
 typedef struct Rpc Rpc;

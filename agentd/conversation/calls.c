@@ -6,7 +6,7 @@
 #include "common/text.h"
 
 enum {
-	AT_ONCE_LIMIT = 16,
+	AT_ONCE_LIMIT = 16, /* read-only calls that run together; the rest wait */
 	QUOTE_LIMIT = 200,
 };
 

@@ -4,7 +4,7 @@
 #include "common/error.h"
 
 enum {
-	EVENT_LIMIT = 8 << 20
+	EVENT_LIMIT = 8 << 20 /* a larger event fails the request */
 };
 
 /* `name` is empty if the event has none. */

@@ -7,10 +7,10 @@
 
 enum {
 	CONNECT_TIMEOUT_S = 30,
-	GET_TIMEOUT_S = 10,
+	GET_TIMEOUT_S = 10, /* for the list of models; then the defaults serve that turn */
 	EXCERPT_LIMIT = 16 << 10,
 	DOCUMENT_LIMIT = 8 << 20,
-	RESPONSE_LIMIT = 128 << 20,
+	RESPONSE_LIMIT = 128 << 20, /* a larger response fails the request */
 	LONGEST_POLL_MS = 60 * 1000,
 };
 

@@ -1,8 +1,8 @@
 #include "agentd/model/reply.h"
 
 enum {
-	BLOCK_LIMIT = 1024,
-	DEPTH_LIMIT = 64,
+	BLOCK_LIMIT = 1024, /* a reply with more fails the request */
+	DEPTH_LIMIT = 64,   /* an event or arguments that nest deeper are unreadable */
 };
 
 /* Where a block's pieces go, and how a client is told of them. Other blocks grow an `input`. */

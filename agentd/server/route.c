@@ -7,7 +7,7 @@
 
 enum {
 	WAITING_LIMIT = 32, /* requests to one session */
-	ID_LIMIT = 128,
+	ID_LIMIT = 128,     /* bytes in a session's id */
 };
 
 struct Route {

@@ -7,8 +7,8 @@
 #include "common/channel.h"
 
 enum {
-	BUFFER_LIMIT = 64 << 20,
-	QUEUED_LIMIT = 64 << 20,
+	BUFFER_LIMIT = 64 << 20, /* bytes of messages that are half read or half sent */
+	QUEUED_LIMIT = 64 << 20, /* memory for unanswered requests; more are refused */
 };
 
 struct user {

@@ -3,7 +3,7 @@
 #include "common/text.h"
 
 enum {
-	DEEPEST = 64,
+	DEEPEST = 64, /* nesting of syntax; a deeper command is unreadable */
 };
 
 void *parser_keep(struct parser *parser, void *memory)

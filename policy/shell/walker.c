@@ -4,8 +4,10 @@
 #include "common/text.h"
 
 enum {
-	DEEPEST = 256,
+	DEEPEST = 256, /* levels in all, with wrappers, braces and eval; more is unreadable */
+	/* Past this, a loop or function is judged once, its variable or arguments unknown. */
 	WORK_FOR_REPEATS = 1 << 17,
+	/* Bytes of expansion, plus 16 for each byte of the command; more is unreadable. */
 	WORK_FOR_ANY_COMMAND = 1 << 20,
 	WORK_PER_BYTE = 16,
 	LONGEST_CWD = 1024, /* it is copied for every relative path */

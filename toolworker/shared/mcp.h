@@ -7,8 +7,8 @@
 #define MCP_LISTING "mcp_list_tools"
 
 enum {
-	MOST_SERVERS = 32,
-	MOST_SERVER_TOOLS = 128,
+	MOST_SERVERS = 32,       /* more are refused */
+	MOST_SERVER_TOOLS = 128, /* a server with more has all of them left out */
 };
 
 /* SERVER__NAME, made fit for any model's API. */

@@ -15,9 +15,9 @@
 #include "common/text.h"
 
 enum {
-	SHORTEST_SECRET = 8, /* or replies would lose words that only happen to match */
-	LONGEST_SECRET = 16 << 10,
-	COMMAND_SECONDS = 60,
+	SHORTEST_SECRET = 8,       /* or replies would lose words that only happen to match */
+	LONGEST_SECRET = 16 << 10, /* with a longer one, the request gets status 502 */
+	COMMAND_SECONDS = 60,      /* for the command that prints a secret */
 	/* How long a command's answer is used. It may prompt the user, so a failure lasts too. */
 	SUCCESS_SECONDS = 300,
 	FAILURE_SECONDS = 5,

@@ -9,7 +9,7 @@
 #include "toolworker/shared/walk/beneath.h"
 
 enum {
-	LONGEST_SEARCH_US = 2 * G_USEC_PER_SEC,
+	LONGEST_SEARCH_US = 2 * G_USEC_PER_SEC, /* then the file is put back */
 	LARGEST_OBJECT = 4 << 20,
 	LONGEST_CHAIN = 250,
 	MOST_PACKS = 200,

@@ -10,7 +10,7 @@ enum {
 	CALLS_A_PAGE = 50,
 	FILES_A_CALL = 50,
 	MOST_UNTRACKED = 100,
-	LONGEST_SHOWN = 2 << 20,
+	LONGEST_SHOWN = 2 << 20, /* a larger file is named in a diff, and not shown */
 	PAGE_SIZE = 2 << 20,
 	COST_OF_A_FILE = 200,
 };

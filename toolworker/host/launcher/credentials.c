@@ -15,7 +15,7 @@
 #define INJECTOR "libexec/agentd-injector"
 
 enum {
-	MOST_CREDENTIALS = 64,
+	MOST_CREDENTIALS = 64, /* more are an error at the start */
 	HTTPS_PORT = 443,
 };
 

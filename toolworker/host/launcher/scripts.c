@@ -9,7 +9,7 @@
 #include "toolworker/jailed/worker/worker.h"
 
 enum {
-	LONGEST_HEADER = 64 << 10,
+	LONGEST_HEADER = 64 << 10, /* the rest is not read */
 };
 
 typedef struct {

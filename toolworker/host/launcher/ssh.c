@@ -8,7 +8,7 @@
 
 enum {
 	LARGEST_FILE = 4 << 20,
-	MOST_INCLUDED = 64,
+	MOST_INCLUDED = 64, /* further files are left out, and `doctor` says so */
 };
 
 /* They say where to connect, as whom, with which key, and whom to trust. */

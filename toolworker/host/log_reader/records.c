@@ -11,9 +11,9 @@
 
 enum {
 	PAGE_BYTES = 1 << 20,
-	BYTES_A_VALUE = 10, /* at the least, so that a page has a limit in values too */
-	LARGEST_SHOWN = 8 << 20,
-	DEEPEST_SHOWN = 64,
+	BYTES_A_VALUE = 10,      /* at the least, so that a page has a limit in values too */
+	LARGEST_SHOWN = 8 << 20, /* a larger record is sent without its arguments */
+	DEEPEST_SHOWN = 64,      /* and so is one that nests deeper */
 };
 
 bool log_reader_open(struct log_reader *reader, int folder, struct log_place from, GError **error)

@@ -7,7 +7,7 @@
 #include "toolworker/shared/audit/segments.h"
 
 enum {
-	MOST_PROBLEMS = 100
+	MOST_PROBLEMS = 100 /* that are named; the rest are left out */
 };
 
 struct check {

@@ -7,7 +7,7 @@
 
 enum {
 	FORMAT_VERSION = 1,
-	MOST_GRANTS = 1000,
+	MOST_GRANTS = 1000, /* hosts allowed for good; more are refused */
 };
 
 bool entries_allow(const json_t *entries, const struct endpoint *endpoint)

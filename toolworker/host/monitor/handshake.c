@@ -7,7 +7,7 @@
 #include "toolworker/host/monitor/servers.h"
 
 enum {
-	LONGEST_LABEL = 128
+	LONGEST_LABEL = 128 /* bytes that name a conversation; more are refused */
 };
 
 static json_t *uncached(json_t *result)

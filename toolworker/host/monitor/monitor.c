@@ -30,13 +30,13 @@
 #define STOPPING "the toolworker was stopped or restarted"
 
 enum {
-	STOP_PATIENCE_US = 30 * G_USEC_PER_SEC,
+	STOP_PATIENCE_US = 30 * G_USEC_PER_SEC, /* for running calls, after SIGTERM */
 	LINGER_MS = 2000,
 	/* Bytes of messages that one user's connections may hold between them. */
 	MEMBER_BUDGET = 256 << 20,
 	/* Someone who may ask for nothing needs just enough to be told so. */
 	OUTSIDER_BUDGET = 64 << 10,
-	OUTSIDER_CONNECTIONS = 8,
+	OUTSIDER_CONNECTIONS = 8, /* of a user who may not use the workspace */
 };
 
 /* A method that has none of the first three is closed to all. */

@@ -7,7 +7,7 @@
 #include "toolworker/host/monitor/audit_log.h"
 
 enum {
-	LONGEST_LABEL = 200
+	LONGEST_LABEL = 200 /* bytes of a subject or other label; the rest is cut */
 };
 
 void record_new_label(char label[LABEL_SIZE])

@@ -10,7 +10,7 @@
 enum {
 	NAMED_START_TIMEOUT = 30,
 	LONGEST_COMMAND = 100 << 10,
-	LONGEST_DESCRIPTION = 4 << 10,
+	LONGEST_DESCRIPTION = 4 << 10,   /* of a tool; the rest is cut */
 	LARGEST_DEFINITIONS = 512 << 10, /* of one server, as a model is sent them */
 	DEEPEST_SCHEMA = 64,
 	LONGEST_NOTICE = 2500,

@@ -4,7 +4,7 @@
 #include "policy/hosts.h"
 
 enum {
-	PATIENCE_SECONDS = 15
+	PATIENCE_SECONDS = 15 /* to connect, and of silence in a request's head */
 };
 
 /* A company's proxy: http://[USER:PASSWORD@]HOST[:PORT]. `bypassed` is as in $no_proxy. Either may

@@ -7,8 +7,8 @@
 #include "policy/hosts.h"
 
 enum {
-	LONGEST_QUERY = 1232,
-	MOST_NAMES = 16384, /* then the oldest gives up its address */
+	LONGEST_QUERY = 1232, /* bytes; the rest is not read */
+	MOST_NAMES = 16384,   /* then the oldest gives up its address */
 };
 
 typedef struct Names Names;

@@ -21,7 +21,7 @@
 
 enum {
 	BREATHER_MS = 100,
-	MOST_CONNECTIONS = 256,
+	MOST_CONNECTIONS = 256, /* at once; more are refused */
 	LONGEST_SYN = 128,
 	LONGEST_URL = 4096,
 	NOBODY = 65534,

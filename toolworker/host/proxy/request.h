@@ -4,7 +4,7 @@
 #include "policy/hosts.h"
 
 enum {
-	LONGEST_HEAD = 64 << 10
+	LONGEST_HEAD = 64 << 10 /* a longer one gets status 400 */
 };
 
 /* `head` runs up to and includes the blank line. For CONNECT, leaves `forward` alone; for a plain

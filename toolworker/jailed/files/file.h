@@ -6,7 +6,7 @@
 #include "toolworker/jailed/worker/workspace.h"
 
 enum {
-	LARGEST_WHOLE_FILE = 64 << 20
+	LARGEST_WHOLE_FILE = 64 << 20 /* to edit or decode; an edit may leave twice this */
 };
 
 struct file {

@@ -4,7 +4,7 @@
 
 enum {
 	LARGEST_IMAGE = 3750000, /* 5 MB in base64 */
-	LONGEST_SIDE = 8000,
+	LONGEST_SIDE = 8000,     /* pixels; a larger image is refused */
 };
 
 struct size {

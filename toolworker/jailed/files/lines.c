@@ -6,7 +6,7 @@
 #include "common/text.h"
 
 enum {
-	MOST_BYTES = 50 << 10,
+	MOST_BYTES = 50 << 10, /* from one read, which then says where to go on */
 	READ_SIZE = 64 << 10,
 	/* This runs in the worker, which serves nothing else meanwhile. */
 	LONGEST_SEARCH_SECONDS = 10,

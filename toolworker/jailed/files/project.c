@@ -10,7 +10,7 @@
 #include "toolworker/jailed/files/front_matter.h"
 
 enum {
-	MOST_SKILLS = 200,
+	MOST_SKILLS = 200, /* more are left out, with a notice */
 	LONGEST_SKILL_NAME = 64,
 	LONGEST_DESCRIPTION = 1024,
 };

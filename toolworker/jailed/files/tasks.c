@@ -12,7 +12,7 @@
 
 enum {
 	FORMAT_VERSION = 1,
-	LARGEST_LIST = 4 << 20
+	LARGEST_LIST = 4 << 20 /* bytes; a change that passes this is refused */
 };
 
 static bool load(Tasks *tasks, GError **error)

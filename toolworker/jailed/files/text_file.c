@@ -5,7 +5,7 @@
 
 enum {
 	CONTEXT_LINES = 3,
-	LARGEST_DIFF = 256 << 10
+	LARGEST_DIFF = 256 << 10 /* a larger one is left out of the result */
 };
 
 GString *recode(const GString *bytes, const char *to, const char *from, GError **error)

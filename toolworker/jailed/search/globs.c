@@ -3,8 +3,8 @@
 #include <string.h>
 
 enum {
-	LONGEST_PATTERN = 4096,
-	MOST_ALTERNATIVES = 1024,
+	LONGEST_PATTERN = 4096,   /* bytes; a longer one is refused */
+	MOST_ALTERNATIVES = 1024, /* that its braces may expand to */
 };
 
 Globs *globs_new(void)

@@ -10,6 +10,7 @@
 enum {
 	USUAL_WINDOW =
 		128 << 10, /* stays in the processor's cache between the read and the search */
+	/* A line of over 12 MiB may be searched in pieces, which misses a match across two. */
 	LARGEST_WINDOW = 16 << 20,
 	BINARY_PROBE = 8000, /* a NUL this early makes a file binary, as it does for git */
 	OVERREAD = 64,       /* PCRE2's vector loads may reach past the text */

@@ -7,7 +7,7 @@
 #include "common/text.h"
 
 enum {
-	MOST_FAILURES = 8
+	MOST_FAILURES = 8 /* files given up on, after which the search stops */
 };
 
 void search_clear(struct search *search)

@@ -20,7 +20,7 @@ TOOL(bash, ARGS,
 
 enum {
 	LONGEST_ARGUMENT = 100 << 10, /* the kernel refuses 128 KiB */
-	LONGEST_COMMAND = 4 << 20,
+	LONGEST_COMMAND = 4 << 20,    /* a longer one is refused */
 };
 
 static bool run(struct call *call, const struct args *args, GError **error)

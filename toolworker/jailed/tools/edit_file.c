@@ -19,7 +19,7 @@ TOOL(edit_file, ARGS,
 
 enum {
 	LINES_LISTED = 10,
-	MOST_REPLACED = 1000000
+	MOST_REPLACED = 1000000 /* an edit with more matches is refused */
 };
 
 /* The rest of the file must come back byte for byte, so the conversion has to be reversible. */

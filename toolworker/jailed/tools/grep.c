@@ -22,7 +22,7 @@ TOOL(grep, ARGS,
      .read_only = true, .kind = "search");
 
 enum {
-	MOST_CONTEXT = 100
+	MOST_CONTEXT = 100 /* lines; more is lowered to this */
 };
 
 /* Each thread has its own, and they are summed at the end. */

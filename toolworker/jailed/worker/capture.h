@@ -6,8 +6,8 @@
 #include "toolworker/jailed/worker/jobs.h"
 
 enum {
-	CAPTURE_HEAD = 10 << 10,
-	CAPTURE_TAIL = 20 << 10
+	CAPTURE_HEAD = 10 << 10, /* bytes shown from the start of long output */
+	CAPTURE_TAIL = 20 << 10  /* and from its end */
 };
 
 typedef struct {

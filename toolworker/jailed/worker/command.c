@@ -20,8 +20,8 @@
 
 enum {
 	READ_SIZE = 64 << 10,
-	PROGRESS_SIZE = 4 << 10,
-	PROGRESS_INTERVAL_US = 100000,
+	PROGRESS_SIZE = 4 << 10,       /* of one report; of more, the end is sent */
+	PROGRESS_INTERVAL_US = 100000, /* between reports; output waits for the next */
 	/* For `cmd > >(tee log)`, whose last words come just after the shell has gone. */
 	STRAGGLER_US = 50000,
 	/* Between SIGTERM and SIGKILL: enough for git to remove its lock. */

@@ -6,7 +6,7 @@
 #include "toolworker/jailed/worker/call.h"
 
 enum {
-	LONGEST_TIMEOUT = 24 * 60 * 60
+	LONGEST_TIMEOUT = 24 * 60 * 60 /* seconds; a longer timeout or wait is lowered to this */
 };
 
 struct launch {

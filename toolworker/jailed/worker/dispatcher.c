@@ -6,7 +6,7 @@
 #include "toolworker/shared/schema.h"
 
 enum {
-	LONGEST_RESULT = 256 << 10
+	LONGEST_RESULT = 256 << 10 /* a longer text is cut, with a note */
 };
 
 /* A C string would end at the NUL, and so mean something other than what was checked. */

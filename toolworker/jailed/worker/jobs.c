@@ -12,8 +12,8 @@
 #include "toolworker/jailed/worker/command.h"
 
 enum {
-	LARGEST_FILE = 64 << 20,
-	OUTPUTS_KEPT = 8,
+	LARGEST_FILE = 64 << 20, /* of saved output, or a 32nd of jail.scratch_size if less */
+	OUTPUTS_KEPT = 8,        /* then the oldest is removed */
 	READ_SIZE = 64 << 10,
 	WAIT_INTERVAL_US = 5000,
 };

@@ -10,7 +10,7 @@
 #include "common/json.h"
 
 enum {
-	MOST_JOBS = 64,
+	MOST_JOBS = 64,       /* running at once; more are refused */
 	LONGEST_INPUT = 4000, /* a terminal drops what goes past 4,095 in a line */
 };
 

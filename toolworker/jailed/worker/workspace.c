@@ -11,7 +11,7 @@
 #include "toolworker/shared/jail.h"
 
 enum {
-	MOST_LINKS = 40
+	MOST_LINKS = 40 /* followed in one path, as in Linux */
 };
 
 static int open_beneath(int folder, const char *path, int flags)

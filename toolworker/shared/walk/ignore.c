@@ -9,7 +9,7 @@
 #include "toolworker/shared/walk/wildcard.h"
 
 enum {
-	LONGEST_FILE = 1 << 20
+	LONGEST_FILE = 1 << 20 /* the rest of an ignore file is not read */
 };
 
 struct rule {
