@@ -29,6 +29,16 @@ ssize_t read_some(int fd, GString *into, size_t most)
 	return got;
 }
 
+GString *read_up_to(int fd, size_t most)
+{
+	g_autoptr(GString) bytes = g_string_new(NULL);
+	ssize_t got = 1;
+
+	while (got > 0 && bytes->len < most)
+		got = read_some(fd, bytes, MIN(most - bytes->len, MAX(bytes->len, 64 << 10)));
+	return got < 0 ? NULL : g_steal_pointer(&bytes);
+}
+
 void close_all_except(const int *kept, size_t count)
 {
 	for (unsigned from = 3;;) {
@@ -50,6 +60,14 @@ bool path_is_within(const char *path, const char *folder)
 	size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
 
 	return strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]);
+}
+
+const char *path_below(const char *path, const char *folder)
+{
+	if (!path_is_within(path, folder))
+		return NULL;
+	path += strlen(folder);
+	return path + (*path == '/');
 }
 
 char *path_resolve(const char *path)

@@ -7,12 +7,16 @@
 bool write_all(int fd, const void *bytes, size_t length);
 /* Appends up to `most` bytes with one read; returns what read() returned. */
 ssize_t read_some(int fd, GString *into, size_t most);
+/* To the end of the file, or to `most` bytes. Null, with errno, if a read fails. */
+GString *read_up_to(int fd, size_t most);
 
 /* Closes every descriptor from 3 up, except the `count` given. */
 void close_all_except(const int *kept, size_t count);
 
 /* Whether `path` is `folder` or lies below it. Compares names, so give it resolved paths. */
 bool path_is_within(const char *path, const char *folder);
+/* The part of `path` that is below `folder`: "" for the folder itself, or null if it is outside. */
+const char *path_below(const char *path, const char *folder);
 /* The absolute path, with links resolved as far as it exists. */
 char *path_resolve(const char *path);
 

@@ -139,6 +139,21 @@ static void only_ignored_folders_that_can_be_rebuilt_are_left_out(void **state)
 	                "[changed 2 files: A data/new, A dist/new]");
 }
 
+static void an_ignored_folder_with_files_of_gits_is_tracked_whatever_its_name(void **state)
+{
+	g_autoptr(Client) client = start_after(
+		*state,
+		"git init -q; git init -q lib; printf '%s/\\n' dist build target | tee .gitignore >lib/.gitignore\n"
+		"mkdir -p {a/dist/js,lib/build,target,build}; touch a/dist/js/{a,b} lib/build/c target/.gitkeep\n"
+		"git add -f a target; git update-index --index-version 4; git -C lib add -f build; echo mine >a/dist/js/b",
+		NULL);
+
+	assert_succeeds(bash(client, "rm -r a/dist/js/b lib/build/c; touch {target,build}/new"),
+	                "[changed 2 files: D a/dist/js/b, D lib/build/c]");
+	undo(client, "{}");
+	assert_string_equal(file_text(*state, "a/dist/js/b"), "mine\n");
+}
+
 static void a_renamed_folder_goes_back_whole_and_forward_again(void **state)
 {
 	g_autoptr(Client) client = start_after(
@@ -270,6 +285,7 @@ int main(void)
 		scratch_test(the_traces_of_the_users_git_do_not_stop_an_undo),
 		scratch_test(a_ref_that_git_has_packed_since_is_not_passed_over),
 		scratch_test(only_ignored_folders_that_can_be_rebuilt_are_left_out),
+		scratch_test(an_ignored_folder_with_files_of_gits_is_tracked_whatever_its_name),
 		scratch_test(a_renamed_folder_goes_back_whole_and_forward_again),
 		scratch_test(a_change_to_a_large_file_costs_about_its_own_size),
 		scratch_test(a_file_larger_than_the_keepers_memory_comes_back),

@@ -49,8 +49,8 @@ typedef struct {
 	bool is_setgid;
 
 	char *top; /* of the repository if the workspace is below that, or else the workspace */
-	char *repository; /* git's folder outside the workspace, if that has one there */
-	char *reflog;     /* of the workspace's HEAD; it need not exist */
+	char *repository;    /* git's folder outside the workspace, if that has one there */
+	char *git_directory; /* with the workspace's HEAD and index; it need not exist */
 	GPtrArray
 		*dead_worktrees; /* the .git files that git knows of, and the host no longer has */
 	bool signs_commits;      /* the user does, and the jail cannot */

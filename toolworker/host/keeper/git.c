@@ -140,36 +140,57 @@ static uint32_t number_at(const unsigned char *bytes)
 	return GUINT32_FROM_BE(number);
 }
 
-/* 0 if it does not fit. */
-static size_t entry_length(const unsigned char *entry, size_t left, uint32_t version,
-                           size_t id_size)
+/* Returns its length, or 0 if it does not fit. In version 4 it says how much to cut off the last
+ * entry's path, and what to add. */
+static size_t read_entry(const unsigned char *entry, size_t left, uint32_t version, size_t id_size,
+                         GString *path)
 {
-	size_t name = STAT_SIZE + id_size + 2;
+	size_t name = STAT_SIZE + id_size + 2, cut = version == 4 ? 0 : path->len;
 
 	if (name > left)
 		return 0;
 	name += entry[name - 2] & EXTENDED ? 2 : 0;
-	while (version == 4 && name < left && entry[name++] & 0x80)
-		continue;
+	for (bool more = version == 4; more && name < left; name++) {
+		more = entry[name] & 0x80;
+		cut = (cut + (entry[name] & 0x7f) + more) << (more ? 7 : 0);
+	}
 
 	const unsigned char *end = name < left ? memchr(entry + name, '\0', left - name) : NULL;
 	size_t length = !end ? 0 : version == 4 ? end - entry + 1 : (end - entry + 8) & ~7;
 
-	return length <= left ? length : 0;
+	if (!length || length > left || cut > path->len || path->len - cut > PATH_MAX)
+		return 0;
+	g_string_append(g_string_truncate(path, path->len - cut), (const char *)entry + name);
+	return length;
+}
+
+static void add_folders(GHashTable *folders, const char *path)
+{
+	g_autofree char *folder = g_strdup(path);
+	char *end = strrchr(folder, '/');
+
+	for (end = end && end[1] != '.' ? end : NULL; end; end = strrchr(folder, '/')) {
+		*end = '\0';
+		if (!g_hash_table_add(folders, g_strdup(folder)))
+			break;
+	}
 }
 
 static bool parse(const unsigned char *at, size_t left, size_t id_size, struct git_index *index)
 {
 	g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
 	uint32_t version = number_at(at + 4), count = number_at(at + 8);
+	g_autoptr(GString) path = g_string_new(NULL);
 	size_t length = HEADER_SIZE;
 
 	index->newest = 0;
 	g_checksum_update(sum, at, length);
 	for (at += length, left -= length + id_size; count > 0;
 	     count--, at += length, left -= length) {
-		if (!(length = entry_length(at, left, version, id_size)))
+		if (!(length = read_entry(at, left, version, id_size, path)))
 			return false;
+		if (index->folders && path->len < PATH_MAX)
+			add_folders(index->folders, path->str);
 		index->newest = MAX(index->newest, number_at(at + MTIME_AT));
 		g_checksum_update(sum, at + MODE_AT, sizeof(uint32_t));
 		g_checksum_update(sum, at + STAT_SIZE, length - STAT_SIZE);

@@ -28,9 +28,14 @@ char *git_title(const char *name);
 /* It means that a git is at work, so it must never be restored. */
 bool git_is_lock(const char *path, int depth);
 
+enum {
+	LARGEST_GIT_INDEX = 128 << 20 /* that is read into memory */
+};
+
 struct git_index {
 	unsigned char digest[HASH_SIZE]; /* of all but the cache, which `git status` refreshes */
 	int64_t newest;                  /* the latest mtime in that cache, in seconds */
+	GHashTable *folders; /* if not null, it gains those that hold files, dot files apart */
 };
 
 /* False unless it is understood in full. */

@@ -59,6 +59,7 @@ void index_init(struct index *index, const Settings *settings, Store *store, int
 		.postponed = path_set_new(),
 		.unsettled = path_set_new(),
 		.link_targets = path_set_new(),
+		.listed.folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.notices = g_ptr_array_new_with_free_func(g_free),
 	};
 	g_array_set_clear_func(index->running, running_clear);
@@ -67,14 +68,12 @@ void index_init(struct index *index, const Settings *settings, Store *store, int
 int index_open(const struct index *index, const char *folder)
 {
 	const char *repository = index->settings->plan->repository;
+	const char *below = repository ? path_below(folder, repository) : NULL;
 
 	if (*folder != '/')
 		return open_below(index->top, folder, O_DIRECTORY);
 	errno = ENOENT;
-	if (!repository || !path_is_within(folder, repository))
-		return -1;
-	folder += strlen(repository);
-	return open_below(index->repository, folder + (*folder == '/'), O_DIRECTORY);
+	return below ? open_below(index->repository, below, O_DIRECTORY) : -1;
 }
 
 int index_open_parent(const struct index *index, const char *path)

@@ -44,10 +44,14 @@ struct index {
 	GPtrArray *discarded;    /* drafts, to remove once the store has committed their bytes */
 
 	/* From one look to the next. */
-	GTree *unread;          /* read.c's */
-	GTree *postponed;       /* paths for the next whole look */
-	GTree *unsettled;       /* folders whose tracking should change */
-	GTree *link_targets;    /* which are hidden because a secret is a link to them */
+	GTree *unread;       /* read.c's */
+	GTree *postponed;    /* paths for the next whole look */
+	GTree *unsettled;    /* folders whose tracking should change */
+	GTree *link_targets; /* which are hidden because a secret is a link to them */
+	struct {
+		struct entry file;
+		GHashTable *folders;
+	} listed;               /* by the git index that was last read */
 	int64_t this_look;      /* when it began, by the clock that stamps files */
 	int64_t last_look;      /* likewise, of the last whole one outside any call */
 	int64_t room_when_full; /* in the store, when a file last had none; or INT64_MAX */

@@ -9,7 +9,6 @@
 enum {
 	LARGEST_GUARDED = 1 << 20, /* which is kept whatever the limits are */
 	LARGEST_SOURCE = 16 << 20,
-	LARGEST_GIT_INDEX = 128 << 20,
 	FILES_FOR_THREADS = 16,
 };
 
@@ -78,15 +77,12 @@ static bool is_open_for_writing(const struct index *index, int fd)
 /* One that git has only refreshed gets the number that it had. */
 static int64_t keep_git_index(Store *store, int fd, int64_t size, enum rank rank)
 {
-	g_autoptr(GString) bytes = g_string_sized_new(size);
-	struct git_index parsed;
-	ssize_t got = 1;
+	g_autoptr(GString) bytes = read_up_to(fd, size);
+	struct git_index parsed = { 0 };
 
-	while (got > 0 && (int64_t)bytes->len < size)
-		got = read_some(fd, bytes, size - bytes->len);
-	return got < 0 ? -1
-	               : content_keep_bytes(store, bytes->str, bytes->len, rank,
-	                                    git_index_parse(bytes, &parsed) ? parsed.digest : NULL);
+	return !bytes ? -1
+	              : content_keep_bytes(store, bytes->str, bytes->len, rank,
+	                                   git_index_parse(bytes, &parsed) ? parsed.digest : NULL);
 }
 
 /* As content_keep_file(). If it has grown since, there will be an event for that. */

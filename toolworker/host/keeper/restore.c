@@ -120,7 +120,7 @@ static bool exchange(int folder, const char *one, const char *other)
 static void date_git_index(Store *store, int64_t content, int fd)
 {
 	g_autoptr(GString) bytes = content_bytes(store, content, INT32_MAX);
-	struct git_index parsed;
+	struct git_index parsed = { 0 };
 
 	if (bytes && git_index_parse(bytes, &parsed) && parsed.newest)
 		futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, { parsed.newest } });

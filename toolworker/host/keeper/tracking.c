@@ -3,10 +3,12 @@
 #include <fcntl.h>
 
 #include "common/files.h"
+#include "common/scope.h"
 #include "common/text.h"
 #include "policy/guards.h"
 #include "toolworker/host/keeper/git.h"
 #include "toolworker/host/keeper/restore.h"
+#include "toolworker/shared/walk/beneath.h"
 
 char *path_in_dot_git(const char *path, int git_depth)
 {
@@ -111,8 +113,56 @@ static bool has_ignored_marker(const struct index *index, int fd, const char *pa
 	return false;
 }
 
-enum skip folder_skip(const struct index *index, int fd, const char *path,
-                      const struct entry *entry)
+/* Whether the index in this git directory has files in the folder. */
+static bool git_lists(struct index *index, const char *directory, const char *folder)
+{
+	auto_fd int parent = index_open(
+		index, path_below(directory, index->settings->plan->workspace) ?: directory);
+	struct entry file = entry_stat(parent, "index");
+
+	if (!S_ISREG(file.state.mode) || file.size > LARGEST_GIT_INDEX)
+		return false;
+	if (file.inode != index->listed.file.inode || file.ctime != index->listed.file.ctime) {
+		auto_fd int fd = open_below(parent, "index", 0);
+		g_autoptr(GString) bytes = read_up_to(fd, file.size);
+
+		index->listed.file = file;
+		g_hash_table_remove_all(index->listed.folders);
+		if (bytes)
+			git_index_parse(bytes,
+			                &(struct git_index){ .folders = index->listed.folders });
+	}
+	return g_hash_table_contains(index->listed.folders, folder);
+}
+
+/* What was added to git by force is somebody's work, whatever its folder is called. */
+static bool holds_committed_work(struct index *index, const char *path)
+{
+	const Plan *plan = index->settings->plan;
+	g_autofree char *full = g_build_filename(plan->workspace, path, NULL);
+
+	for (const char *end = strrchr(path, '/'); end; end = memrchr(path, '/', end - path)) {
+		g_autofree char *top = g_strndup(path, end - path);
+		auto_fd int folder = index_open(index, top);
+
+		if (faccessat(folder, ".git", F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+			continue;
+
+		auto_fd int fd = open_below(folder, ".git", 0);
+		g_autoptr(GString) link = read_up_to(fd, PATH_MAX);
+		g_autofree char *from = g_build_filename(plan->workspace, top, NULL);
+		g_autofree char *directory =
+			g_canonicalize_filename(link && g_str_has_prefix(link->str, "gitdir: ")
+		                                        ? g_strchomp(link->str + strlen("gitdir: "))
+		                                        : ".git",
+		                                from);
+
+		return git_lists(index, directory, end + 1);
+	}
+	return git_lists(index, plan->git_directory, path_below(full, plan->top));
+}
+
+enum skip folder_skip(struct index *index, int fd, const char *path, const struct entry *entry)
 {
 	bool ignored = entry->roles & ROLE_IGNORED;
 
@@ -126,7 +176,7 @@ enum skip folder_skip(const struct index *index, int fd, const char *path,
 		return SKIP_NONE;
 	if ((ignored && policy_is_rebuildable(index->settings->policy, path_name(path))) ||
 	    has_ignored_marker(index, fd, path, ignored))
-		return SKIP_REBUILDABLE;
+		return holds_committed_work(index, path) ? SKIP_NONE : SKIP_REBUILDABLE;
 	return SKIP_NONE;
 }
 

@@ -21,7 +21,6 @@ void note_link(struct index *index, int parent, const char *path);
 
 bool counts_as_ignored(const char *path, enum ignored ignored);
 /* For an open folder in a tracked one: why what it holds is not tracked, if it is not. */
-enum skip folder_skip(const struct index *index, int fd, const char *path,
-                      const struct entry *entry);
+enum skip folder_skip(struct index *index, int fd, const char *path, const struct entry *entry);
 /* Whether a file of this name can change what its folder is taken for. */
 bool decides_for_folder(const struct index *index, const char *name);

@@ -269,9 +269,9 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 
 void plan_free(Plan *plan)
 {
-	char *texts[] = { plan->workspace,   plan->alias,     plan->top,   plan->repository,
-		          plan->reflog,      plan->user,      plan->home,  plan->state,
-		          plan->named_homes, plan->tasks_dir, plan->shell, plan->git };
+	char *texts[] = { plan->workspace,     plan->alias,     plan->top,   plan->repository,
+		          plan->git_directory, plan->user,      plan->home,  plan->state,
+		          plan->named_homes,   plan->tasks_dir, plan->shell, plan->git };
 	GPtrArray *lists[] = { plan->dead_worktrees, plan->exposures,     plan->caches,
 		               plan->public_etc,     plan->private_paths, plan->masks,
 		               plan->search_path,    plan->left_out,      plan->skill_folders };

@@ -120,7 +120,7 @@ bool expose_repository(Plan *plan, GError **error)
 	bool is_outside = !path_is_within(dot_git, plan->workspace) &&
 	                  !g_file_test(dot_git, G_FILE_TEST_IS_SYMLINK);
 
-	plan->reflog = g_build_filename(own ?: dot_git, "logs/HEAD", NULL);
+	plan->git_directory = g_strdup(own ?: dot_git);
 	plan->repository = is_outside && is_repository(dot_git) ? g_strdup(dot_git)
 	                                                        : linked_repository(plan->top);
 	g_autofree char *hooks =

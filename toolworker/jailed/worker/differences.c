@@ -6,12 +6,12 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
+#include "toolworker/jailed/worker/git.h"
 #include "toolworker/jailed/worker/masks.h"
 #include "toolworker/shared/home.h"
 
 enum {
 	MOST_NAMED = 5,
-	REFLOG_TAIL = 16 << 10,
 };
 
 static int64_t nanoseconds(const struct timespec *time)
@@ -89,13 +89,6 @@ static void list_named_and_changed(struct differences *last, const struct jail *
 	}
 }
 
-static off_t size_of(const char *path)
-{
-	struct stat status;
-
-	return stat(path, &status) == 0 ? status.st_size : 0;
-}
-
 void differences_look(struct differences *last, const struct jail *jail)
 {
 	clock_gettime(CLOCK_REALTIME_COARSE, &last->began); /* the clock of files' times */
@@ -106,28 +99,11 @@ void differences_look(struct differences *last, const struct jail *jail)
 		last->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 		list_all_changed(last, jail, NULL);
 	}
-	if (jail->plan->signs_commits)
-		last->reflog_size = size_of(jail->plan->reflog);
+	last->git_log_size = git_log_size(jail->plan);
 }
 
-/* The log shows a script's commits, and the command's text those in other repositories, and tags.
- */
-static bool may_have_committed(const struct differences *last, const Plan *plan,
-                               const char *command)
-{
-	auto_fd int log = open(plan->reflog, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	g_autoptr(GString) added = g_string_new(NULL);
-
-	if (lseek(log, last->reflog_size, SEEK_SET) >= 0)
-		read_some(log, added, REFLOG_TAIL);
-	return g_regex_match_simple("\t(commit|rebase|cherry-pick|revert|am|.*: Merge made)",
-	                            added->str, G_REGEX_RAW, 0) ||
-	       g_regex_match_simple("\\bgit( +-\\S+( +[^- ]\\S*)?)* +(commit|tag +-[am])\\b",
-	                            command ?: "", G_REGEX_RAW, 0);
-}
-
-void differences_note(struct differences *last, const struct jail *jail, const char *command,
-                      bool failed, GPtrArray *notes)
+void differences_note(struct differences *last, const struct jail *jail, const Policy *policy,
+                      const char *command, bool failed, GPtrArray *notes)
 {
 	g_autoptr(GPtrArray) changed = g_ptr_array_new_null_terminated(1, g_free, true);
 
@@ -152,9 +128,5 @@ void differences_note(struct differences *last, const struct jail *jail, const c
 			notes,
 			g_strdup(
 				"A worktree in the jail's temporary folder ends with the conversation. Commit its work and `git worktree remove` it, or it keeps its branch from the user."));
-	if (jail->plan->signs_commits && may_have_committed(last, jail->plan, command))
-		g_ptr_array_add(
-			notes,
-			g_strdup(
-				"The user signs commits, but the jail has no key, so those made here are not signed. Tell the user."));
+	git_note_commits(jail, policy, last->git_log_size, command, notes);
 }

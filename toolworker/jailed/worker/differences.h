@@ -1,12 +1,13 @@
 /* What a command did that would have ended otherwise outside, though nothing failed. */
 #pragma once
 
+#include "policy/policy.h"
 #include "toolworker/shared/jail.h"
 
 /* How things stood after the last command. */
 struct differences {
 	GHashTable *names; /* the time of each in the folders that only look like the host's */
-	off_t reflog_size;
+	off_t git_log_size;
 	struct timespec began;
 	int64_t ended; /* by the monotonic clock */
 	bool failed;
@@ -15,5 +16,5 @@ struct differences {
 /* Before each command. */
 void differences_look(struct differences *last, const struct jail *jail);
 /* After it. Adds sentences to `notes`. `command` may be null. */
-void differences_note(struct differences *last, const struct jail *jail, const char *command,
-                      bool failed, GPtrArray *notes);
+void differences_note(struct differences *last, const struct jail *jail, const Policy *policy,
+                      const char *command, bool failed, GPtrArray *notes);

@@ -1,20 +1,13 @@
 #include "toolworker/jailed/worker/stand_in.h"
 
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
+#include <fcntl.h>
 
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
-#include "policy/kernel/landlock.h"
-#include "policy/kernel/syscalls.h"
+#include "toolworker/jailed/worker/git.h"
 #include "toolworker/jailed/worker/masks.h"
 #include "toolworker/shared/home.h"
-
-enum {
-	GIT_PATIENCE_SECONDS = 2
-};
 
 bool stand_in_place(const struct jail *jail, const char *path, GError **error)
 {
@@ -28,46 +21,18 @@ bool stand_in_place(const struct jail *jail, const char *path, GError **error)
 /* Null if it is longer than a stand-in may be. */
 static GString *read_text(int fd)
 {
-	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GString) text = read_up_to(fd, LONGEST_STAND_IN + 1);
 
-	return lseek(fd, 0, SEEK_SET) == 0 && read_some(fd, text, LONGEST_STAND_IN + 1) >= 0 &&
-	                       text->len <= LONGEST_STAND_IN
-	               ? g_steal_pointer(&text)
-	               : NULL;
-}
-
-/* No call is on record for this, and a tool may have set up the repository. So git can write
- * nothing. */
-G_NORETURN static void become_git(const Plan *plan, const char *path, int output)
-{
-	g_autofree char *folder = g_path_get_dirname(path),
-			*object = g_strconcat(":.", strrchr(path, '/'), NULL);
-	const char *const *argv = WORDS("git", "-C", folder, "-c", "safe.directory=*", "-c",
-	                                "core.fsmonitor=", "cat-file", "blob", object);
-	int ruleset;
-
-	alarm(GIT_PATIENCE_SECONDS);
-	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ LONGEST_STAND_IN + 1, LONGEST_STAND_IN + 1 });
-	if (dup2(output, STDOUT_FILENO) >= 0 && dup2(STDIN_FILENO, STDERR_FILENO) >= 0 &&
-	    close_range(3, ~0U, 0) == 0 && landlock_begin(true, &ruleset, NULL) &&
-	    landlock_grant(ruleset, "/", GRANT_READ | GRANT_RUN, NULL) &&
-	    landlock_grant(ruleset, "/dev/null", GRANT_DEVICE, NULL) &&
-	    landlock_enforce(ruleset, NULL) && syscalls_withdraw_for_commands(NULL))
-		execve(plan->git, (char **)argv,
-		       (char **)WORDS("GIT_CONFIG_NOSYSTEM=1", "GIT_NO_LAZY_FETCH=1"));
-	_exit(EXIT_FAILED);
+	return text && text->len <= LONGEST_STAND_IN ? g_steal_pointer(&text) : NULL;
 }
 
 /* As the index has it; null if it is not there. */
 static GString *tracked_text(const Plan *plan, const char *path)
 {
-	auto_fd int output = memfd_create("tracked", MFD_CLOEXEC);
-	pid_t git = plan->git && output >= 0 ? fork() : -1;
-	int status;
+	g_autofree char *folder = g_path_get_dirname(path),
+			*object = g_strconcat(":.", strrchr(path, '/'), NULL);
 
-	if (git == 0)
-		become_git(plan, path, output);
-	return git > 0 && waitpid(git, &status, 0) == git && status == 0 ? read_text(output) : NULL;
+	return git_ask(plan, folder, WORDS("cat-file", "blob", object), LONGEST_STAND_IN);
 }
 
 static GString *example_text(const char *path)

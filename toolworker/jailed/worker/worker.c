@@ -72,7 +72,8 @@ static void on_result(void *owner, json_t *id, const struct tool *tool, json_t *
 
 	secrets_end_call(worker->secrets, tool, failed, notes);
 	if (tool->runs == RUNS_COMMANDS)
-		differences_note(&worker->differences, worker->jail, command, failed, notes);
+		differences_note(&worker->differences, worker->jail, worker->settings->policy,
+		                 command, failed, notes);
 	hints_add(worker->jail, tool, command, notes, result);
 	if (!tool->read_only && --worker->writers == 0 && runners_lingering(worker->runners) > 0)
 		freeze_apply(worker->jail, worker->monitor);
