@@ -40,6 +40,9 @@ foreach(source ${tests})
 	set_tests_properties(${folder}/${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
+# The longest start first, or a first run ends with one of them alone.
+set_tests_properties(toolworker/workflows toolworker/workloads toolworker/undo_generated
+	PROPERTIES COST 100)
 add_dependencies(toolworker_boundary odd_toolworker)
 
 add_executable(check_promises releases/check_promises.c) # releases/run starts it

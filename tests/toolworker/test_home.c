@@ -92,6 +92,18 @@ static void what_the_user_adds_to_a_cache_later_is_never_hidden(void **state)
 	                    "jails\nrebuilt\n");
 }
 
+static void what_a_jail_deletes_from_the_users_cache_is_back_next_time(void **state)
+{
+	need_namespaces();
+	put_file(*state, JAR, "jar\n");
+	put_file(*state, "../home/.m2/repository/org/lib.jar", "lib\n");
+	if (strstr(agentctl(*state, "doctor").out, "no overlay"))
+		skip_because("this machine cannot put an overlay on the scratch folder");
+	kept(*state, "cd ~/.m2/repository; rm -r old.jar org; mkdir org; echo own >org/own.jar");
+	assert_string_equal(kept(*state, "cd ~/.m2/repository; cat old.jar org/*"),
+	                    "jar\nlib\nown\n");
+}
+
 static void an_env_file_that_a_file_tool_wrote_is_no_secret_until_the_user_changes_it(void **state)
 {
 	need_namespaces();
@@ -205,6 +217,7 @@ int main(void)
 		scratch_test(the_home_lasts_apart_from_the_users_and_from_other_workspaces),
 		scratch_test(doctor_gives_its_size_and_reset_home_empties_it),
 		scratch_test(two_conversations_at_once_each_add_to_a_cache_of_their_own),
+		scratch_test(what_a_jail_deletes_from_the_users_cache_is_back_next_time),
 		scratch_test(what_the_user_adds_to_a_cache_later_is_never_hidden),
 		scratch_test(
 			an_env_file_that_a_file_tool_wrote_is_no_secret_until_the_user_changes_it),

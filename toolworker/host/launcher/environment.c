@@ -25,9 +25,9 @@ static const char needed[] =
 
 /* The variables that reach the jail, unless one holds a login. Case does not count. */
 static const char preferences[] =
-	"TZ TZDIR LANG LC_* EMAIL GIT_AUTHOR_* GIT_COMMITTER_* SOURCE_DATE_EPOCH "
+	"TZ TZDIR LANG LC_* EMAIL GIT_AUTHOR_* GIT_COMMITTER_* SOURCE_DATE_EPOCH CI SKIP HUSKY "
 	"CC CXX AR *FLAGS CMAKE_* CCACHE_* PKG_CONFIG* "
-	"GO[!O]* GOOS CGO_* CARGO_* RUST* PYTHON* PIP_* UV_* POETRY_* PYENV_* CONDA_* "
+	"GO[!O]* GOOS CGO_* CARGO_* RUST* PYTHON* PYTEST_* PIP_* UV_* POETRY_* PYENV_* CONDA_* "
 	"NODE_* NPM_CONFIG_* YARN_* PNPM_* COREPACK_* NVM_* FNM_* VOLTA_* MISE_* ASDF_* "
 	"*JAVA_* MAVEN_* GRADLE_* SDKMAN_* RBENV_* DOTNET_* HOMEBREW_* XDG_CACHE_HOME";
 /* So do these, and the jail shows what they name. */
@@ -36,13 +36,13 @@ static const char certificates[] =
 static const char installations[] =
 	"JAVA_HOME M2_HOME MAVEN_HOME GRADLE_HOME ANDROID_HOME GOROOT RUSTUP_HOME VIRTUAL_ENV CONDA_PREFIX "
 	"PYENV_ROOT RBENV_ROOT DOTNET_ROOT NVM_DIR FNM_DIR VOLTA_HOME PNPM_HOME *_DATA_DIR PIP_FIND_LINKS "
-	"LD_LIBRARY_PATH LIBRARY_PATH CPATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH PYTHONPATH NODE_PATH TZDIR LOCALE_ARCHIVE";
+	"LD_LIBRARY_PATH LIBRARY_PATH CPATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH PYTHONPATH NODE_PATH CLASSPATH TZDIR LOCALE_ARCHIVE";
 /* What these name is copied into the jail's home instead. */
 static const char settings_files[] = "PIP_CONFIG_FILE UV_CONFIG_FILE NPM_CONFIG_*CONFIG GOENV";
-/* These describe a login session, and nobody would miss them. */
+/* These describe a login session, or the jail has its own, and nobody would miss them. */
 static const char sessions[] =
 	"_ *PWD SHLVL PS[0-9] HIST* LS_COLORS LESS* *TERM* TMUX* *DISPLAY XDG_* DBUS_* SSH_* SUDO_* MAIL "
-	"HOSTNAME LISTEN_* SYSTEMD_* *_DIRECTORY";
+	"HOME TMPDIR HOSTNAME LISTEN_* SYSTEMD_* *_DIRECTORY";
 
 static bool is_among(const char *patterns, const char *name)
 {

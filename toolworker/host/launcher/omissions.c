@@ -19,7 +19,7 @@ static const struct {
 	  "node npm npx pnpm yarn" },
 	{ "{pyproject.toml,uv.toml,.python-version,{.,}ruff.toml}", "uv python ruff" },
 	{ "{pom.xml,.mvn,settings.gradle{,.kts}}", "mvn gradle gradlew" },
-	{ "{.editorconfig,.prettierrc*,.clang-format}", "prettier clang-format" },
+	{ "{.editorconfig,.prettierrc*,.clang-format}", "prettier npm pnpm yarn clang-format" },
 };
 
 static void tell_of_settings_in(Plan *plan, const char *folder)

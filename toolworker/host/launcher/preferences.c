@@ -47,6 +47,12 @@ static const struct {
 	{ ".rustfmt.toml" },
 	{ ".config/ruff/ruff.toml" },
 	{ ".config/black" },
+	{ ".config/pylintrc" },
+	{ ".pylintrc" },
+	{ ".isort.cfg" },
+	{ ".golangci.yml" },
+	{ ".prettierrc" },
+	{ ".prettierrc.json" },
 	{ ".editorconfig" },
 	{ ".clang-format" },
 };

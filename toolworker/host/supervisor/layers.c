@@ -36,11 +36,14 @@ static void drop_outdated_in(int upper, int lower)
 		auto_fd int above = open_folder(upper, name);
 		auto_fd int below = open_folder(lower, name);
 
-		if (above >= 0 && below >= 0 &&
-		    fgetxattr(above, "user.overlay.opaque", NULL, 0) < 0)
+		/* What a jail has deleted comes back: these two marks are how an overlay hides it.
+		 */
+		if (above >= 0 && below >= 0) {
+			fremovexattr(above, "user.overlay.opaque");
 			drop_outdated_in(above, below);
-		else if (is_later(&users.st_ctim, &ours.st_ctim))
+		} else if (S_ISCHR(ours.st_mode) || is_later(&users.st_ctim, &ours.st_ctim)) {
 			remove_tree(upper, name);
+		}
 	}
 }
 
