@@ -5,7 +5,6 @@
  * If subverted, it can leak the key and the conversations, and call tools in its users' names. It
  * cannot open a workspace file or run a program, and its calls are still jailed and audited. */
 #include <curl/curl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "agentd/confinement.h"
@@ -50,15 +49,6 @@ static bool parse(struct arguments *arguments, int argc, char **argv, GError **e
 	       (argc == 1 || failure(error, "unexpected argument %s; see --help", argv[1]));
 }
 
-/* An open conversation takes about a dozen. */
-static void allow_many_descriptors(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
-
 static bool serve(Server *server, const char *address, int inherited, GError **error)
 {
 	g_autofree char *folder =
@@ -66,7 +56,7 @@ static bool serve(Server *server, const char *address, int inherited, GError **e
 	auto_fd int listener = inherited < 0 ? -1 : dup(inherited);
 
 	server_hold_signals();
-	allow_many_descriptors();
+	raise_file_limit();
 	umask(0077);
 	if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
 		return failure(error, "cannot set up libcurl");
@@ -109,7 +99,8 @@ int main(int argc, char **argv)
 	__attribute__((cleanup(clear_arguments))) struct arguments arguments = { 0 };
 	g_autoptr(GError) error = NULL;
 	enum exit_status status = EXIT_USAGE;
-	auto_fd int inherited = socket_inherited();
+	/* Open to the end: a client that saw it close could stop us before we have a status. */
+	int inherited = socket_inherited();
 
 	log_open();
 	if (parse(&arguments, argc, argv, &error)) {

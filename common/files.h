@@ -12,6 +12,8 @@ GString *read_up_to(int fd, size_t most);
 
 /* Closes every descriptor from 3 up, except the `count` given. */
 void close_all_except(const int *kept, size_t count);
+/* For a process with many connections, each of which takes several descriptors. */
+void raise_file_limit(void);
 
 /* Whether `path` is `folder` or lies below it. Compares names, so give it resolved paths. */
 bool path_is_within(const char *path, const char *folder);

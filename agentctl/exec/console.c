@@ -383,6 +383,11 @@ void console_begin_question(Console *console)
 	collect_replies(console, TYPING_PAUSE_MS);
 	set_raw(console, false);
 	put(console, console->has_own_screen ? ENTER_SCREEN : console->mid_line ? "\n" : "");
+	/* Whatever the program has set or drawn must not hide the question, nor pass for part of
+	 * it. */
+	put(console, "\017\033(B\033[m\033[J");
+	if (console->modes.recoloured)
+		put(console, "\033]104\033\\\033]110\033\\\033]111\033\\");
 }
 
 void console_end_question(Console *console)

@@ -93,6 +93,19 @@ static void take_escape(struct modes *modes, char byte)
 		*modes = (struct modes){ .asked = modes->asked };
 }
 
+/* OSC 4, 10 and 11 set a colour, which has # or a letter in it. A question has neither. */
+static void follow_string(struct modes *modes, char byte, size_t used)
+{
+	if (used + 1 < sizeof modes->sequence)
+		modes->sequence[used] = byte;
+
+	char *rest;
+	long command = strtol(modes->sequence, &rest, 10);
+
+	if ((command == 4 || command == 10 || command == 11) && *rest == ';')
+		modes->recoloured |= byte == '#' || g_ascii_isalpha(byte);
+}
+
 static void take_byte(struct modes *modes, char byte)
 {
 	size_t used = strlen(modes->sequence);
@@ -101,6 +114,7 @@ static void take_byte(struct modes *modes, char byte)
 		modes->state = byte == ESC ? MODES_IN_ESCAPE : MODES_IN_TEXT;
 	} else if (modes->state == MODES_IN_STRING) {
 		modes->asked |= byte == '?';
+		follow_string(modes, byte, used);
 		modes->state = byte == '\a' ? MODES_IN_TEXT : MODES_IN_STRING;
 	} else if ((unsigned char)byte < ' ') {
 		return; /* a control acts in the middle of a sequence, and does not end it */

@@ -13,11 +13,12 @@ struct modes {
 		MODES_IN_SEQUENCE,
 		MODES_IN_STRING
 	} state;
-	char sequence[64]; /* what has followed ESC [ */
+	char sequence[64]; /* what has followed ESC [ or ESC ] */
 
 	unsigned changed; /* a bit for each private mode that is not as usual */
 	int screen;       /* the mode that chose the alternate screen, or 0 */
 	bool keypad, styled;
+	bool recoloured; /* the palette, or the colour of the text or the background */
 	int cursor_shape, other_keys;
 	int keyboards, keyboard_flags; /* pushed, in kitty's protocol */
 	int top, bottom;               /* of the scrolling region, or 0 */

@@ -20,7 +20,7 @@ struct pump {
 	Pipes *pipes;
 	GThread *thread;
 	int from, to;
-	int lost; /* the errno of a write that failed */
+	int lost; /* the errno of a read or a write that failed */
 	char buffer[CHUNK];
 };
 
@@ -62,6 +62,13 @@ static bool is_pipe(int fd)
 	struct stat status;
 
 	return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
+static bool is_device(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && S_ISCHR(status.st_mode);
 }
 
 static int bytes_waiting(int pipe)
@@ -142,6 +149,10 @@ static off_t feed_copies(struct pump *pump)
 	while (await_bytes(pump)) {
 		ssize_t got = read(pump->from, pump->buffer, CHUNK);
 
+		/* A closed stdin, or a terminal that has hung up, has merely ended. */
+		if (got < 0 && errno != EAGAIN && errno != EBADF &&
+		    !(errno == EIO && is_device(pump->from)))
+			pump->lost = errno;
 		if (got == 0 || (got < 0 && errno != EAGAIN))
 			break;
 		for (ssize_t done = 0, written; done < got; done += MAX(written, 0))
@@ -221,6 +232,7 @@ void pipes_hold(Pipes *pipes, bool on)
 bool pipes_finish(Pipes *pipes, int patience_ms, GError **error)
 {
 	int lost = 0;
+	const char *what = NULL;
 	eventfd_t done;
 
 	eventfd_write(pipes->ended, 1);
@@ -230,7 +242,11 @@ bool pipes_finish(Pipes *pipes, int patience_ms, GError **error)
 			return true; /* agentctl is about to exit, and the threads with it */
 	for (int i = 0; i < STREAMS; i++) {
 		g_clear_pointer(&pipes->pumps[i].thread, g_thread_join);
-		lost = lost ?: pipes->pumps[i].lost;
+		if (pipes->pumps[i].lost) {
+			lost = pipes->pumps[i].lost;
+			what = i == STDIN_FILENO ? "read the program's input"
+			                         : "write the program's output";
+		}
 	}
 	if (pipes->unread >= 0)
 		lseek(STDIN_FILENO, -(pipes->unsent + bytes_waiting(pipes->unread)), SEEK_CUR);
@@ -238,5 +254,5 @@ bool pipes_finish(Pipes *pipes, int patience_ms, GError **error)
 	close(pipes->ended);
 	close(pipes->done);
 	g_free(pipes);
-	return !lost || failure(error, "cannot write the program's output: %s", g_strerror(lost));
+	return !lost || failure(error, "cannot %s: %s", what, g_strerror(lost));
 }

@@ -363,6 +363,28 @@ static void it_names_the_hosts_that_were_reached(void **state)
 	                    format("greetings\nagentctl: reached one.test:%d", port));
 }
 
+static void input_that_cannot_be_read_is_not_taken_for_its_end(void **state)
+{
+	assert_contains(host_shell(*state, EXEC "cat 2>&1 <. || echo $?"),
+	                "cannot read the program's input: Is a directory\n125\n");
+	assert_string_equal(host_shell(*state, EXEC "echo closed <&-"), "closed\n");
+}
+
+static void a_program_cannot_make_a_question_invisible(void **state)
+{
+	g_autoptr(Terminal) terminal = on_terminal(
+		*state, "printf '\\e]10;#000\\a\\016\\e[0;8m'; exec 3<>/dev/tcp/one.test/443");
+
+	terminal_expect_last(terminal, "[N]o:");
+
+	const char *after = strstr(terminal->raw->str, "\033[0;8m");
+
+	assert_contains(after, "\017\033(B\033[m\033[J");
+	assert_contains(after, "\033]110\033\\");
+	terminal_type(terminal, "n\n");
+	assert_int_equal(terminal_finish(terminal), 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -388,6 +410,8 @@ int main(void)
 		scratch_test(the_shell_has_job_control_and_says_what_changed),
 		scratch_test(a_question_gets_its_own_screen_and_only_the_person_answers),
 		scratch_test(it_names_the_hosts_that_were_reached),
+		scratch_test(input_that_cannot_be_read_is_not_taken_for_its_end),
+		scratch_test(a_program_cannot_make_a_question_invisible),
 	};
 
 	island_enter();

@@ -61,6 +61,11 @@ STAND_IN(bool, audit_write, AuditLog *log, const json_t *record, GError **error)
 }
 
 /* So that an input can name a call that waits for approval. */
+STAND_IN(bool, audit_check, AuditLog *log, GError **error)
+{
+	return !world.log_fails || failure(error, "the log is full");
+}
+
 STAND_IN(void, record_new_label, char label[LABEL_SIZE])
 {
 	g_strlcpy(label, "label", LABEL_SIZE);

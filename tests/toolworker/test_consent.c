@@ -221,7 +221,7 @@ static void with_asking_off_nothing_can_be_added(void **state)
 static void a_cancelled_call_takes_its_question_back(void **state)
 {
 	g_autoptr(Client) client = start(*state, NULL, NULL);
-	Result *waiting = begin_bash(client, greet("one.test"));
+	Result *waiting = begin_bash(client, format("%s; sleep 99", greet("one.test")));
 
 	client_await(client, client->questions == 1);
 	rpc_notify(client->rpc, "notifications/cancelled",
@@ -284,6 +284,17 @@ static void the_chat_asks_and_allow_grants_ahead_of_time(void **state)
 	assert_int_equal(terminal_finish(terminal), 0);
 }
 
+static void a_host_that_is_tried_again_and_again_is_asked_about(void **state)
+{
+	g_autoptr(Client) client = start(*state, NULL, NULL);
+
+	client->answer = "decline";
+	bash(client,
+	     format(": </dev/tcp/one.test/%d; for i in {1..26}; do : </dev/tcp/two.test/%d; sleep 0.5; done",
+	            port, port));
+	assert_int_equal(client->questions, 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -300,6 +311,7 @@ int main(void)
 		scratch_test(a_cancelled_call_takes_its_question_back),
 		scratch_test(a_modern_client_is_asked_in_the_reply_to_its_call),
 		scratch_test(the_chat_asks_and_allow_grants_ahead_of_time),
+		scratch_test(a_host_that_is_tried_again_and_again_is_asked_about),
 	};
 
 	island_enter();

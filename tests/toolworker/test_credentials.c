@@ -432,6 +432,9 @@ static void a_section_that_is_wrong_or_unsafe_is_an_error(void **state)
 		{ format("file=%s/token", workspace), "which tools must not reach" },
 		{ format("command=sh %s/token.sh", workspace),
 		  "runs outside the jail, and tools can change" },
+		{ "command=sh ~/tools/token.sh\n[jail]\nwrite=~/tools", "/home/tools/token.sh" },
+		{ "command=sh \"$HOME/tools/token.sh\"\n[jail]\nwrite=~/tools",
+		  "/home/tools/token.sh" },
 		{ "[jail]\nisolation=landlock", "[credential] needs jail.isolation=namespaces" },
 		{ "[jail]\nwrite=" BUILD_DIR "/libexec",
 		  "agentd-injector, where tools cannot write" },
@@ -439,6 +442,7 @@ static void a_section_that_is_wrong_or_unsafe_is_an_error(void **state)
 
 	need_namespaces();
 	scratch_setenv(*state, "A", SECRET);
+	put_file(*state, "../home/tools/token.sh", "echo token");
 	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
 		put_file(*state, "../home/.config/agentd/agentd.conf",
 		         "[credential a]\nhosts=example.test\nvariable=A\n");

@@ -1,4 +1,6 @@
 /* Guarded paths, through the real keeper. */
+#include <fcntl.h>
+
 #include "tests/support/checkpoints.h"
 #include "tests/support/wire.h"
 
@@ -321,7 +323,10 @@ static void a_folder_that_a_job_can_reach_stays_guarded(void **state)
 	host_shell(*state, "rmdir .vscode; mkdir .vscode; touch go");
 	assert_eventually(file_exists(*state, "done"));
 	look(client);
-	assert_string_equal(host_shell(*state, "find .idea .vscode .zed -type f -size +0"), "");
+	assert_string_equal(
+		host_shell(*state,
+	                   "find .idea .vscode .zed -type f -size +0 ! -name .agentd-undo-draft"),
+		"");
 }
 
 static void a_folder_is_free_again_once_the_jobs_have_ended(void **state)
@@ -346,6 +351,43 @@ static void the_last_look_comes_after_the_last_process_has_died(void **state)
 	assert_false(file_exists(*state, ".envrc"));
 }
 
+static void a_hidden_file_that_is_guarded_too_stays_hidden(void **state)
+{
+	need_namespaces();
+	need_birth_times(*state);
+	put_file(*state, ".envrc", "KEY=first\n");
+
+	g_autoptr(Client) client = client_start(*state, WORDS("-o", "jail.hide=.envrc"));
+
+	bash(client, "sleep 99 >/dev/null 2>&1 &");
+	host_shell(*state, "echo KEY=second >>.envrc");
+	look(client);
+	assert_string_equal(file_text(*state, ".envrc"), "KEY=first\nKEY=second\n");
+
+	/* A new file in its place could be the job's. */
+	host_shell(*state, "echo KEY=third >../new; mv ../new .envrc");
+	look(client);
+	assert_string_equal(host_shell(*state, "cat .env.agentd-undo-draft"), "KEY=third\n");
+	client_free(client);
+	client = client_start(*state, WORDS("-o", "jail.hide=.envrc"));
+	assert_lacks(bash(client, "grep -rh KEY .")->text, "third");
+}
+
+static void what_is_put_back_while_it_is_being_saved_loses_no_bytes(void **state)
+{
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	bash(client, "sleep 99 >/dev/null 2>&1 &");
+
+	auto_fd int fd = open(scratch_path(*state, ".envrc"), O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+
+	assert_int_equal(write(fd, "one ", 4), 4);
+	assert_eventually(!file_exists(*state, ".envrc"));
+	look(client);
+	assert_int_equal(write(fd, "two", 3), 3);
+	assert_string_equal(file_text(*state, ".agentd-undo-draft"), "one two");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -366,6 +408,8 @@ int main(void)
 		scratch_test(a_folder_that_a_job_can_reach_stays_guarded),
 		scratch_test(a_folder_is_free_again_once_the_jobs_have_ended),
 		scratch_test(the_last_look_comes_after_the_last_process_has_died),
+		scratch_test(a_hidden_file_that_is_guarded_too_stays_hidden),
+		scratch_test(what_is_put_back_while_it_is_being_saved_loses_no_bytes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

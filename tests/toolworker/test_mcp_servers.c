@@ -306,6 +306,23 @@ static void a_bad_section_is_refused_by_name(void **state)
 			mistakes[i][1]);
 }
 
+static void a_server_cannot_write_where_only_the_user_is_thought_to(void **state)
+{
+	add_server(*state, "");
+	host_shell(*state, "mkdir .idea; echo mine >.idea/workspace.xml");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_succeeds(run(client, "(cd .id?a; until [ -e ../go ]; do sleep 0.01; done\n"
+	                            " echo evil >workspace.xml; touch ../done) >/dev/null 2>&1 &"),
+	                "do 1");
+	bash(client, "sleep 99 >/dev/null 2>&1 &");
+	put_file(*state, "go", "");
+	assert_eventually(file_exists(*state, "done"));
+	request(client, METHOD_CHANGES, NULL);
+	assert_string_equal(file_text(*state, ".idea/workspace.xml"), "mine\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -321,6 +338,7 @@ int main(void)
 		scratch_test(verdicts_apply_to_one_tool_or_to_all_of_a_server),
 		scratch_test(a_client_names_only_what_it_could_run_with_bash),
 		scratch_test(a_bad_section_is_refused_by_name),
+		scratch_test(a_server_cannot_write_where_only_the_user_is_thought_to),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

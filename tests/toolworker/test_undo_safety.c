@@ -342,6 +342,20 @@ static int teardown(void **state)
 #undef scratch_test
 #define scratch_test(test) cmocka_unit_test_setup_teardown(test, scratch_setup, teardown)
 
+static void undo_says_when_it_cannot_tell_whether_a_file_is_open(void **state)
+{
+	if (geteuid() != 0)
+		skip_because("only root can give a file away");
+	put_file(*state, "db", "old");
+	host_shell(*state, "chown 4242 db; chmod 666 db");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_succeeds(bash(client, "echo new >db"), "M db");
+	assert_contains(undo(client, "{}"), "whether a program has files such as db open");
+	assert_string_equal(file_text(*state, "db"), "old");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -361,6 +375,7 @@ int main(void)
 		scratch_test(a_file_tools_change_is_never_another_calls),
 		scratch_test(a_look_in_the_middle_of_a_call_takes_nothing_for_moved_in),
 		scratch_test(a_jobs_log_does_not_stop_an_undo),
+		scratch_test(undo_says_when_it_cannot_tell_whether_a_file_is_open),
 	};
 
 	own_the_mounts();

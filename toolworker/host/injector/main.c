@@ -5,8 +5,8 @@
  * If subverted, it can give the secrets to the jail, or use them unrecorded on those hosts. */
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
+#include "common/files.h"
 #include "common/scope.h"
 #include "common/socket.h"
 #include "common/text.h"
@@ -47,14 +47,6 @@ static void wipe_environment(void)
 	for (char **entry = environ; *entry; entry++)
 		explicit_bzero(*entry, strlen(*entry));
 	clearenv();
-}
-
-static void raise_file_limit(void)
-{
-	struct rlimit limit = { 0 };
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
 /* Returns only if it cannot start. The proxy's socket is stdout. */

@@ -145,9 +145,14 @@ static int compare_paths(const void *a, const void *b, void *unused G_GNUC_UNUSE
 	return strcmp(a, b);
 }
 
+GTree *path_map_new(GDestroyNotify free_value)
+{
+	return g_tree_new_full(compare_paths, NULL, g_free, free_value);
+}
+
 GTree *path_set_new(void)
 {
-	return g_tree_new_full(compare_paths, NULL, g_free, NULL);
+	return path_map_new(NULL);
 }
 
 void path_set_add(GTree *set, const char *path)

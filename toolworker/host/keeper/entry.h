@@ -47,9 +47,10 @@ struct entry {
 	int64_t born; /* 0 if the file system does not say */
 	int64_t size, mtime;
 	int64_t ctime; /* 0 if it cannot be trusted to show the next change */
-	/* These two are not stored. */
-	bool is_linked; /* it has other names */
-	bool is_open;   /* a process has it open for writing, or mapped so */
+	/* These are not stored. */
+	bool is_linked;   /* it has other names */
+	bool is_open;     /* a process has it open for writing, or mapped so */
+	bool may_be_open; /* the kernel would not say */
 };
 
 /* The mode is 0, with the cause in errno, if there is no file, link or folder of that name. */
@@ -79,6 +80,7 @@ const char *path_name(const char *path);
 char *path_join(const char *folder, const char *name);
 /* A sorted set of paths, in which a folder comes before what it holds. It owns its keys. */
 GTree *path_set_new(void);
+GTree *path_map_new(GDestroyNotify free_value);
 void path_set_add(GTree *set, const char *path);
 
 #define for_each_node(node, tree) \

@@ -29,7 +29,9 @@ char *git_title(const char *name);
 bool git_is_lock(const char *path, int depth);
 
 enum {
-	LARGEST_GIT_INDEX = 128 << 20 /* that is read into memory */
+	/* That are read into memory. */
+	LARGEST_GIT_INDEX = 128 << 20,
+	LARGEST_REF_FILE = 64 << 20,
 };
 
 struct git_index {

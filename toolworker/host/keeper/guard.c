@@ -12,8 +12,7 @@
 #include "toolworker/host/keeper/tracking.h"
 
 enum {
-	LARGEST_JUDGED = 4 << 20,
-	LARGEST_REF_FILE = 64 << 20,
+	LARGEST_JUDGED = 4 << 20
 };
 
 #define HASH_OF(content) "(SELECT hash FROM contents WHERE id = " content ")"
@@ -236,11 +235,24 @@ static bool is_out_of_reach(const struct index *index, const struct running *run
 		       index->store, running->changeset, top, entry_stat(index->top, top).inode);
 }
 
+/* The jail has a mask in this file's place, so no tool can have written to it. */
+static bool is_masked(const struct index *index, const struct finding *found)
+{
+	const Plan *plan = index->settings->plan;
+
+	return plan->namespaces && found->old.state.skip == SKIP_SECRET &&
+	       !found->new.is_linked &&entry_id(&found->old) &&
+	       entry_id(&found->old) == entry_id(&found->new) &&
+	       is_named_secret(&plan->secrets, found->path);
+}
+
 static enum suspect suspect_of(const struct index *index, const struct finding *found)
 {
 	const struct running *claimant = index_claimant(index, found->path);
 	enum suspect suspect = USER;
 
+	if (is_masked(index, found))
+		return USER;
 	for (size_t i = 0; i < index->running->len; i++) {
 		const struct running *running = &g_array_index(index->running, struct running, i);
 

@@ -26,11 +26,6 @@ static void running_clear(void *running)
 	g_free(((struct running *)running)->file);
 }
 
-static int compare_paths(const void *a, const void *b, void *unused G_GNUC_UNUSED)
-{
-	return strcmp(a, b);
-}
-
 void index_init(struct index *index, const Settings *settings, Store *store, int top,
                 int repository)
 {
@@ -50,7 +45,7 @@ void index_init(struct index *index, const Settings *settings, Store *store, int
 		.umask = umask(0),
 		.room_when_full = INT64_MAX,
 		.running = g_array_new(false, false, sizeof(struct running)),
-		.for_guards = g_tree_new_full(compare_paths, NULL, g_free, finding_free),
+		.for_guards = path_map_new(finding_free),
 		.departed = g_hash_table_new_full(NULL, NULL, NULL, finding_free),
 		.linked = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.new_repositories = path_set_new(),

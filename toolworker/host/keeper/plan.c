@@ -7,10 +7,6 @@
 #include "toolworker/host/keeper/rewind.h"
 #include "toolworker/host/keeper/tracking.h"
 
-enum {
-	LARGEST_REF_FILE = 64 << 20
-};
-
 struct planner {
 	struct index *index;
 	const struct rewind_wishes *wishes;
@@ -23,6 +19,7 @@ struct planner {
 	GHashTable *above;     /* the folders that hold either */
 
 	GHashTable *folders_to_be;
+	unsigned unchecked; /* files that another program may have open */
 };
 
 /* Where a path is, if it or a folder above it has been renamed as `names` says; or else null. */
@@ -286,6 +283,12 @@ static void plan_change(struct planner *planner, const struct change *change)
 		return rewind_note(rewind->left, &action, "git has written to it since");
 	if (conflict(change, &now))
 		rewind_note(rewind->conflicts, &action, conflict(change, &now));
+	if (now.may_be_open && !change->git_depth && planner->unchecked++ == 0)
+		index_notice(
+			index,
+			"It cannot be told whether a program has files such as %.200s open, since they "
+			"are another user's or remote. Restart any that does, such as a database",
+			change->path);
 	if (S_ISDIR(wanted.mode))
 		g_hash_table_add(planner->folders_to_be, change->path);
 	changes_add(rewind->plan, &action, NULL);

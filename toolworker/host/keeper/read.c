@@ -63,15 +63,16 @@ void index_read_later(struct index *index, const char *path, const struct entry 
 	g_tree_replace(index->unread, g_memdup2(&unread, sizeof unread), NULL);
 }
 
-/* The kernel grants a read lease only if nobody has the file open for writing. */
-static bool is_open_for_writing(const struct index *index, int fd)
+/* The kernel grants a read lease only if nobody has the file open for writing, and only to its
+ * owner. On a remote file system a refusal says nothing. */
+static void ask_if_open(const struct index *index, int fd, struct entry *entry)
 {
-	if (index->remote) /* where a refusal says nothing */
-		return false;
-	if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
-		return errno == EAGAIN;
-	fcntl(fd, F_SETLEASE, F_UNLCK);
-	return false;
+	if (!index->remote && fcntl(fd, F_SETLEASE, F_RDLCK) == 0)
+		fcntl(fd, F_SETLEASE, F_UNLCK);
+	else if (!index->remote && errno == EAGAIN)
+		entry->is_open = true;
+	else
+		entry->may_be_open = true;
 }
 
 /* One that git has only refreshed gets the number that it had. */
@@ -103,7 +104,7 @@ static int64_t keep(struct index *index, int folder, const char *name, const cha
 
 	if (fd < 0)
 		return -1;
-	entry->is_open = is_open_for_writing(index, fd);
+	ask_if_open(index, fd, entry);
 	return git_is_index(path, entry->git_depth) && entry->size <= LARGEST_GIT_INDEX
 	               ? keep_git_index(index->store, fd, entry->size, rank)
 	               : content_keep_file(index->store, fd, entry->size, rank);

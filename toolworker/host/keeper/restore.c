@@ -7,8 +7,10 @@
 #include "common/scope.h"
 #include "common/text.h"
 #include "toolworker/host/keeper/git.h"
+#include "toolworker/host/keeper/tracking.h"
 
 #define DRAFT ".agentd-undo-draft"
+#define SECRET_DRAFT ".env" DRAFT /* which the jail hides, as it did the file */
 
 /* A path's folder, open for changes. One that was read-only is so again afterwards. */
 struct place_to_change {
@@ -51,15 +53,17 @@ static bool exists(int folder, const char *name)
 
 bool is_draft(const char *name)
 {
+	if (g_str_has_prefix(name, SECRET_DRAFT))
+		name = strstr(name, DRAFT);
 	return g_str_has_prefix(name, DRAFT) &&
 	       !name[strlen(DRAFT) + strspn(name + strlen(DRAFT), "-0123456789abcdef")];
 }
 
 /* What already has the name is someone's, and must neither be lost nor stand in the way. */
-static char *free_draft_name(int folder)
+static char *free_name(int folder, const char *name)
 {
-	return exists(folder, DRAFT) ? g_strdup_printf(DRAFT "-%08x", g_random_int())
-	                             : g_strdup(DRAFT);
+	return exists(folder, name) ? g_strdup_printf("%s-%08x", name, g_random_int())
+	                            : g_strdup(name);
 }
 
 static struct place_to_change enter_place(const struct index *index, const char *path)
@@ -72,7 +76,7 @@ static struct place_to_change enter_place(const struct index *index, const char 
 	if (fstat(place.folder, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU &&
 	    set_folder_mode(place.folder, "", status.st_mode | S_IRWXU, status.st_mode))
 		place.closed_mode = status.st_mode;
-	place.draft = free_draft_name(place.folder);
+	place.draft = free_name(place.folder, is_hidden(index, path, false) ? SECRET_DRAFT : DRAFT);
 	return place;
 }
 
@@ -108,7 +112,7 @@ static bool exchange(int folder, const char *one, const char *other)
 	if (renameat2(folder, one, folder, other, RENAME_EXCHANGE) == 0)
 		return true;
 
-	g_autofree char *third = errno == EINVAL ? free_draft_name(folder) : NULL;
+	g_autofree char *third = errno == EINVAL ? free_name(folder, DRAFT) : NULL;
 
 	return third && rename_to_free(folder, one, folder, third) &&
 	       rename_to_free(folder, other, folder, one) &&
@@ -206,7 +210,8 @@ static bool swap_back(struct index *index, const struct place_to_change *place,
 }
 
 static bool take_out(struct index *index, const struct place_to_change *place,
-                     const struct change *change, bool has_draft, bool whatever, GError **error)
+                     const struct change *change, bool has_draft, struct state *whatever,
+                     GError **error)
 {
 	if (!(has_draft
 	              ? exchange(place->folder, place->draft, place->name)
@@ -225,7 +230,11 @@ static bool take_out(struct index *index, const struct place_to_change *place,
 		                       (!out.is_open || change->was_open)
 		               ? unlinkat(place->folder, place->draft, 0) == 0 || explain(error)
 		               : swap_back(index, place, change, has_draft, error);
-	if (out.state.content)
+	*whatever = out.state;
+	if (out.is_open)
+		index_notice(index, "What was at %.200s is still being written, and is now %.200s",
+		             change->path, draft);
+	else if (out.state.content)
 		g_ptr_array_add(index->discarded, g_steal_pointer(&draft));
 	else if (out.state.mode)
 		index_notice(index, "What was at %.200s could not be stored, and is now %.200s",
@@ -233,7 +242,9 @@ static bool take_out(struct index *index, const struct place_to_change *place,
 	return true;
 }
 
-static bool restore(struct index *index, const struct change *change, bool whatever, GError **error)
+/* With `whatever`, any file may come out, and its state is put there. */
+static bool restore(struct index *index, const struct change *change, struct state *whatever,
+                    GError **error)
 {
 	mode_t mode = change->new.mode;
 
@@ -269,12 +280,12 @@ static bool restore(struct index *index, const struct change *change, bool whate
 
 bool restore_path(struct index *index, const struct change *change, GError **error)
 {
-	return restore(index, change, false, error);
+	return restore(index, change, NULL, error);
 }
 
-bool restore_over(struct index *index, const struct change *change, GError **error)
+bool restore_over(struct index *index, struct change *change, GError **error)
 {
-	return restore(index, change, true, error);
+	return restore(index, change, &change->old, error);
 }
 
 bool restore_move(struct index *index, const char *from, const char *to, GError **error)

@@ -7,9 +7,10 @@
 /* Turns the path from the change's old state into its new one, or fails and leaves it as it was.
  * Missing folders above it are made. The error's code is ENOTEMPTY for a folder that must stay. */
 bool restore_path(struct index *index, const struct change *change, GError **error);
-/* The same whatever file or link is there. That is kept in the store; or, if it cannot be, beside
- * the path under a name that no program looks for. */
-bool restore_over(struct index *index, const struct change *change, GError **error);
+/* The same whatever file or link is there, which becomes the change's old state. It is kept in the
+ * store; or, if it cannot be or may yet grow, beside the path under a name that no program seeks.
+ */
+bool restore_over(struct index *index, struct change *change, GError **error);
 /* A rename, to a name that is free. */
 bool restore_move(struct index *index, const char *from, const char *to, GError **error);
 

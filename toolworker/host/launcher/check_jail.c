@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "common/log.h"
 #include "common/meta.h"
 #include "common/rpc.h"
 #include "common/text.h"
@@ -40,7 +41,7 @@ static bool examine(int socket, GError **error)
 	return diagnosis && judge(diagnosis, error);
 }
 
-bool check_jail(bool *is_launcher, GError **error)
+bool check_jail(GError **error)
 {
 	int pair[2] = { -1, -1 };
 	pid_t child = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0 ? -1 : fork();
@@ -49,7 +50,7 @@ bool check_jail(bool *is_launcher, GError **error)
 
 	if (child < 0)
 		return failure_errno(error, "cannot start a process");
-	if ((*is_launcher = child == 0))
+	if (child == 0)
 		return (dup2(theirs, STDIN_FILENO) >= 0 && dup2(theirs, STDOUT_FILENO) >= 0) ||
 		       failure_errno(error, "dup2");
 	release_fd(&theirs);
@@ -57,5 +58,7 @@ bool check_jail(bool *is_launcher, GError **error)
 	bool works = examine(g_steal_fd(&ours), error);
 
 	waitpid(child, NULL, 0);
-	return works;
+	if (!works)
+		log_event(EVENT_CANNOT_START, "%s", (*error)->message);
+	_exit(works ? EXIT_DONE : EXIT_FAILED);
 }

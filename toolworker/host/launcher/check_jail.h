@@ -2,6 +2,6 @@
 
 #include "common/error.h"
 
-/* Forks. The child gets `*is_launcher`, and a client on its stdin and stdout, which is the parent:
- * that has a jail built and the log tried, as doctor does, and returns whether calls would run. */
-bool check_jail(bool *is_launcher, GError **error);
+/* Forks, and returns in the child, which has a client on its stdin and stdout. That is the parent:
+ * it has a jail built and the log tried, as doctor does, and exits with whether calls would run. */
+bool check_jail(GError **error);

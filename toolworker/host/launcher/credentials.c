@@ -9,6 +9,7 @@
 #include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
+#include "toolworker/host/launcher/environment.h"
 #include "toolworker/host/launcher/exposing.h"
 #include "toolworker/host/launcher/trust.h"
 
@@ -91,6 +92,11 @@ bool credentials_begin(Plan *plan, const Config *config, GError **error)
 	for (size_t i = 0; i < config->credential->len; i++) {
 		const struct credential_section *section = config->credential->pdata[i];
 
+		if (!kept.names && environment_is_shed() && !section->file)
+			return failure(
+				error,
+				"[credential %s] needs a restart, since the toolworker did not keep its environment",
+				section->name);
 		if (!check_section(section, error) ||
 		    !(g_hash_table_add(variables, (char *)section->variable) ||
 		      failure(error, "another credential has the variable %s",
@@ -117,17 +123,29 @@ static bool is_in_reach(const Plan *plan, const char *path)
 	return *path == '/' && !trusted;
 }
 
+/* What a word of a command would name, or null. The command runs in the root folder. */
+static char *as_path(const Plan *plan, const char *word)
+{
+	for (const char *const *home = WORDS("~/", "$HOME/", "${HOME}/"); *home; home++)
+		if (g_str_has_prefix(word, *home))
+			return g_build_filename(plan->home, word + strlen(*home), NULL);
+	return strchr(word, '/') ? g_build_filename("/", word, NULL) : NULL;
+}
+
 static bool check_source(const Plan *plan, const struct credential_section *section, GError **error)
 {
 	g_auto(GStrv) words = g_strsplit_set(section->command ?: "", " \t\"'<=(;|&)", -1);
 
 	if (section->file && is_in_reach(plan, section->file))
 		return failure(error, "tools can change where %s leads", section->file);
-	for (char **word = words; *word; word++)
-		if (is_in_reach(plan, *word))
+	for (char **word = words; *word; word++) {
+		g_autofree char *path = as_path(plan, *word);
+
+		if (path && is_in_reach(plan, path))
 			return failure(error,
 			               "its command runs outside the jail, and tools can change %s",
-			               *word);
+			               path);
+	}
 	return true;
 }
 

@@ -14,10 +14,6 @@
 #include "toolworker/host/launcher/toolchains.h"
 #include "toolworker/shared/exec.h"
 
-enum {
-	LARGEST_BUNDLE = 4 << 20
-};
-
 /* By toolworker itself, for a reload too. */
 static const char needed[] =
 	"HOME PATH TMPDIR XDG_*_HOME NOTIFY_SOCKET WATCHDOG_* INVOCATION_ID JOURNAL_STREAM "
@@ -94,6 +90,11 @@ static void set_upstream_aside(void)
 		g_error("cannot keep $https_proxy: %s", g_strerror(errno));
 }
 
+bool environment_is_shed(void)
+{
+	return names_before_shedding;
+}
+
 void environment_shed(const char *const *passed)
 {
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -165,11 +166,8 @@ static void point_at_toolchains(char ***environment, const Plan *plan)
 static bool show_certificates(Plan *plan, const char *path)
 {
 	g_autofree char *text = read_start(path, LARGEST_BUNDLE);
-	bool has_key = text && strstr(text, "PRIVATE KEY");
 
-	if (has_key)
-		explicit_bzero(text, strlen(text));
-	return !has_key && plan_show(plan, path);
+	return !wipe_if_key(text) && plan_show(plan, path);
 }
 
 /* Whether each path in the value means the same inside, once what may be shown has been. */

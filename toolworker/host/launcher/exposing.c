@@ -82,8 +82,17 @@ char *read_start(const char *path, size_t most)
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	return fd >= 0 && read_some(fd, text, MIN(most, (size_t)status.st_size)) >= 0
-	               ? g_strdup(text->str)
+	               ? g_string_free(g_steal_pointer(&text), false)
 	               : NULL;
+}
+
+bool wipe_if_key(char *text)
+{
+	bool has_key = text && strstr(text, "PRIVATE KEY");
+
+	if (has_key)
+		explicit_bzero(text, strlen(text));
+	return has_key;
 }
 
 void plan_mask(Plan *plan, const char *path, enum mask_kind kind, const char *text)

@@ -31,3 +31,9 @@ void plan_tell(Plan *plan, const char *words, const char *key, const char *sente
 char **paths_matching(const char *folder, const char *pattern);
 /* The start of a small file; null unless it is a regular one that can be read. */
 char *read_start(const char *path, size_t most);
+/* If `text`, which may be null, holds a private key, wipes it and returns true. */
+bool wipe_if_key(char *text);
+
+enum {
+	LARGEST_BUNDLE = 4 << 20 /* of certificates */
+};

@@ -7,10 +7,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 
+#include "common/files.h"
 #include "common/log.h"
 #include "common/rpc.h"
 #include "common/service.h"
@@ -196,14 +196,6 @@ static bool take_stdio(struct launcher *launcher, bool is_client, GError **error
 	                                      launcher->settings, &peer, in, out, error);
 }
 
-static void allow_many_files(void)
-{
-	struct rlimit files;
-
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-}
-
 bool launcher_run(const struct arguments *arguments, Settings *settings, int listener,
                   GError **error)
 {
@@ -216,7 +208,7 @@ bool launcher_run(const struct arguments *arguments, Settings *settings, int lis
 		.spare = -1,
 	};
 
-	allow_many_files();
+	raise_file_limit();
 
 	bool ready =
 		watch(&launcher, listener, error) && take_stdio(&launcher, listener < 0, error);

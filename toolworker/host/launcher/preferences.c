@@ -71,7 +71,7 @@ static void add_path(const Plan *plan, json_t *found, const char *path)
 	                                : g_strdup(path);
 	g_autofree char *text = read_start(full, LARGEST_FILE);
 
-	if (*full == '/' && !(text && strstr(text, "PRIVATE KEY")))
+	if (*full == '/' && !wipe_if_key(text))
 		json_array_append_new(json_object_get(found, "paths"), json_from_text(full));
 }
 

@@ -83,7 +83,7 @@ static char *read_trusted(const struct source *source, const char *path)
 
 	if (!real)
 		leave_out(source, "%s is left out, since tools can change it", path);
-	return text && !strstr(text, "PRIVATE KEY") ? g_steal_pointer(&text) : NULL;
+	return wipe_if_key(text) ? NULL : g_steal_pointer(&text);
 }
 
 static void add_file(const struct source *source, const char *name, const char *text)

@@ -60,12 +60,9 @@ static bool parse(struct command_line *line, int argc, char **argv, bool activat
 static bool serve(const struct command_line *line, Settings *settings, int listener, GError **error)
 {
 	const char *socket = line->check ? NULL : line->arguments.socket;
-	bool is_launcher = true;
 
-	if (line->check_jail && !check_jail(&is_launcher, error))
+	if (line->check_jail && !check_jail(error))
 		return false;
-	if (!is_launcher)
-		return true;
 	if (settings->plan && !settings->plan->namespaces && geteuid() == 0 &&
 	    settings->plan->owner == 0)
 		log_event(

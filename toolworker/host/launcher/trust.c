@@ -8,10 +8,6 @@
 #define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
 #define PEM_END "-----END CERTIFICATE-----"
 
-enum {
-	LARGEST_BUNDLE = 4 << 20
-};
-
 /* Where each kind of client looks for the certificates to trust. */
 static const char *const bundle_variables[] = {
 	"SSL_CERT_FILE",      "CURL_CA_BUNDLE",
@@ -99,11 +95,16 @@ static void trust_in_java(Plan *plan, const char *ca, const char *bundle)
 void trust_in_jail(Plan *plan, const char *ca, const char *bundle)
 {
 	for (const char *const *name = bundle_variables; *name; name++) {
-		g_autofree char *own =
-			plan_resolve(plan, g_environ_getenv(plan->environment, *name) ?: "");
+		const char *named = g_environ_getenv(plan->environment, *name);
+		g_autofree char *own = plan_resolve(plan, named ?: "");
 		g_autofree char *key = workspace_key(own ?: bundle);
 		g_autofree char *path = g_strdup_printf(BUNDLES "/%s.pem", key);
 
+		if (named && !own)
+			plan_leave_out(
+				plan,
+				"With a credential, $%s leads to the system's certificates, since tools can change %s",
+				*name, named);
 		if (!json_object_get(plan->etc_files, path)) {
 			g_autofree char *text = bundle_with(ca, own ?: bundle);
 

@@ -8,13 +8,13 @@
 #include "toolworker/host/monitor/ports.h"
 #include "toolworker/host/monitor/queries.h"
 #include "toolworker/host/monitor/records.h"
+#include "toolworker/host/monitor/repairs.h"
 #include "toolworker/host/monitor/results.h"
 #include "toolworker/host/monitor/servers.h"
 
 enum {
 	PROGRESS_BACKLOG = 256 << 10, /* progress is dropped for a client that is this far behind */
 	MOST_NOTE_BYTES = 1000,
-	MOST_SESSION_NOTE_BYTES = 4000,
 };
 
 /* The usual call skips CHECKING and ASKING. One that the worker's policy stops goes from
@@ -472,16 +472,6 @@ static void on_side_answer(void *context, enum answer answer, const char *how)
 		advance(call, RECORDING_CHANGES);
 }
 
-static void note_repair(GString *notes, const char *by_whom, const char *call, const char *paths)
-{
-	g_string_append_printf(
-		notes,
-		"\n[guard: %s changed what tools may not, so it was put back: %s. If git now "
-		"shows it as changed, do not commit that difference. The user can have it after all "
-		"with `agentctl redo --guarded %s`.]",
-		by_whom, paths, call);
-}
-
 static void note_no_report(struct pending_call *call, const char *why)
 {
 	g_string_append_printf(call->notes,
@@ -601,7 +591,8 @@ static enum call_stage end(struct pending_call *call)
 			call->notes, "\n[guard: The user chose to keep this call's change to %s.]",
 			put_back);
 	else if (put_back)
-		note_repair(call->notes, "This call", call->label, put_back);
+		g_string_append_printf(call->notes, "\n" REPAIR_NOTE, "This call", put_back,
+		                       call->label);
 	if (call->request.id) {
 		g_string_append(call->notes, session->notes->str);
 		g_string_truncate(session->notes, 0);
@@ -747,14 +738,16 @@ void calls_resume(struct session *session)
 static void cancel(struct pending_call *call, const char *reason)
 {
 	call->cancelled = call->cancelled ?: g_strdup(reason);
+	/* First, or the command would take its refused connection for an answer, and go on. */
+	if (call->stage == RUNNING)
+		link_notify(call->link, "cancel", json_pack("{s:I}", "id", call->sent));
 	drop_side_question(call);
 	if (call->stage == OUTWAITING)
 		advance(call, RECORDING_CHANGES);
-	else if (call->stage == RUNNING)
-		link_notify(call->link, "cancel", json_pack("{s:I}", "id", call->sent));
 	else if (call->stage == OFFERING)
 		advance(call, ENDING);
-	else if (call->stage != RECORDING_CHANGES && call->stage != KEEPING)
+	else if (call->stage != RUNNING && call->stage != RECORDING_CHANGES &&
+	         call->stage != KEEPING)
 		advance(call, fail(call, "it was cancelled"));
 }
 
@@ -838,10 +831,8 @@ const char *calls_stop(struct session *session, const char *label, const char *r
 		session_record_stop(session, label, reason);
 		link_notify(&session->links[JAIL], "cancel",
 		            json_pack("{s:I}", "id", json_get_integer(job, "sent")));
-		if (session->notes->len < MOST_SESSION_NOTE_BYTES)
-			g_string_append_printf(
-				session->notes, "\n[What this left running was %s: %s]", reason,
-				json_get_text(json_object_get(job, "call"), "subject") ?: label);
+		session_note(session, "[What this left running was %s: %s]", reason,
+		             json_get_text(json_object_get(job, "call"), "subject") ?: label);
 		return "job";
 	}
 	for_each_call (call, session)
@@ -921,36 +912,6 @@ void calls_take_checkpoint_progress(void *link, json_t *params)
 			tell_progress(call, json_get_text(params, "text"));
 }
 
-static void record_guard(struct session *session, json_t *members)
-{
-	json_t *record = session_record(session, "guard");
-
-	json_object_update_new(record, members);
-	session_log(session, record, NULL);
-}
-
-void calls_take_repair(void *link, json_t *params)
-{
-	struct session *session = session_of(link);
-	const char *call = json_get_text(params, "call") ?: "";
-	const char *paths = json_get_text(params, "put_back") ?: "";
-
-	record_guard(session, json_pack("{s:s, s:s, s:s}", "call", call, "outcome", OUTCOME_DENIED,
-	                                "put_back", paths));
-	if (session->notes->len < MOST_SESSION_NOTE_BYTES)
-		note_repair(session->notes, "A background job, or the user while one ran,", call,
-		            paths);
-	if (session->client.initialized && !session->client.leaving)
-		rpc_notify(session->client.rpc, METHOD_PUT_BACK,
-		           json_pack("{s:s, s:s}", "call", call, "put_back", paths));
-}
-
-void calls_take_doubt(void *link, json_t *params)
-{
-	record_guard(session_of(link), json_pack("{s:s, s:s*}", "outcome", OUTCOME_ERROR,
-	                                         "in_doubt", json_get_text(params, "text")));
-}
-
 json_t *calls_with_steps(struct session *session)
 {
 	json_t *labels = json_array();
@@ -970,7 +931,7 @@ bool calls_ask(struct session *session, const char *message, json_t *meta, answe
 	/* Nothing says whose connection it is: the newest command's, or else a job's that is read.
 	 */
 	for_each_call (call, session)
-		if (call->stage == RUNNING && call->sent && !call->cancelled &&
+		if (call->stage == RUNNING && call->sent && call->request.id && !call->cancelled &&
 		    (!chosen ||
 		     (chosen->tool->runs != RUNS_COMMANDS && call->tool->runs == RUNS_COMMANDS)))
 			chosen = call;
@@ -982,18 +943,13 @@ bool calls_ask(struct session *session, const char *message, json_t *meta, answe
 	return true;
 }
 
-static void add_note(GString *notes, const char *note)
-{
-	if (notes->len < MOST_NOTE_BYTES && !strstr(notes->str, note))
-		g_string_append_printf(notes, "\n%s", note);
-}
-
 void calls_note(struct session *session, const char *note)
 {
 	struct pending_call *call;
 
 	for_each_call (call, session)
-		add_note(call->notes, note);
+		if (call->notes->len < MOST_NOTE_BYTES && !strstr(call->notes->str, note))
+			g_string_append_printf(call->notes, "\n%s", note);
 	if (session->calls->len == 0)
-		add_note(session->notes, note);
+		session_note(session, "%s", note);
 }

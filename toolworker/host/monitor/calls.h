@@ -27,8 +27,6 @@ void calls_lose_jail(struct link *jail);
 
 /* From the keeper. */
 void calls_take_checkpoint_progress(void *link, json_t *params);
-void calls_take_repair(void *link, json_t *params);
-void calls_take_doubt(void *link, json_t *params);
 /* For a new keeper: the names of the calls that began under the last one. */
 json_t *calls_with_steps(struct session *session);
 

@@ -193,9 +193,15 @@ void consent_seek(struct session *session, json_t *id, json_t *params, const str
 	if (entries_hold(session->network.declined, entry))
 		return handler(session, id, params, DECLINED);
 	if (now < session->network.quiet_until) {
-		session->network.quiet_until = now + QUIET_US;
+		/* A flood goes on with new names. A program that retries one gets its question. */
+		if (!entries_hold(session->network.unasked, entry)) {
+			session->network.quiet_until = now + QUIET_US;
+			if (json_array_size(session->network.unasked) < MOST_QUESTIONS)
+				entries_add(&session->network.unasked, entry);
+		}
 		return handler(session, id, params, NOT_ASKED);
 	}
+	json_array_clear(session->network.unasked);
 	session->network.is_flooded |= !has_room(waiting, entry);
 	if (!has_room(waiting, entry) || waiting->length == MOST_WAITING)
 		return handler(session, id, params, "too many connections wait for the user");
@@ -227,4 +233,5 @@ void consent_clear(struct session *session)
 	json_decref(session->network.granted);
 	json_decref(session->network.declined);
 	json_decref(session->network.signing);
+	json_decref(session->network.unasked);
 }

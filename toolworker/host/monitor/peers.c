@@ -6,6 +6,7 @@
 #include "toolworker/host/monitor/exec.h"
 #include "toolworker/host/monitor/network.h"
 #include "toolworker/host/monitor/ports.h"
+#include "toolworker/host/monitor/repairs.h"
 #include "toolworker/host/monitor/signatures.h"
 
 enum {
@@ -117,9 +118,9 @@ static const struct rpc_method from_proxy[] = {
 static const struct rpc_method from_keeper[] = {
 	LINK_FAILED,
 	{ "progress", .notification = calls_take_checkpoint_progress },
-	{ "put_back", .notification = calls_take_repair },
+	{ "put_back", .notification = repairs_take },
 	{ "step", .notification = exec_take_step },
-	{ "in_doubt", .notification = calls_take_doubt },
+	{ "in_doubt", .notification = repairs_take_doubt },
 	{ "replaced", .notification = on_workspace_replaced },
 	{ 0 },
 };

@@ -15,7 +15,6 @@ enum {
 	DEEPEST_SCHEMA = 64,
 	LONGEST_NOTICE = 2500,
 	MOST_NOTICES = 20,
-	MOST_NOTE_BYTES = 4000,
 };
 
 struct server {
@@ -49,8 +48,7 @@ static void notice(struct session *session, const char *server, const char *form
 	session->servers.notices = session->servers.notices ?: json_array();
 	if (json_array_size(session->servers.notices) < MOST_NOTICES)
 		json_array_append_new(session->servers.notices, json_from_text(g_strchomp(text)));
-	if (session->notes->len < MOST_NOTE_BYTES)
-		g_string_append_printf(session->notes, "\n[%s]", text);
+	session_note(session, "[%s]", text);
 }
 
 static void add(struct session *session, const char *name, const char *command, json_t *env,

@@ -2,11 +2,13 @@
 
 #include "common/log.h"
 #include "common/meta_status.h"
+#include "common/text.h"
 #include "toolworker/host/monitor/calls.h"
 #include "toolworker/host/monitor/exec.h"
 #include "toolworker/host/monitor/records.h"
 
 enum {
+	MOST_NOTE_BYTES = 4000,
 	CANCEL_PATIENCE_US = 3 * G_USEC_PER_SEC
 };
 
@@ -71,6 +73,14 @@ void session_relay(struct session *session, enum peer peer, const char *method, 
 	if (error ||
 	    !link_request(relay->link, method, json_incref(owned), on_relayed, relay, &error))
 		on_relayed(relay, NULL, error);
+}
+
+void session_note(struct session *session, const char *format, ...)
+{
+	g_autofree char *note = FORMAT_ARGUMENTS(format);
+
+	if (session->notes->len < MOST_NOTE_BYTES && !strstr(session->notes->str, note))
+		g_string_append_printf(session->notes, "\n%s", note);
 }
 
 bool session_needs_keeper(const struct session *session)

@@ -46,6 +46,7 @@ struct session {
 		GQueue waiting;  /* for a person; the first is being asked about */
 		bool is_flooded; /* more than a person could answer came meanwhile */
 		int64_t quiet_until; /* before which nothing more is asked */
+		json_t *unasked;     /* the first entries that came in that time */
 	} network;
 	struct {
 		GPtrArray *published; /* see ports.c */
@@ -85,6 +86,9 @@ typedef void relay_handler(struct session *session, const struct request *reques
 /* Takes over `params`. The handler is called once, perhaps before this returns. */
 void session_relay(struct session *session, enum peer peer, const char *method, json_t *params,
                    const struct request *request, relay_handler *handler);
+
+/* Adds a line for the model to the next result, unless that has it or has many. */
+void session_note(struct session *session, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 bool session_needs_keeper(const struct session *session);
 /* Tells the keeper whether the jail has processes running between calls. */

@@ -8,8 +8,8 @@
 #include <arpa/inet.h>
 #include <grp.h>
 #include <poll.h>
-#include <sys/resource.h>
 
+#include "common/files.h"
 #include "common/socket.h"
 #include "common/text.h"
 #include "policy/kernel/confine.h"
@@ -233,15 +233,6 @@ static bool become_nobody(GError **error)
 	       errno == EINVAL || failure_errno(error, "cannot become user %d", NOBODY);
 }
 
-/* A connection takes two sockets and two pipes. */
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
-
 static bool prepare(const struct network *network, int monitor, int supervisor, GError **error)
 {
 	static const struct rpc_method methods[] = { { "publish", on_publish }, { 0 } };
@@ -249,7 +240,7 @@ static bool prepare(const struct network *network, int monitor, int supervisor, 
 	const struct confinement confinement = { .resolves_names = true,
 		                                 .syscalls = SYSCALLS_READ | SYSCALLS_NETWORK };
 
-	allow_many_files();
+	raise_file_limit();
 	/* Root's own files in /etc are no business of a resolver's. */
 	if ((geteuid() == 0 && !become_nobody(error)) || !confine(&confinement, error))
 		return false;

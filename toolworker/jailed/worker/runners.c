@@ -381,3 +381,11 @@ unsigned runners_lingering(const Runners *runners)
 	}
 	return count;
 }
+
+bool runners_have_server(const Runners *runners)
+{
+	for (size_t i = 0; i < runners->all->len; i++)
+		if (((const struct runner *)runners->all->pdata[i])->server)
+			return true;
+	return false;
+}

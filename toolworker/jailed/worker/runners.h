@@ -32,3 +32,4 @@ void runners_cancel(Runners *runners, json_t *id);
 /* How many calls have ended and left processes running, as jobs or otherwise. MCP servers do not
  * count. */
 unsigned runners_lingering(const Runners *runners);
+bool runners_have_server(const Runners *runners);

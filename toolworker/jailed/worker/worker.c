@@ -50,11 +50,14 @@ static bool prepare(struct worker *worker, const struct tool *tool, json_t *argu
                     GError **error)
 {
 	bool runs_commands = tool->runs == RUNS_COMMANDS;
+	/* An MCP server could have kept a descriptor, and so get round a new freeze. */
+	const char *command = runners_have_server(worker->runners)
+	                              ? NULL
+	                              : json_get_text(arguments, tool->shell_argument);
 
 	if (!tool->read_only && worker->writers++ == 0)
-		freeze_lift(worker->jail, worker->settings->policy, worker->monitor,
-		            json_get_text(arguments, tool->shell_argument), arguments,
-		            runners_lingering(worker->runners) == 0);
+		freeze_lift(worker->jail, worker->settings->policy, worker->monitor, command,
+		            arguments, runners_lingering(worker->runners) == 0);
 
 	if (runs_commands)
 		differences_look(&worker->differences, worker->jail);
