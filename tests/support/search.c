@@ -4,6 +4,12 @@
 
 #include "tests/support/processes.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#define IS_SANITIZED true
+#else
+#define IS_SANITIZED false
+#endif
+
 /* Mappings past the limit are a sanitizer's shadow. */
 bool memory_holds(pid_t pid, const char *text)
 {
@@ -45,7 +51,11 @@ static void search_memory(Scratch *scratch, Client *client, const char *secret)
 /* Memory comes first, since the second search takes the secret in. A decoy shows that it works. */
 void assert_jail_lacks(Scratch *scratch, Client *client, const char *secret)
 {
-	search_memory(scratch, client, secret);
+	if (IS_SANITIZED)
+		print_message(
+			"skipped: a search of memory, where ASan keeps a copy of the environment\n");
+	else
+		search_memory(scratch, client, secret);
 	put_file(scratch, "decoy", secret);
 
 	Result *found = bash(

@@ -347,11 +347,11 @@ static void undo_says_when_it_cannot_tell_whether_a_file_is_open(void **state)
 	if (geteuid() != 0)
 		skip_because("only root can give a file away");
 	put_file(*state, "db", "old");
-	host_shell(*state, "chown 4242 db; chmod 666 db");
 
 	g_autoptr(Client) client = client_start(*state, NULL);
 
 	assert_succeeds(bash(client, "echo new >db"), "M db");
+	host_shell(*state, "chown 4242 db");
 	assert_contains(undo(client, "{}"), "whether a program has files such as db open");
 	assert_string_equal(file_text(*state, "db"), "old");
 }

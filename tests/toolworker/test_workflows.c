@@ -116,13 +116,14 @@ static void run_workflow(void **state)
 {
 	Scratch *scratch = *state;
 	const char *wanted = next_part("expect", &(size_t){ 0 }), *words;
-	g_auto(GStrv) needs = g_strsplit(setting("needs", "git"), " ", -1);
+	const char *needs = setting("needs", "git");
 
 	need_namespaces();
 	scratch_setenv(scratch, "PATH", SEARCH_PATH);
-	for (char **program = needs; *program; program++)
-		if (run_program(scratch, WORDS("sh", "-c", "command -v $0", *program)).status != 0)
-			skip_because("%s is not installed", *program);
+	if (run_program(scratch,
+	                WORDS("sh", "-c", "for p in $0; do command -v $p || exit; done", needs))
+	            .status != 0)
+		skip_because("it needs these to be installed: %s", needs);
 	/* The build may lie where nobody cannot go. */
 	host_shell(scratch, "chmod 755 .. . && mkdir ../bin && { cp -l '" BUILD_DIR
 	                    "'/bin/* ../bin || cp -f '" BUILD_DIR "'/bin/* ../bin; } 2>/dev/null");
