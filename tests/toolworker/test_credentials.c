@@ -457,6 +457,26 @@ static void a_section_that_is_wrong_or_unsafe_is_an_error(void **state)
 	}
 }
 
+static void when_a_process_that_holds_the_secret_dies_nothing_is_sent(void **state)
+{
+	int port = start_server(*state, "site", "IP:127.0.0.1");
+
+	for (const char *const *name = WORDS("agentd-fetcher", "agentd-injector"); *name; name++) {
+		g_autoptr(Client) client = start_for(*state, port, "");
+
+		assert_succeeds(bash(client, WITH_TOKEN "$SITE/"), "fine");
+		assert_contains(heads(*state), SECRET);
+
+		pid_t victim = process_named(client->server, *name);
+
+		assert_true(victim > 0);
+		kill(victim, SIGKILL);
+		assert_eventually(!is_alive(victim));
+		assert_contains(bash(client, WITH_TOKEN "$SITE/")->text, "[jail: ");
+		assert_string_equal(heads(*state), "");
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -475,6 +495,7 @@ int main(void)
 		scratch_test(a_command_runs_when_first_needed_and_never_from_the_workspace),
 		scratch_test(a_variable_that_is_not_set_gets_no_placeholder),
 		scratch_test(a_section_that_is_wrong_or_unsafe_is_an_error),
+		scratch_test(when_a_process_that_holds_the_secret_dies_nothing_is_sent),
 	};
 
 	island_enter();

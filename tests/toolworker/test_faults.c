@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "common/socket.h"
+#include "tests/support/agentctl.h"
 #include "tests/support/checkpoints.h"
 #include "tests/support/faults.h"
 #include "tests/support/processes.h"
@@ -74,8 +75,13 @@ static Result *begin_task(void)
 	return begin_call(trial.client, "task_create", json_pack("{s:s}", "subject", "Go on"));
 }
 
-static Result *(*const work[])(void) = { begin_write, begin_edit, begin_command, begin_search,
-	                                 begin_task };
+static Result *begin_server_call(void)
+{
+	return begin_call(trial.client, "own__do", json_pack("{s:s}", "command", "echo served"));
+}
+
+static Result *(*const work[])(void) = { begin_write,  begin_edit, begin_command,
+	                                 begin_search, begin_task, begin_server_call };
 
 static void begin_work(void)
 {
@@ -127,6 +133,9 @@ static void assert_calls_work(void)
 	assert_succeeds(await(trial.client, begin_command()), "changed 1 file");
 	assert_succeeds(await(trial.client, begin_search()), "");
 	assert_succeeds(await(trial.client, begin_task()), "");
+	await(trial.client, begin_server_call()); /* likewise */
+	assert_succeeds(await(trial.client, begin_server_call()), "served");
+	assert_succeeds(bash(trial.client, "cat ~/kept"), "from the start");
 	finish_work();
 }
 
@@ -154,8 +163,13 @@ static void begin_trial(Scratch *scratch)
 	trial = (struct trial){ scratch, scratch_path(scratch, "../tools.sock") };
 	scratch_setenv(scratch, "TMPDIR", scratch_path(scratch, "../tmp"));
 	put_file(scratch, "../tmp/mine", "");
+	host_shell(scratch, "mkdir ../server; cp " HELPER("mcp_server") " ../server");
+	add_configuration(
+		scratch, format("[jail]\nread=%s/server\n[mcp own]\ncommand=%s/server/mcp_server\n",
+	                        scratch->root, scratch->root));
 	start_launcher();
 	reconnect();
+	bash(trial.client, "echo from the start >~/kept");
 	assert_succeeds(await(trial.client, begin_write()), "Created");
 	assert_calls_work();
 }
@@ -243,6 +257,32 @@ MAY_DIE(proxy)
 MAY_DIE(supervisor)
 MAY_DIE(worker)
 MAY_DIE(runner)
+
+/* The program is gone, and agentctl does not wait for it, nor say that it went well. */
+static void a_program_under_exec_ends_with_whatever_it_needs(void **state)
+{
+	const struct process *const processes[] = { &monitor, &supervisor, &worker, &runner };
+
+	begin_trial(*state);
+	for (size_t i = 0; i < G_N_ELEMENTS(processes); i++) {
+		pid_t agentctl =
+			start_program(*state,
+		                      AGENTCTL("--socket", trial.socket, "exec", "sh", "-c",
+		                               format(": >up-%zu; exec sleep 99", i)),
+		                      NULL);
+
+		assert_eventually(file_exists(*state, format("up-%zu", i)) &&
+		                  process_named(trial.launcher, "sleep"));
+
+		pid_t program = process_named(trial.launcher, "sleep");
+
+		kill(find(processes[i]), SIGKILL);
+		assert_int_not_equal(stop_program(agentctl, 0), 0);
+		assert_eventually(!is_alive(program));
+		assert_calls_work();
+	}
+	end_trial();
+}
 
 static void survive_a_full_disk(Scratch *scratch, const char *path)
 {
@@ -405,6 +445,7 @@ int main(void)
 		fault_test(the_supervisor_may_die_at_any_moment),
 		fault_test(the_worker_may_die_at_any_moment),
 		fault_test(the_runner_may_die_at_any_moment),
+		fault_test(a_program_under_exec_ends_with_whatever_it_needs),
 		fault_test(the_workspaces_disk_may_fill),
 		fault_test(the_state_folders_disk_may_fill),
 		fault_test(any_process_may_run_out_of_descriptors),

@@ -344,7 +344,7 @@ static void no_setting_opens_the_log_or_a_store(void **state)
 static void what_not_everyone_may_read_in_etc_stays_out(void **state)
 {
 	const char *closed = host_shell(
-		*state, "find /etc -type f ! -perm -o=r -printf '%P\\n' 2>/dev/null; true");
+		*state, "find /etc -type f ! -perm -o=r -printf '%P\\n' 2>/dev/null || true");
 	g_autoptr(Client) client = start(*state);
 
 	put_file(*state, "closed", format("%senvironment\ngitconfig\n", closed));

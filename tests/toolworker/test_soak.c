@@ -26,6 +26,8 @@ static const struct kind {
 	{ "bash", "{'command': 'rm d@/b; seq 20000; exit 3'}", "20000", true },
 	{ "read_file", "{'path': '../outside'}", "Path escapes workspace", true },
 	{ "bash", "{'command': 'sudo true'}", "Dangerous command blocked", true },
+	{ "bash", "{'command': 'echo # >~/@; cat ~/@; echo home'}", "home" },
+	{ "own__do", "{'command': 'echo served'}", "served" },
 	{ "task_list", "{}", "" },
 	{ "grep", "{'pattern': 7, 'colour': true}", "wrong arguments", true },
 	{ "nothing", "{}", "Unknown tool", true },
@@ -90,11 +92,13 @@ static void play_round(GPtrArray *clients, int round)
 }
 
 /* Connections that come and go must leave nothing in the launcher or the keeper. */
-static void visit(const char *socket)
+static void visit(Scratch *scratch, const char *socket)
 {
 	g_autoptr(Client) client = client_connect(socket, NULL);
 
 	assert_succeeds(bash(client, "echo here"), "here");
+	assert_string_equal(agentctl(scratch, "--socket", socket, "exec", "echo", "there").out,
+	                    "there\n");
 }
 
 static void assert_memory_is_flat(const struct usage *warm, const struct usage *last)
@@ -113,6 +117,10 @@ static void many_calls_leave_nothing_behind(void **state)
 	int connections = setting("CONNECTIONS", 5), visits = 0, round = 0;
 	int rounds = setting("CALLS", 1200) / connections;
 	const char *socket = scratch_path(*state, "../tools.sock");
+
+	host_shell(*state, "cp " HELPER("mcp_server") " .");
+	add_configuration(*state, "[mcp own]\ncommand=./mcp_server\n");
+
 	pid_t launcher = start_program(*state,
 	                               WORDS(PROGRAM("toolworker"), "--listen", socket,
 	                                     "--workspace", ".", "-o", "audit.rotate_size=256K"),
@@ -126,7 +134,7 @@ static void many_calls_leave_nothing_behind(void **state)
 		for (; round < rounds * stage / STAGES; round++) {
 			play_round(clients, round);
 			if (stage > 1 && round % 20 == 0 && ++visits)
-				visit(socket);
+				visit(*state, socket);
 		}
 		usage = usage_at_rest(launcher, stage > 1 ? &warm : NULL);
 		warm = stage > 1 ? warm : usage;
@@ -134,9 +142,10 @@ static void many_calls_leave_nothing_behind(void **state)
 		              " KiB\n",
 		              round * connections, usage.processes, usage.descriptors, usage.kib);
 	}
-	assert_contains(
-		request(clients->pdata[0], "agentd/audit_verify", "{}"),
-		format("\"intact\":true,\"records\":%d,", 2 * (rounds * connections + visits)));
+	/* Each connection has also had its server list its tools. */
+	assert_contains(request(clients->pdata[0], "agentd/audit_verify", "{}"),
+	                format("\"intact\":true,\"records\":%d,",
+	                       2 * ((rounds + 1) * connections + 2 * visits)));
 	assert_memory_is_flat(&warm, &usage);
 }
 

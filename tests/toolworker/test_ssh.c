@@ -245,6 +245,22 @@ static void without_it_the_jail_has_no_agent(void **state)
 	                "where tools cannot write");
 }
 
+static void when_the_signer_dies_the_result_says_so(void **state)
+{
+	start_agent(*state);
+
+	g_autoptr(Client) client = start(*state, "allow", NULL);
+
+	assert_succeeds(bash(client, SIGN), SIGNED);
+
+	pid_t signer = process_named(client->server, "agentd-signer");
+
+	assert_true(signer > 0);
+	kill(signer, SIGKILL);
+	assert_eventually(strstr(bash(client, SIGN)->text, "ssh-agent has ended"));
+	assert_fails(bash(client, SIGN), "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -254,6 +270,7 @@ int main(void)
 		scratch_test(with_ask_each_signature_waits_for_a_person),
 		scratch_test(only_the_harmless_settings_are_there),
 		scratch_test(without_it_the_jail_has_no_agent),
+		scratch_test(when_the_signer_dies_the_result_says_so),
 	};
 
 	island_enter();
