@@ -353,6 +353,24 @@ static void other_clients_trust_the_jails_certificate(void **state)
 		"fine");
 }
 
+static void the_certificates_that_settings_name_are_still_trusted(void **state)
+{
+	int port = start_server(*state, "site", "IP:127.0.0.1");
+
+	host_shell(
+		*state,
+		"mkdir ~/company; cd ~/company; echo cafile=$PWD/ca.pem >~/.npmrc\n"
+		"openssl req -x509 -newkey ed25519 -nodes -subj /CN=company -keyout ../../key -out ca.pem 2>&1");
+
+	g_autoptr(Client) client = start_for(*state, port, "");
+
+	assert_succeeds(
+		bash(client,
+	             "set -e; for f in $NPM_CONFIG_CAFILE $PIP_CERT; do\n"
+	             "openssl verify -trusted $f ~/company/ca.pem; curl -sS --cacert $f $SITE/; done"),
+		"OK\nfine");
+}
+
 static void a_file_is_read_for_each_request(void **state)
 {
 	static const char *const rows[][2] = {
@@ -491,6 +509,7 @@ int main(void)
 		scratch_test(an_endless_head_is_refused_from_either_side),
 		scratch_test(a_named_host_is_reached_directly_and_through_the_http_proxy),
 		scratch_test(other_clients_trust_the_jails_certificate),
+		scratch_test(the_certificates_that_settings_name_are_still_trusted),
 		scratch_test(a_file_is_read_for_each_request),
 		scratch_test(a_command_runs_when_first_needed_and_never_from_the_workspace),
 		scratch_test(a_variable_that_is_not_set_gets_no_placeholder),

@@ -75,6 +75,7 @@ typedef struct {
 	GPtrArray *masks;         /* beyond those that the worker finds */
 	struct secrets secrets;
 
+	GPtrArray *named_files; /* by the user's settings: a company's certificates, and others */
 	GPtrArray *search_path;
 	char *shell, *git; /* `git` may be null */
 	char **environment;

@@ -245,6 +245,7 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 		.left_out = g_ptr_array_new_with_free_func(g_free),
 		.notes_by_word = json_object(),
 		.search_path = g_ptr_array_new_null_terminated(16, g_free, true),
+		.named_files = g_ptr_array_new_null_terminated(16, g_free, true),
 		.max_processes = config->jail.max_processes,
 		.max_open_files = config->jail.max_open_files,
 		.scratch_size = config->jail.scratch_size,

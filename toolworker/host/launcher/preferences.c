@@ -398,6 +398,7 @@ bool preferences_finish(Plan *plan, const struct preferences *preferences, GErro
 	json_array_foreach (json_object_get(found, "paths"), i, value) {
 		const char *path = json_as_text(value);
 
+		g_ptr_array_add(plan->named_files, g_strdup(path));
 		if (access(path, F_OK) == 0 && !is_there(plan, path) && !plan_show(plan, path))
 			plan_leave_out(plan,
 			               "Your settings name %s, which lies among private files",

@@ -10,11 +10,17 @@
 
 /* Where each kind of client looks for the certificates to trust. */
 static const char *const bundle_variables[] = {
-	"SSL_CERT_FILE",      "CURL_CA_BUNDLE",
-	"GIT_SSL_CAINFO",     "NODE_EXTRA_CA_CERTS",
-	"REQUESTS_CA_BUNDLE", "CARGO_HTTP_CAINFO",
-	"PIP_CERT",           "AWS_CA_BUNDLE",
-	"DENO_CERT",          NULL,
+	"SSL_CERT_FILE",
+	"CURL_CA_BUNDLE",
+	"GIT_SSL_CAINFO",
+	"NODE_EXTRA_CA_CERTS",
+	"REQUESTS_CA_BUNDLE",
+	"CARGO_HTTP_CAINFO",
+	"PIP_CERT",
+	"AWS_CA_BUNDLE",
+	"DENO_CERT",
+	"NPM_CONFIG_CAFILE",
+	NULL,
 };
 
 /* Nothing else of the file, which might hold a key too. */
@@ -92,8 +98,24 @@ static void trust_in_java(Plan *plan, const char *ca, const char *bundle)
 	plan->environment = g_environ_setenv(plan->environment, "JAVA_TOOL_OPTIONS", options, true);
 }
 
-void trust_in_jail(Plan *plan, const char *ca, const char *bundle)
+/* The variables outrank the settings files, so they must bring what those would have. */
+static char *with_named_certificates(const Plan *plan, const char *ca)
 {
+	char *all = g_strdup(ca);
+
+	for (size_t i = 0; i < plan->named_files->len; i++) {
+		g_autofree char *path = plan_resolve(plan, plan->named_files->pdata[i]),
+				*before = all;
+
+		all = bundle_with(before, path ?: "");
+	}
+	return all;
+}
+
+void trust_in_jail(Plan *plan, const char *own_ca, const char *bundle)
+{
+	g_autofree char *ca = with_named_certificates(plan, own_ca);
+
 	for (const char *const *name = bundle_variables; *name; name++) {
 		const char *named = g_environ_getenv(plan->environment, *name);
 		g_autofree char *own = plan_resolve(plan, named ?: "");
