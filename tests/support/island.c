@@ -1,6 +1,7 @@
 #include "tests/support/island.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <net/if.h>
 #include <sched.h>
 #include <signal.h>
@@ -41,6 +42,12 @@ void island_enter(void)
 {
 	if (!own_the_mounts() || unshare(CLONE_NEWNET) < 0)
 		return;
+
+	/* An ordinary user's servers have no capabilities, and one needs port 443. */
+	auto_fd int lowest =
+		open("/proc/sys/net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC);
+
+	write_all(lowest, "0", 1);
 
 	auto_fd int udp = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	struct sockaddr_in dns = { AF_INET, htons(53), { htonl(INADDR_LOOPBACK) } };

@@ -275,7 +275,8 @@ void plan_free(Plan *plan)
 		          plan->named_homes,   plan->tasks_dir, plan->shell, plan->git };
 	GPtrArray *lists[] = { plan->dead_worktrees, plan->exposures,     plan->caches,
 		               plan->public_etc,     plan->private_paths, plan->masks,
-		               plan->search_path,    plan->left_out,      plan->skill_folders };
+		               plan->search_path,    plan->named_files,   plan->left_out,
+		               plan->skill_folders };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		g_free(texts[i]);
