@@ -32,6 +32,7 @@ need_to_build() {
 		libcurl=libcurl4-openssl-dev libsystemd=libsystemd-dev libpcre2-8=libpcre2-dev \
 		sqlite3=libsqlite3-dev libzstd=libzstd-dev libgcrypt=libgcrypt20-dev zlib=zlib1g-dev \
 		libedit=libedit-dev md4c=libmd4c-dev libmicrohttpd=libmicrohttpd-dev openssl=libssl-dev
+	[[ ! -e /etc/debian_version || -e /etc/ca-certificates.conf ]] || missing+=(ca-certificates)
 }
 
 install_missing() {

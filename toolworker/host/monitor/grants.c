@@ -91,12 +91,14 @@ static bool store(const struct session *session, json_t *entries, GError **error
 {
 	json_auto_t *stored = json_pack("{s:i, s:O}", "version", FORMAT_VERSION, "allow", entries);
 	g_autoptr(GString) text = g_string_new(NULL);
-	g_autofree char *path = path_of(session);
+	g_autofree char *path = path_of(session), *draft = g_strconcat(path, ".new", NULL);
 
 	json_append(text, stored);
 	g_string_append_c(text, '\n');
-	return g_file_set_contents_full(path, text->str, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600,
-	                                error);
+	/* GLib's own way to replace a file takes a chmod, which the monitor may not make. */
+	return g_file_set_contents_full(draft, text->str, -1, G_FILE_SET_CONTENTS_NONE, 0600,
+	                                error) &&
+	       (rename(draft, path) == 0 || failure_errno(error, "cannot replace %s", path));
 }
 
 bool grants_add(const struct session *session, const char *entry, GError **error)
