@@ -174,7 +174,7 @@ static void a_use_that_is_not_listed_is_refused_and_nothing_is_sent(void **state
 		{ "$SITE/v10", "/v10 is not among its paths" },
 		{ "$SITE/users/a/b/keys", "is not among its paths" },
 		{ "--path-as-is $SITE/v1/../admin", "could be read in two ways" },
-		{ "$SITE/v1/%2E%2e/admin", "could be read in two ways" },
+		{ "--path-as-is $SITE/v1/%2E%2e/admin", "could be read in two ways" },
 		{ "\"$SITE/v1/..;/admin\"", "could be read in two ways" },
 		{ "--request-target https://other.test/v1 $SITE", "not a plain path" },
 		{ "-H 'X-HTTP-Method-Override: DELETE' $SITE/v1",
@@ -304,7 +304,7 @@ static void an_endless_head_is_refused_from_either_side(void **state)
 	for (const char *const *size = WORDS("70000", "200000", "300000"); *size; size++)
 		assert_contains(
 			bash(client,
-		             format("printf 'GET / HTTP/1.1\\r\\nA: %%0%sd\\r\\nConnection: close\\r\\n\\r\\n' |"
+		             format("printf 'GET / HTTP/1.1\\r\\nHost: '${SITE#https://}'\\r\\nA: %%0%sd\\r\\nConnection: close\\r\\n\\r\\n' |"
 		                    " openssl s_client -quiet ${SITE#https://}",
 		                    *size))
 				->text,

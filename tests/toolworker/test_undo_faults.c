@@ -189,6 +189,11 @@ static void play_round(struct trial *trial)
 	const char *said = undo(client, format("{'call':'%s','force':%s}", call,
 	                                       trial->fault == FULL_IN_CALL ? "true" : "false"));
 
+	/* A keeper that dies during its last look cannot say where the call's changes ended. */
+	if (trial->fault == KILL_IN_CALL && strstr(said, "the call was interrupted")) {
+		assert_string_equal(state_of(scratch), after);
+		said = undo(client, format("{'call':'%s','force':true}", call));
+	}
 	trial->undo_us = g_get_monotonic_time() - began;
 	trial->undone++;
 	if (!strstr(said, "there is nothing to undo")) /* unless the first one got through */
