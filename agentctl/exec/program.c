@@ -133,7 +133,7 @@ static bool take_news(struct run *run, sd_event *loop, char news, int fd, GError
 	}
 	if (news == EXEC_TERMINAL && run->console)
 		return console_connect(run->console, loop, g_steal_fd(&owned), error);
-	if (news >= 0 && news < STREAMS)
+	if ((uint8_t)news < STREAMS)
 		return pipes_connect(run->pipes, news, g_steal_fd(&owned), error);
 	if (news == EXEC_UNREAD) {
 		pipes_take_unread(run->pipes, g_steal_fd(&owned));

@@ -11,9 +11,10 @@ static const char styles[] = PLAIN BOLD DIM ITALIC UNDERLINE STRUCK RED GREEN YE
 static const int sgr_codes[] = { 0, 1, 2, 3, 4, 9, 31, 32, 33, 36 };
 G_STATIC_ASSERT(G_N_ELEMENTS(sgr_codes) == sizeof styles - 1);
 
+/* They are consecutive. Clang 19 miscompiles a strchr() for such high bytes. */
 static bool is_style(char byte)
 {
-	return byte && strchr(styles, byte);
+	return (unsigned char)(byte - styles[0]) < G_N_ELEMENTS(sgr_codes);
 }
 
 /* Appends the text up to the next of `stops`, made safe by `spell`; returns where that is. */
@@ -32,8 +33,7 @@ void styled_export(GString *out, const char *text, bool colour)
 {
 	while (*(text = append_run(out, text, styles, text_printable_lines))) {
 		if (colour)
-			g_string_append_printf(out, "\033[%dm",
-			                       sgr_codes[strchr(styles, *text) - styles]);
+			g_string_append_printf(out, "\033[%dm", sgr_codes[*text - styles[0]]);
 		text++;
 	}
 }

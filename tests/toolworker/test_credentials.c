@@ -32,7 +32,7 @@ static const char site[] =
 	"/sum) cksum | send '200 OK' ;;\n"
 	"/big) seq 3000000 | send '200 OK' ;;\n"
 	"/closing) begin '200 OK'; echo until the end; exit 1 ;;\n"
-	"/endless) begin '200 OK' | head -n -1; yes 'A: b' ;;\n"
+	"/endless) begin '200 OK' | head -n -1; yes A: $(seq 30) ;;\n"
 	"/idle) echo idle | send '200 OK'; exit 1 ;;\n"
 	"/head) begin '200 OK' 'Content-Length: 1234' 'Set-Cookie: a=1' 'Set-Cookie: b=2' ;;\n"
 	"/none) begin '204 No Content' ;;\n"
