@@ -32,7 +32,7 @@ static const char *completions(const char *line)
 	return as("bob",
 	          format("set +e; source /usr/share/bash-completion/bash_completion\n"
 	                 "COMP_LINE='%s' COMP_POINT=%zu; read -ra COMP_WORDS <<<\"$COMP_LINE\"\n"
-	                 "COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _completion_loader $COMP_WORDS\n"
+	                 "COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); __load_completion $COMP_WORDS\n"
 	                 "_agentd $COMP_WORDS; echo -n ${COMPREPLY[*]}",
 	                 line, strlen(line)));
 }
