@@ -117,8 +117,9 @@ static void a_workspace_uses_a_token_that_only_root_can_read(void **state)
 
 static bool has_restarted(const char *unit, const char *old_pid)
 {
-	return text_equal(property(unit, "ActiveState"), "active") &&
-	       !text_equal(property(unit, "MainPID"), old_pid);
+	/* In this order, or the old one could die between the two looks. */
+	return !text_equal(property(unit, "MainPID"), old_pid) &&
+	       text_equal(property(unit, "ActiveState"), "active");
 }
 
 static void each_daemon_comes_back_after_it_is_killed(void **state)
