@@ -258,6 +258,27 @@ MAY_DIE(supervisor)
 MAY_DIE(worker)
 MAY_DIE(runner)
 
+static void a_call_waits_for_a_jail_that_is_ending(void **state)
+{
+	need_namespaces();
+	begin_trial(*state);
+	bash(trial.client, "getent hosts a.test");
+
+	pid_t slow = find(&supervisor), last_worker = find(&worker), victim = find(&proxy);
+
+	assert_true(slow > 0 && victim > 0);
+	kill(slow, SIGSTOP);
+	kill(victim, SIGKILL);
+	assert_eventually(!is_alive(last_worker));
+
+	Result *result = begin_search();
+
+	request(trial.client, "ping", "{}"); /* so the monitor has seen the call */
+	kill(slow, SIGCONT);
+	assert_succeeds(await(trial.client, result), "The last jail ended");
+	end_trial();
+}
+
 /* The program is gone, and agentctl does not wait for it, nor say that it went well. */
 static void a_program_under_exec_ends_with_whatever_it_needs(void **state)
 {
@@ -445,6 +466,7 @@ int main(void)
 		fault_test(the_supervisor_may_die_at_any_moment),
 		fault_test(the_worker_may_die_at_any_moment),
 		fault_test(the_runner_may_die_at_any_moment),
+		fault_test(a_call_waits_for_a_jail_that_is_ending),
 		fault_test(a_program_under_exec_ends_with_whatever_it_needs),
 		fault_test(the_workspaces_disk_may_fill),
 		fault_test(the_state_folders_disk_may_fill),

@@ -21,7 +21,7 @@ enum {
  * RECORDING_CHANGES to ASKING, and round again if a person approves. */
 enum call_stage {
 	BEGINNING,     /* its first record is written */
-	FINDING,       /* its tool is looked up, which may wait for an MCP server */
+	FINDING,       /* its tool is looked up; it may wait for an MCP server or a new jail */
 	CHECKING,      /* a tool that the policy restricts: the worker looks, and runs nothing */
 	ASKING,        /* a person decides */
 	CHECKPOINTING, /* the keeper catches up with the workspace */
@@ -240,8 +240,11 @@ static enum call_stage begin(struct pending_call *call)
 
 static enum call_stage find(struct pending_call *call)
 {
+	const struct link *jail = &call->session->links[JAIL];
 	g_autoptr(GError) unknown = NULL;
 
+	if (jail->rpc && jail->ending) /* the next one starts only when this one has gone */
+		return STAY;
 	if (!call->tool && !servers_are_listed(call->session, call->name))
 		return STAY;
 	call->tool = call->tool ?: catalogue_find(call->session->catalogue, call->name, &unknown);
@@ -384,7 +387,7 @@ static bool follow_workspace(const struct pending_call *call, GError **error)
 	if (!jail->rpc || stat(session->settings->plan->workspace, &now) < 0 ||
 	    (now.st_ino == then->st_ino && now.st_dev == then->st_dev))
 		return true;
-	if (session->jail.has_jobs || link_is_waiting(jail) ||
+	if (jail->ending || session->jail.has_jobs || link_is_waiting(jail) ||
 	    any_other(call, CHECKPOINTING, RECORDING_CHANGES)) {
 		link_end(jail);
 		return failure(error, "the workspace has been removed or replaced; try again");

@@ -15,7 +15,7 @@ void calls_cancel(void *owner, json_t *params);
 typedef void result_handler(void *context, json_t *result, const char *notes);
 void calls_begin_own(struct session *session, const struct tool *tool, json_t *arguments,
                      result_handler *handler, void *context);
-/* Lets those go on that waited for an MCP server's list of tools. */
+/* Lets those go on that waited for an MCP server's list of tools, or for a jail to end. */
 void calls_resume(struct session *session);
 
 /* From the worker. */

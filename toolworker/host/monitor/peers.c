@@ -47,6 +47,7 @@ static void after_jail(struct link *jail)
 		calls_lose_jail(jail);
 	json_object_clear(session->jail.jobs);
 	session_follow_jobs(session, false);
+	calls_resume(session);
 }
 
 static void on_jobs(void *jail, json_t *params)
