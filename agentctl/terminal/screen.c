@@ -151,7 +151,8 @@ void screen_want_keys(bool on)
 	wants_keys = on;
 }
 
-/* An echoed line feed would move the cursor, and the wrong rows would be erased. */
+/* An echoed line feed would move the cursor, and the wrong rows would be erased. So they would if
+ * Ctrl-C discarded output that the terminal has yet to read. */
 static void stop_echo(int terminal)
 {
 	if (echo_is_off || tcgetattr(terminal, &usual_modes) < 0)
@@ -159,7 +160,7 @@ static void stop_echo(int terminal)
 
 	struct termios quiet = usual_modes;
 
-	quiet.c_lflag &= ~ECHO;
+	quiet.c_lflag = (quiet.c_lflag & ~ECHO) | NOFLSH;
 	if (wants_keys) {
 		quiet.c_lflag &= ~ICANON;
 		quiet.c_cc[VMIN] = 1;
@@ -201,6 +202,9 @@ void screen_show(const char *rows)
 void screen_release(void)
 {
 	clear_live_area();
+	/* Ctrl-C still cancels what was typed ahead for the shell. */
+	if (echo_is_off && !wants_keys && interrupt_count() > 0)
+		tcflush(fileno(live_stream()), TCIFLUSH);
 	if (echo_is_off)
 		tcsetattr(fileno(live_stream()), TCSANOW, &usual_modes);
 	if (echo_is_off && wants_keys)

@@ -117,6 +117,22 @@ static void ctrl_c_stops_the_turn_and_keeps_the_conversation(void **state)
 	leave(terminal);
 }
 
+/* The terminal is not read meanwhile, as over a slow link. */
+static void ctrl_c_loses_no_output_that_the_terminal_has_yet_to_show(void **state)
+{
+	script_model(*state, RUNS("for i in $(seq 20); do seq -f $i%070g 6; sleep 0.1; done; "
+	                          "touch printed; " WAITS));
+
+	g_autoptr(Terminal) terminal = start_chat(*state, 80);
+
+	terminal_type(terminal, "hello\r");
+	assert_eventually(file_exists(*state, "printed"));
+	converse(terminal, CTRL_C, "Stopped.");
+	assert_contains(terminal_screen(terminal), "> hello\n✗ bash for");
+	assert_lacks(terminal_screen(terminal), "00000");
+	leave(terminal);
+}
+
 static void ctrl_c_at_the_prompt_drops_the_line(void **state)
 {
 	script_model(*state, SAYS("One."));
@@ -587,6 +603,7 @@ int main(void)
 		scratch_test(a_dumb_terminal_gets_no_escape_sequence),
 		scratch_test(output_shows_while_a_command_runs_and_a_narrow_window_stays_tidy),
 		scratch_test(ctrl_c_stops_the_turn_and_keeps_the_conversation),
+		scratch_test(ctrl_c_loses_no_output_that_the_terminal_has_yet_to_show),
 		scratch_test(ctrl_c_at_the_prompt_drops_the_line),
 		scratch_test(esc_at_the_prompt_does_not_take_the_next_key),
 		scratch_test(a_signal_at_the_prompt_ends_the_chat_and_restores_the_terminal),
