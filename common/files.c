@@ -79,6 +79,14 @@ const char *path_below(const char *path, const char *folder)
 	return path + (*path == '/');
 }
 
+char *link_target(int folder, const char *path)
+{
+	char target[PATH_MAX];
+	ssize_t length = readlinkat(folder, path, target, sizeof target);
+
+	return length < 0 ? NULL : g_strndup(target, length);
+}
+
 char *path_resolve(const char *path)
 {
 	char *resolved = realpath(path, NULL);

@@ -1,6 +1,8 @@
 /* Descriptors and paths. */
 #pragma once
 
+#include <fcntl.h>
+
 #include "common/error.h"
 
 /* These two leave the cause in errno. */
@@ -21,6 +23,10 @@ bool path_is_within(const char *path, const char *folder);
 const char *path_below(const char *path, const char *folder);
 /* The absolute path, with links resolved as far as it exists. */
 char *path_resolve(const char *path);
+
+/* Null if it is no link. g_file_read_link() words an error each time, which costs more than the
+ * system call. */
+char *link_target(int folder, const char *path);
 
 /* For an optional file that must not be passed over in silence: a dangling link counts, and so
  * does a name in a folder that is there but closed. */

@@ -43,8 +43,11 @@ static const struct {
 
 int landlock_abi(void)
 {
-	int abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+	static int abi;
 
+	if (abi <= 0)
+		abi = syscall(SYS_landlock_create_ruleset, NULL, 0,
+		              LANDLOCK_CREATE_RULESET_VERSION);
 	return MAX(abi, 0);
 }
 

@@ -2,13 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <linux/netlink.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+
+#include "common/scope.h"
 
 /* Names that this architecture or this libseccomp lacks are passed over. */
 static const struct {
@@ -197,24 +202,52 @@ static bool add_mode_refusals(scmp_filter_ctx filter, enum syscalls lists, GErro
 	return true;
 }
 
+static bool add_allowlist(scmp_filter_ctx filter, enum syscalls lists, GError **error)
+{
+	seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2); /* a tree, not a chain */
+	return add_lists(filter, lists | SYSCALLS_BASE, error) &&
+	       (!(lists & SYSCALLS_METADATA) || add_mode_refusals(filter, lists, error));
+}
+
 static bool load(scmp_filter_ctx filter, GError **error)
 {
-	int r = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
+	int r = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1) ?: seccomp_load(filter);
 
-	if (r == 0)
-		r = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2); /* a tree, not a chain */
-	if (r == 0)
-		r = seccomp_load(filter);
 	return r == 0 || failure(error, "cannot load a seccomp filter: %s", g_strerror(-r));
+}
+
+static struct {
+	enum syscalls lists;
+	struct sock_filter steps[BPF_MAXINSNS];
+	unsigned short length;
+} compiled;
+
+void syscalls_compile(enum syscalls lists)
+{
+	if (compiled.length > 0 && compiled.lists == lists)
+		return;
+
+	auto_filter scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+	auto_fd int file = memfd_create("filter", MFD_CLOEXEC);
+	ssize_t size = add_allowlist(filter, lists, NULL) && seccomp_export_bpf(filter, file) == 0
+	                       ? pread(file, compiled.steps, sizeof compiled.steps, 0)
+	                       : 0;
+
+	compiled.lists = lists;
+	/* The kernel refuses a program that has been cut short: it would jump past its end. */
+	compiled.length = MAX(size, 0) / sizeof *compiled.steps;
 }
 
 bool syscalls_allow_only(enum syscalls lists, GError **error)
 {
+	if (compiled.length > 0 && compiled.lists == lists)
+		return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		             &(struct sock_fprog){ compiled.length, compiled.steps }) == 0 ||
+		       failure_errno(error, "cannot load a seccomp filter");
+
 	auto_filter scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
 
-	return add_lists(filter, lists | SYSCALLS_BASE, error) &&
-	       (!(lists & SYSCALLS_METADATA) || add_mode_refusals(filter, lists, error)) &&
-	       load(filter, error);
+	return add_allowlist(filter, lists, error) && load(filter, error);
 }
 
 bool syscalls_withdraw_for_commands(GError **error)

@@ -57,6 +57,7 @@ typedef struct {
 
 	char *user;
 	char *home;        /* the host's name for it, so that toolchains find themselves */
+	char *real_home;   /* the same, with links resolved */
 	char *state;       /* the folder for what lasts from jail to jail: see shared/home.h */
 	char *named_homes; /* where the homes lie instead, if workspaces share them */
 	bool keeps_home;
@@ -71,6 +72,7 @@ typedef struct {
 	GPtrArray *caches; /* of struct exposure: each is read through a layer that takes writes */
 	GPtrArray
 		*public_etc; /* the largest parts of /etc that everyone may read, relative to it */
+	GThread *etc_survey; /* which is filling that in, unless this is null */
 	GPtrArray *private_paths; /* configuration, sockets, the log and the stores */
 	GPtrArray *masks;         /* beyond those that the worker finds */
 	struct secrets secrets;

@@ -342,5 +342,6 @@ void keeper_main(const Settings *settings, int launcher)
 	if (!prepare(&keeper, settings, &error) || !watch(&keeper, launcher, &error))
 		give_up(error->message);
 	sd_event_loop(keeper.loop);
+	watch_abandon(keeper.index.watch);
 	_exit(EXIT_DONE);
 }

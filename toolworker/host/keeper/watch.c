@@ -6,6 +6,7 @@
 #include <sys/vfs.h>
 
 #include "common/scope.h"
+#include "common/socket.h"
 
 /* Stores through mmap show only as IN_CLOSE_WRITE. */
 static const uint32_t EVENTS =
@@ -38,6 +39,22 @@ Watch *watch_new(bool remote)
 		          g_hash_table_new_full(NULL, NULL, NULL, g_free), .overflowed = true,
 		          .remote = remote };
 	return watch;
+}
+
+/* Whoever closes an inotify instance waits some 8 ms while the kernel frees its watches. Sent to a
+ * socket that is then held only by its own queue, it is closed by the kernel's collector instead.
+ */
+void watch_abandon(Watch *watch)
+{
+	int pair[2];
+
+	if (watch->fd < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+		return;
+	socket_send_fd(pair[0], 0, watch->fd);
+	socket_send_fd(pair[0], 0, pair[1]);
+	release_fd(&watch->fd);
+	close(pair[1]);
+	close(pair[0]);
 }
 
 int watch_fd(const Watch *watch)

@@ -10,6 +10,8 @@ bool is_remote(int folder);
 
 /* One for a remote folder never has all the events. */
 Watch *watch_new(bool remote);
+/* Lets the process exit sooner. */
+void watch_abandon(Watch *watch);
 /* Readable when there are events; -1 if the kernel gave us none. */
 int watch_fd(const Watch *watch);
 /* Watches the open folder, known as `path`. Fails, with errno, if it cannot be entered. */

@@ -18,10 +18,9 @@ enum {
 static bool may_expose(const Plan *plan, const char *path, const char *source, bool writable,
                        GError **error)
 {
-	g_autofree char *home = path_resolve(plan->home);
 	const struct exposure *around = plan_exposure_of(plan, path);
 
-	if ((writable || !plan->exposures->len) && path_is_within(home, source))
+	if ((writable || !plan->exposures->len) && path_is_within(plan->real_home, source))
 		return failure(error,
 		               "it is or contains the home folder; choose a project's folder");
 	for (size_t i = 0; i < plan->private_paths->len; i++)
@@ -142,7 +141,7 @@ static char *resolve(const Plan *plan, const char *path, int *links)
 	if (!full || plan_lets_tools_write(plan, full))
 		return NULL;
 
-	g_autofree char *target = g_file_read_link(full, NULL);
+	g_autofree char *target = link_target(AT_FDCWD, full);
 	g_autofree char *next =
 		target ? g_build_filename(*target == '/' ? "/" : folder, target, NULL) : NULL;
 
@@ -176,9 +175,7 @@ static bool is_personal_below(const char *home, const char *path)
 
 bool plan_is_personal(const Plan *plan, const char *path)
 {
-	g_autofree char *home = path_resolve(plan->home);
-
-	return is_personal_below(plan->home, path) || is_personal_below(home, path) ||
+	return is_personal_below(plan->home, path) || is_personal_below(plan->real_home, path) ||
 	       g_strv_contains(WORDS("/etc", "/home", "/media", "/mnt", "/opt", "/root", "/run",
 	                             "/srv", "/tmp", "/var", "/var/lib", "/var/tmp"),
 	                       path);
@@ -242,7 +239,11 @@ static bool show_as(Plan *plan, const char *path)
 
 static bool is_public_etc(const Plan *plan, const char *path)
 {
-	for (size_t i = 0; path_is_within(path, "/etc") && i < plan->public_etc->len; i++)
+	if (!path_is_within(path, "/etc"))
+		return false;
+	if (plan->etc_survey)
+		g_thread_join(g_thread_ref(plan->etc_survey));
+	for (size_t i = 0; i < plan->public_etc->len; i++)
 		if (path[4] && path_is_within(path + strlen("/etc/"), plan->public_etc->pdata[i]))
 			return true;
 	return false;

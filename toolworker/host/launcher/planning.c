@@ -199,6 +199,7 @@ static bool expose_surroundings(Plan *plan, GError **error)
 	} else if (exposed) {
 		tell_of_pnpm_store(plan);
 	}
+	g_clear_pointer(&plan->etc_survey, g_thread_join);
 	return preferences_finish(plan, &preferences, exposed ? error : NULL) && exposed;
 }
 
@@ -251,6 +252,7 @@ Plan *plan_new(const Config *config, const char *workspace, const char *const *p
 		.scratch_size = config->jail.scratch_size,
 		.max_memory = config->jail.max_memory,
 	};
+	plan->real_home = path_resolve(plan->home);
 	list_private_paths(plan, config, private_paths);
 	if (!secrets_init(&plan->secrets, plan->workspace, plan->home, config->jail.hide,
 	                  config->jail.show, error) ||
@@ -272,7 +274,8 @@ void plan_free(Plan *plan)
 {
 	char *texts[] = { plan->workspace,     plan->alias,     plan->top,   plan->repository,
 		          plan->git_directory, plan->user,      plan->home,  plan->state,
-		          plan->named_homes,   plan->tasks_dir, plan->shell, plan->git };
+		          plan->named_homes,   plan->tasks_dir, plan->shell, plan->git,
+		          plan->real_home };
 	GPtrArray *lists[] = { plan->dead_worktrees, plan->exposures,     plan->caches,
 		               plan->public_etc,     plan->private_paths, plan->masks,
 		               plan->search_path,    plan->named_files,   plan->left_out,

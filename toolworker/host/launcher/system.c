@@ -65,24 +65,53 @@ static bool add_public(const Plan *plan, int parent, dev_t device, const struct 
 	return whole;
 }
 
-static void list_public_etc(Plan *plan)
+struct etc_survey {
+	const Plan *plan;
+	DIR *listing;
+	GArray *entries; /* of struct dirent */
+};
+
+/* It reads nothing of the plan but private_paths, and writes only public_etc. */
+static void *survey_etc(void *data)
 {
-	g_autoptr(DIR) listing = opendir("/etc");
+	g_autofree struct etc_survey *survey = data;
+	g_autoptr(DIR) listing = survey->listing;
+	g_autoptr(GArray) entries = survey->entries;
 	struct stat etc = { 0 };
 
 	stat("/etc", &etc);
-	for (struct dirent *entry; listing && (entry = readdir(listing));) {
+	for (size_t i = 0; i < entries->len; i++) {
+		const struct dirent *entry = &g_array_index(entries, struct dirent, i);
 		g_autoptr(GString) path = g_string_append(g_string_new("/etc/"), entry->d_name);
-		g_autofree char *second_view = g_build_filename(HOST_ETC, entry->d_name, NULL);
 
+		add_public(survey->plan, dirfd(listing), etc.st_dev, entry, path);
+	}
+	return NULL;
+}
+
+/* On a thread, since it takes about as long as all the rest of the plan. */
+static void list_public_etc(Plan *plan)
+{
+	struct etc_survey *survey = g_new(struct etc_survey, 1);
+
+	*survey = (struct etc_survey){ plan, opendir("/etc"),
+		                       g_array_new(false, true, sizeof(struct dirent)) };
+	for (struct dirent *entry; survey->listing && (entry = readdir(survey->listing));) {
+		g_autofree char *path = g_build_filename("/etc", entry->d_name, NULL);
+		g_autofree char *second_view = g_build_filename(HOST_ETC, entry->d_name, NULL);
+		struct dirent copy = { .d_type = entry->d_type };
+
+		g_strlcpy(copy.d_name, entry->d_name, sizeof copy.d_name);
 		/* The masks on a project's secrets hold only where that is mounted. */
-		if (plan_has_work_in(plan, path->str))
+		if (plan_has_work_in(plan, path))
 			plan_mask(plan, second_view, MASK_UNREADABLE, NULL);
 		else if (*entry->d_name != '.' &&
 		         !g_strv_contains(withheld_from_etc, entry->d_name) &&
-		         !plan_exposure_of(plan, path->str))
-			add_public(plan, dirfd(listing), etc.st_dev, entry, path);
+		         !plan_exposure_of(plan, path))
+			g_array_append_val(survey->entries, copy);
 	}
+	if (!(plan->etc_survey = g_thread_try_new("etc", survey_etc, survey, NULL)))
+		survey_etc(survey);
 }
 
 bool expose_system(Plan *plan, GError **error)

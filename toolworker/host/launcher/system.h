@@ -3,5 +3,5 @@
 
 #include "toolworker/shared/plan.h"
 
-/* Also fills in plan->public_etc. */
+/* Also starts plan->etc_survey, which the caller must join before it forks. */
 bool expose_system(Plan *plan, GError **error);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 #include "common/files.h"
 #include "common/scope.h"
@@ -79,7 +80,8 @@ static bool is_for_programs(const char *folder)
 
 struct search {
 	Plan *plan;
-	GHashTable *seen; /* folders of programs */
+	GHashTable *seen;  /* folders of programs */
+	GHashTable *shown; /* programs, since many shims lead to one */
 	int depth;
 };
 
@@ -103,7 +105,7 @@ static bool show_program(struct search *search, const char *path)
 	if (is_for_programs(folder))
 		return show_programs(search, folder) && plan_shows(plan, path);
 
-	g_autofree char *target = g_file_read_link(path, NULL), *real_folder = path_resolve(folder);
+	g_autofree char *target = link_target(AT_FDCWD, path), *real_folder = path_resolve(folder);
 	g_autofree char *next = target ? g_canonicalize_filename(target, real_folder) : NULL;
 
 	return (!next || show_program(search, next)) &&
@@ -111,19 +113,29 @@ static bool show_program(struct search *search, const char *path)
 	        plan_show(plan, path));
 }
 
-/* Where an entry of a folder of programs leads: its link's target, or its script's interpreter. */
-static char *leads_to(const char *folder, const struct dirent *entry)
+static bool is_regular(int folder, const char *name)
 {
-	if (entry->d_type == DT_DIR || (entry->d_type == DT_REG && is_systems(folder)))
-		return NULL;
+	struct stat status;
 
-	g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
-	g_autofree char *target = g_file_read_link(path, NULL);
-	g_autofree char *start = target ? NULL : read_start(path, LONGEST_FIRST_LINE);
+	return fstatat(folder, name, &status, 0) == 0 && S_ISREG(status.st_mode);
+}
+
+/* Where an entry of a folder of programs leads: its link's target, or its script's interpreter. */
+static char *leads_to(const char *folder, DIR *listing, const struct dirent *entry)
+{
+	g_autofree char *target =
+		entry->d_type == DT_REG ? NULL : link_target(dirfd(listing), entry->d_name);
 
 	if (target)
 		return g_canonicalize_filename(target, folder);
-	return start && g_str_has_prefix(start, "#!/")
+
+	char start[LONGEST_FIRST_LINE + 1] = "";
+	auto_fd int fd =
+		entry->d_type == DT_REG || is_regular(dirfd(listing), entry->d_name)
+			? openat(dirfd(listing), entry->d_name, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+			: -1;
+
+	return fd >= 0 && read(fd, start, LONGEST_FIRST_LINE) > 0 && g_str_has_prefix(start, "#!/")
 	               ? g_strndup(start + 2, strcspn(start + 2, " \t\r\n"))
 	               : NULL;
 }
@@ -132,19 +144,28 @@ static void follow_programs(struct search *search, const char *folder)
 {
 	Plan *plan = search->plan;
 	g_autoptr(DIR) listing = opendir(folder);
+	bool has_own_scripts = !is_systems(folder);
 
 	for (struct dirent *entry; listing && (entry = readdir(listing));) {
-		g_autofree char *next = leads_to(folder, entry);
+		if (entry->d_type == DT_DIR || (entry->d_type == DT_REG && !has_own_scripts))
+			continue;
+
+		g_autofree char *next = leads_to(folder, listing, entry);
 
 		/* The distribution's own links stay in it, and there are thousands. */
 		if (!next || path_is_within(next, "/etc/alternatives") ||
 		    (is_systems(next) && !path_is_within(next, "/usr/local")) ||
-		    show_program(search, next))
+		    g_hash_table_contains(search->shown, next))
 			continue;
-		plan_tell(plan, entry->d_name, "jail.read",
-		          plan_leave_out(plan,
-		                         "%s/%s needs %s, which lies among private files or logins",
-		                         folder, entry->d_name, next));
+		if (show_program(search, next))
+			g_hash_table_add(search->shown, g_steal_pointer(&next));
+		else
+			plan_tell(
+				plan, entry->d_name, "jail.read",
+				plan_leave_out(
+					plan,
+					"%s/%s needs %s, which lies among private files or logins",
+					folder, entry->d_name, next));
 	}
 }
 
@@ -245,7 +266,8 @@ void expose_toolchains(Plan *plan)
 	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_auto(GStrv) hosts_path = g_strsplit(g_getenv("PATH") ?: "", ":", -1);
 	g_autoptr(GStrvBuilder) folders = g_strv_builder_new();
-	struct search search = { plan, seen };
+	g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct search search = { plan, seen, shown };
 
 	/* The user's own order first, so that the same versions win as outside. */
 	g_strv_builder_addv(folders, (const char **)hosts_path);
@@ -294,7 +316,7 @@ static char *interpreter_of(const char *environment)
 
 	for (int links = 0; path && links < DEEPEST && path_is_within(path, environment); links++) {
 		g_autofree char *link = path, *folder = g_path_get_dirname(link),
-				*target = g_file_read_link(link, NULL);
+				*target = link_target(AT_FDCWD, link);
 
 		path = target ? g_canonicalize_filename(target, folder) : NULL;
 	}

@@ -195,7 +195,7 @@ static void link_etc(const Plan *plan)
 		const char *part = plan->public_etc->pdata[i];
 		g_autofree char *own = g_strdup_printf("/etc/%.*s", (int)strcspn(part, "/"), part);
 		g_autofree char *hosts = g_strconcat(HOST, own, NULL),
-				*target = g_file_read_link(hosts, NULL);
+				*target = link_target(AT_FDCWD, hosts);
 		g_autofree char *mounted = g_strconcat(HOST_ETC, own + strlen("/etc"), NULL);
 
 		(void)!symlink(target ?: mounted, own);
