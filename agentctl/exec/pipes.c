@@ -14,6 +14,9 @@ enum {
 	CHUNK = 256 << 10,
 	/* A program that reads no more of a pipe than this leaves the rest for whoever is next. */
 	EXACT_BYTES = 64 << 10,
+	BULK = 4 << 20, /* from then on, throughput matters more than latency */
+	LARGE_PIPE = 1 << 20,
+	GATHER_US = 200,
 };
 
 struct pump {
@@ -104,14 +107,28 @@ static bool await_room(struct pump *pump)
 	return poll(watched, G_N_ELEMENTS(watched), -1) > 0 && watched[0].revents == POLLOUT;
 }
 
+static void enlarge(int pipe)
+{
+	if (fcntl(pipe, F_GETPIPE_SZ) < LARGE_PIPE)
+		fcntl(pipe, F_SETPIPE_SZ, LARGE_PIPE);
+}
+
 /* From pipe to pipe the kernel moves pages, and copies nothing. */
 static void splice_all(struct pump *pump)
 {
-	while (await_bytes(pump)) {
-		ssize_t moved = splice(pump->from, NULL, pump->to, NULL, CHUNK, SPLICE_F_NONBLOCK);
+	for (int64_t total = 0; await_bytes(pump);) {
+		ssize_t moved =
+			splice(pump->from, NULL, pump->to, NULL, LARGE_PIPE, SPLICE_F_NONBLOCK);
 
 		if (moved == 0 || (moved < 0 && errno != EAGAIN))
 			return;
+		if (moved > 0 && total < BULK && (total += moved) >= BULK) {
+			enlarge(pump->from);
+			enlarge(pump->to);
+		}
+		/* Or each of the writer's buffers would wake us, and then the reader. */
+		if (total >= BULK && moved >= PIPE_BUF && moved < CHUNK / 2)
+			g_usleep(GATHER_US);
 		if (moved < 0 && pump->from != STDIN_FILENO)
 			poll(&(struct pollfd){ pump->to, POLLOUT }, 1, -1);
 		else if (moved < 0 && !await_room(pump))
