@@ -14,7 +14,8 @@
 #include "toolworker/shared/walk/walk.h"
 
 enum {
-	MOST_TOLD = 3 /* of the secrets that one call makes */
+	MOST_TOLD = 3, /* of the secrets that one call makes */
+	IDLE_INTERVAL_US = 250 * 1000,
 };
 
 /* A file whose reader is misled, and so must be told. */
@@ -30,6 +31,8 @@ struct Secrets {
 	GPtrArray *repositories; /* null after the first search */
 
 	int inotify;
+	sd_event_source *events;
+	bool has_jobs;
 	GHashTable *folders;   /* the path of each watch, relative to the top */
 	GHashTable *stand_ins; /* the struct stand_in_use of each watch */
 	bool missed_events;    /* so only a search of everything will do */
@@ -323,6 +326,21 @@ static int on_events(sd_event_source *source G_GNUC_UNUSED, int fd G_GNUC_UNUSED
 	return 0;
 }
 
+/* Many idle jails may share a workspace, and each write there would wake them all. */
+static void set_pace(const Secrets *secrets)
+{
+	bool is_idle = secrets->writers == 0 && !secrets->has_jobs;
+
+	if (secrets->events)
+		sd_event_source_set_ratelimit(secrets->events, is_idle * IDLE_INTERVAL_US, is_idle);
+}
+
+void secrets_follow_jobs(Secrets *secrets, bool running)
+{
+	secrets->has_jobs = running;
+	set_pace(secrets);
+}
+
 /* No walk goes outside the project, so glob() proposes the paths there. */
 static void search_outside(Secrets *secrets, const char *pattern)
 {
@@ -378,7 +396,9 @@ Secrets *secrets_hide(const struct jail *jail, const Policy *policy, sd_event *l
 	secrets->top = open(jail->plan->top, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	secrets->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	if (secrets->inotify >= 0)
-		sd_event_add_io(loop, NULL, secrets->inotify, EPOLLIN, on_events, secrets);
+		sd_event_add_io(loop, &secrets->events, secrets->inotify, EPOLLIN, on_events,
+		                secrets);
+	set_pace(secrets);
 	search_first(secrets);
 	if (!secrets->error)
 		return secrets;
@@ -390,6 +410,7 @@ bool secrets_begin_call(Secrets *secrets, bool may_write, GError **error)
 {
 	catch_up(secrets);
 	secrets->writers += may_write;
+	set_pace(secrets);
 	return secrets->error ? failure(error, "cannot hide secrets: %s", secrets->error->message)
 	                      : masks_ensure(secrets->jail, error);
 }
@@ -401,6 +422,7 @@ void secrets_end_call(Secrets *secrets, const struct tool *tool, bool failed, GP
 
 	catch_up(secrets);
 	secrets->writers -= !tool->read_only;
+	set_pace(secrets);
 	g_hash_table_iter_init(&each, secrets->stand_ins);
 	while (g_hash_table_iter_next(&each, NULL, (void **)&use)) {
 		if (use->was_read && (failed || !use->was_told))

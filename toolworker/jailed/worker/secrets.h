@@ -19,3 +19,5 @@ bool secrets_begin_call(Secrets *secrets, bool may_write, GError **error);
 /* Adds a sentence to `notes` for each stand-in that was read: the first time, and when the call
  * failed. And one for a secret that the call made. */
 void secrets_end_call(Secrets *secrets, const struct tool *tool, bool failed, GPtrArray *notes);
+/* Whether processes are running between calls. */
+void secrets_follow_jobs(Secrets *secrets, bool running);

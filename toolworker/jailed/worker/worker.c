@@ -91,9 +91,11 @@ static void on_progress(void *owner, json_t *id, json_t *text)
 
 static void on_jobs(void *owner, bool running)
 {
-	listeners_watch(((struct worker *)owner)->listeners, running);
-	rpc_notify(((struct worker *)owner)->monitor, "jobs",
-	           json_pack("{s:b}", "running", running));
+	struct worker *worker = owner;
+
+	listeners_watch(worker->listeners, running);
+	secrets_follow_jobs(worker->secrets, running);
+	rpc_notify(worker->monitor, "jobs", json_pack("{s:b}", "running", running));
 }
 
 static void on_job(void *owner, json_t *id)
