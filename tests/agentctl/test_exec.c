@@ -42,7 +42,7 @@ static bool takes_lines(const Terminal *terminal)
 
 static void every_byte_passes_through_pipes_and_files(void **state)
 {
-	host_shell(*state, "head -c 3000000 /dev/urandom > ../in;"
+	host_shell(*state, "head -c 12000000 /dev/urandom > ../in;"
 	                   "cat ../in | " EXEC "tee /dev/stderr 2> ../err | cat > ../out;"
 	                   "cmp ../in ../out && cmp ../in ../err &&" EXEC
 	                   "cat < ../in >> ../out && cat ../in ../in | cmp - ../out");
