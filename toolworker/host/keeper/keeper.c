@@ -150,8 +150,10 @@ void keeper_end_if_idle(struct keeper *keeper)
 /* A client that only read must not wait for a scan that it never needed. SQLite rolls back. */
 static void leave_if_deserted(void)
 {
-	if (the_keeper->dismissed && clients_have_left(the_keeper))
-		_exit(EXIT_DONE);
+	if (!the_keeper->dismissed || !clients_have_left(the_keeper))
+		return;
+	watch_abandon(the_keeper->index.watch);
+	_exit(EXIT_DONE);
 }
 
 static int build_first_checkpoint(sd_event_source *source, uint64_t now G_GNUC_UNUSED, void *data)
@@ -343,5 +345,7 @@ void keeper_main(const Settings *settings, int launcher)
 		give_up(error->message);
 	sd_event_loop(keeper.loop);
 	watch_abandon(keeper.index.watch);
+	if (keeper.ready)
+		store_leave(keeper.index.store);
 	_exit(EXIT_DONE);
 }

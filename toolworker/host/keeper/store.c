@@ -161,6 +161,18 @@ void store_make_durable(Store *store)
 	store->uncommitted = 0;
 }
 
+/* The next keeper to open the store reads the whole log. */
+void store_leave(Store *store)
+{
+	g_autofree char *log = g_strconcat(store->path, "-wal", NULL);
+	struct stat status;
+
+	database_on_failure(store->db, NULL);
+	if (stat(log, &status) == 0 && status.st_size > WORTH_TRUNCATING &&
+	    lock(store, F_OFD_SETLK, F_WRLCK, TURN))
+		database_run(store->db, "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+}
+
 bool store_keeper_lives(const Store *store, int64_t keeper)
 {
 	struct flock range = { .l_type = F_WRLCK, .l_start = keeper, .l_len = 1 };

@@ -45,6 +45,8 @@ Store *store_open(const char *path, int64_t max_size, void (*give_up)(const char
  * has the store and has stopped working. */
 bool store_begin(Store *store, GError **error);
 void store_end(Store *store);
+/* Before the process exits. */
+void store_leave(Store *store);
 /* Commits, and begins again without letting another keeper in. The second waits for the disk. */
 void store_commit(Store *store);
 void store_make_durable(Store *store);
