@@ -2,6 +2,9 @@
  * each other. docs/architecture.md follows one connection through them. */
 #pragma once
 
+#include "common/json.h"
+#include "common/scope.h"
+#include "common/socket.h"
 #include "policy/hosts.h"
 
 #define JAIL_RESOLVER "127.0.0.53"
@@ -53,6 +56,16 @@ enum line_reply {
 	LINE_YES = 'Y',
 	LINE_NO = 'N',
 };
+
+/* Takes over the message, and waits for the monitor to have dealt with it. */
+static inline bool tell_proxy(int line, json_t *message)
+{
+	auto_fd int none = -1;
+	char reply;
+
+	return json_write_line(line, message) && socket_receive_fd(line, &reply, &none) &&
+	       reply == LINE_YES;
+}
 
 /* Takes PORT or FROM:TO. */
 bool forward_parse(const char *text, struct forward *forward, GError **error);

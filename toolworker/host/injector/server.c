@@ -42,22 +42,12 @@ static struct {
 	GMutex arriving_lock;
 } server;
 
-/* Takes over the message, and waits for the monitor to have dealt with it. */
-static bool tell_proxy(const struct connection *connection, json_t *message)
-{
-	auto_fd int none = -1;
-	char reply;
-
-	return json_write_line(connection->line, message) &&
-	       socket_receive_fd(connection->line, &reply, &none) && reply == LINE_YES;
-}
-
 /* Programs tend to show a status and drop the text that explains it. */
 static void tell_model(const struct connection *connection, const char *text)
 {
 	g_autofree char *note = g_strdup_printf("%s: %.500s", connection->host.host, text);
 
-	tell_proxy(connection, json_pack("{s:o}", "text", json_from_text(note)));
+	tell_proxy(connection->line, json_pack("{s:o}", "text", json_from_text(note)));
 }
 
 /* Without the query, which may hold a login of the jail's own. A status of 0 is before sending. */
@@ -71,7 +61,7 @@ static bool record(const struct connection *connection, const char *outcome, int
 	for (size_t i = 0; i < request->used->len; i++)
 		g_string_append_printf(names, "%s%s", i ? " " : "",
 		                       ((struct credential *)request->used->pdata[i])->name);
-	return tell_proxy(connection,
+	return tell_proxy(connection->line,
 	                  json_pack("{s:o, s:o, s:s*, s:s*, s:i}", "method", json_from_text(method),
 	                            "path", json_from_bytes(request->target, length), "credential",
 	                            names->len ? names->str : NULL, "outcome", outcome, "status",

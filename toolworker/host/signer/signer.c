@@ -20,16 +20,6 @@ enum {
 	LONGEST_MESSAGE = 256 << 10 /* as in OpenSSH */
 };
 
-/* Takes over the message, and waits for the monitor to have dealt with it. */
-static bool tell_proxy(int line, json_t *message)
-{
-	auto_fd int none = -1;
-	char reply;
-
-	return json_write_line(line, message) && socket_receive_fd(line, &reply, &none) &&
-	       reply == LINE_YES;
-}
-
 static void tell_model(int line, const char *text)
 {
 	tell_proxy(line, json_pack("{s:o}", "text", json_from_text(text)));
