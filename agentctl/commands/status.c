@@ -1,6 +1,6 @@
+#include "agentctl/broadcast.h"
 #include "agentctl/command.h"
 #include "agentctl/metrics.h"
-#include "agentctl/survey.h"
 #include "agentctl/terminal/screen.h"
 #include "agentctl/terminal/table.h"
 #include "agentctl/terminal/wording.h"
@@ -111,13 +111,13 @@ static bool run(struct cli *cli, GError **error)
 	if (json && metrics)
 		return misuse(error, "give --json or --metrics, not both");
 
-	json_auto_t *status = survey(cli, METHOD_STATUS, NULL, true, error);
+	json_auto_t *status = broadcast(cli, METHOD_STATUS, NULL, true, error);
 
 	if (!status)
 		return false;
 	(json ? screen_print_json : metrics ? metrics_print : print_status)(status);
 	/* A scraper would drop the very sample that says that a workspace is down. */
-	return metrics || survey_report(status);
+	return metrics || broadcast_report(status);
 }
 
 const struct command status_command = {

@@ -1,5 +1,5 @@
+#include "agentctl/broadcast.h"
 #include "agentctl/command.h"
-#include "agentctl/survey.h"
 #include "agentctl/terminal/screen.h"
 #include "common/meta_status.h"
 
@@ -17,7 +17,7 @@ static bool run(struct cli *cli, GError **error)
 	if (g_strv_length(cli->operands) + (user != NULL) != 1)
 		return misuse(error, "give one ID from `agentctl status`, or --user");
 
-	json_auto_t *answers = survey(
+	json_auto_t *answers = broadcast(
 		cli, METHOD_STOP,
 		json_pack("{s:o}", id ? "id" : "user", json_from_text(id ?: user)), false, error);
 	json_t *workspace, *stopped;
@@ -38,7 +38,7 @@ static bool run(struct cli *cli, GError **error)
 	}
 	if (id && count > 0)
 		return true;
-	all_heard &= survey_report(answers);
+	all_heard &= broadcast_report(answers);
 	if (count == 0)
 		return failure(error, "nothing that you may stop has the %s %s", id ? "id" : "user",
 		               id ?: user);

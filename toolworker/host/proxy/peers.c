@@ -5,7 +5,7 @@
 #include "common/files.h"
 #include "common/socket.h"
 
-struct errand {
+struct request {
 	const char *method;
 	json_t *params, *result;
 	GError **error;
@@ -14,7 +14,7 @@ struct errand {
 
 static struct {
 	Rpc *monitor;
-	GAsyncQueue *errands;
+	GAsyncQueue *requests;
 	int bell;
 	int supervisor;
 	GMutex supervisor_lock;
@@ -22,14 +22,14 @@ static struct {
 
 static void on_reply(void *context, json_t *result, const GError *error)
 {
-	struct errand *errand = context;
-	g_autoptr(GAsyncQueue) done = g_async_queue_ref(errand->done);
+	struct request *request = context;
+	g_autoptr(GAsyncQueue) done = g_async_queue_ref(request->done);
 
-	errand->result = json_deep_copy(result);
+	request->result = json_deep_copy(result);
 	if (error)
-		set_failure(errand->error, error->code == RPC_REFUSED ? EACCES : 0, "%s",
+		set_failure(request->error, error->code == RPC_REFUSED ? EACCES : 0, "%s",
 		            error->message);
-	g_async_queue_push(done, errand);
+	g_async_queue_push(done, request);
 }
 
 static int on_bell(sd_event_source *source G_GNUC_UNUSED, int bell, uint32_t events G_GNUC_UNUSED,
@@ -39,8 +39,8 @@ static int on_bell(sd_event_source *source G_GNUC_UNUSED, int bell, uint32_t eve
 
 	eventfd_read(bell, &rings);
 	/* Without a monitor the proxy ends, so nothing waits for ever. */
-	for (struct errand *errand; (errand = g_async_queue_try_pop(peers.errands));)
-		rpc_request(peers.monitor, errand->method, errand->params, on_reply, errand);
+	for (struct request *request; (request = g_async_queue_try_pop(peers.requests));)
+		rpc_request(peers.monitor, request->method, request->params, on_reply, request);
 	return 0;
 }
 
@@ -48,7 +48,7 @@ bool peers_connect(sd_event *loop, Rpc *monitor, int supervisor, GError **error)
 {
 	peers.monitor = monitor;
 	peers.supervisor = supervisor;
-	peers.errands = g_async_queue_new();
+	peers.requests = g_async_queue_new();
 	peers.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	return (peers.bell >= 0 &&
 	        !(errno = -sd_event_add_io(loop, NULL, peers.bell, EPOLLIN, on_bell, NULL))) ||
@@ -58,12 +58,12 @@ bool peers_connect(sd_event *loop, Rpc *monitor, int supervisor, GError **error)
 json_t *ask_monitor(const char *method, json_t *params, GError **error)
 {
 	g_autoptr(GAsyncQueue) done = g_async_queue_new();
-	struct errand errand = { method, params, .error = error, .done = done };
+	struct request request = { method, params, .error = error, .done = done };
 
-	g_async_queue_push(peers.errands, &errand);
+	g_async_queue_push(peers.requests, &request);
 	eventfd_write(peers.bell, 1);
 	g_async_queue_pop(done);
-	return errand.result;
+	return request.result;
 }
 
 void tell_model(const char *text)

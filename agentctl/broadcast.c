@@ -1,4 +1,4 @@
-#include "agentctl/survey.h"
+#include "agentctl/broadcast.h"
 
 #include "agentctl/connect.h"
 #include "agentctl/toolbox.h"
@@ -55,7 +55,7 @@ static json_t *ask_all(const struct cli *cli, const Link *agent, const char *met
 	return json_pack("{s:O}", "workspaces", answers);
 }
 
-json_t *survey(struct cli *cli, const char *method, json_t *params, bool usage, GError **error)
+json_t *broadcast(struct cli *cli, const char *method, json_t *params, bool usage, GError **error)
 {
 	json_auto_t *owned = params;
 
@@ -86,7 +86,7 @@ json_t *survey(struct cli *cli, const char *method, json_t *params, bool usage, 
 	return json_incref(answers);
 }
 
-bool survey_report(const json_t *answers)
+bool broadcast_report(const json_t *answers)
 {
 	bool all_up = true;
 	json_t *each;
