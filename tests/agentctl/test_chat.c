@@ -263,7 +263,8 @@ static void a_guards_repair_is_told_at_once_and_one_key_keeps_the_change(void **
 
 	terminal_type(terminal, "half typed");
 	terminal_expect_last(terminal, "> half typed");
-	put_file(*state, ".envrc", "mine");
+	put_file(*state, "draft", "mine"); /* or the guard could find it still empty */
+	assert_int_equal(rename(scratch_path(*state, "draft"), scratch_path(*state, ".envrc")), 0);
 	terminal_expect(terminal, "was put back: .envrc");
 	terminal_expect_last(terminal, "`.\n> half typed");
 	assert_false(file_exists(*state, ".envrc"));

@@ -1,5 +1,6 @@
 #include "tests/support/scratch.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mount.h>
@@ -8,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "common/files.h"
+#include "common/scope.h"
 
 static GSList *strings, *children;
 
@@ -107,9 +109,12 @@ void put_bytes(Scratch *scratch, const char *path, const char *bytes, size_t len
 	const char *full = scratch_path(scratch, path);
 
 	assert_int_equal(g_mkdir_with_parents(until_teardown(g_path_get_dirname(full)), 0755), 0);
-	assert_true(g_file_set_contents_full(full, bytes, length, G_FILE_SET_CONTENTS_NONE, 0644,
-	                                     NULL));
-	assert_int_equal(truncate(full, length), 0); /* GLib 2.74 leaves a longer file's end */
+
+	/* By one descriptor, since a guard may take the name away at any moment. */
+	auto_fd int fd = open(full, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+
+	assert_true(fd >= 0 && write_all(fd, bytes, length));
+	assert_int_equal(ftruncate(fd, (off_t)length), 0);
 }
 
 void put_file(Scratch *scratch, const char *path, const char *text)
