@@ -1,7 +1,10 @@
 /* What tests/cases/tools.jsonl cannot say. */
+#include <fcntl.h>
+#include <signal.h>
 #include <sys/xattr.h>
 
 #include "common/meta.h"
+#include "common/scope.h"
 #include "tests/support/mcp_client.h"
 
 static json_t *edit_of(const char *path, const char *old_text, const char *new_text)
@@ -112,6 +115,36 @@ static void edits_from_two_connections_all_take_effect(void **state)
 	for (int i = 0; i < 40; i++)
 		assert_succeeds(await(i % 2 ? odd : even, results[i]), "Edited");
 	assert_lacks(file_text(*state, "a"), "<");
+}
+
+/* The keeper takes such a lease, to learn whether a file is open. */
+static void an_edit_waits_a_moment_for_a_lease(void **state)
+{
+	put_file(*state, "a", "one");
+
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_succeeds(edit(client, "a", "one", "two"), "Edited");
+
+	auto_fd int held = open(scratch_path(*state, "a"), O_RDONLY | O_CLOEXEC);
+
+	signal(SIGIO, SIG_IGN);
+	assert_int_equal(fcntl(held, F_SETLEASE, F_RDLCK), 0);
+
+	Result *result = begin_call(client, "edit_file", edit_of("a", "two", "three"));
+
+	assert_eventually(fcntl(held, F_GETLEASE) == F_UNLCK); /* someone wants it back */
+	g_usleep(50 * G_TIME_SPAN_MILLISECOND);
+	assert_int_equal(fcntl(held, F_SETLEASE, F_UNLCK), 0);
+	assert_succeeds(await(client, result), "Edited");
+
+	auto_fd int kept = open(scratch_path(*state, "a"), O_RDONLY | O_CLOEXEC);
+
+	assert_int_equal(fcntl(kept, F_SETLEASE, F_RDLCK), 0);
+	result = edit(client, "a", "three", "four");
+	assert_fails(result, "cannot open a: another program holds a lease on it");
+	assert_lacks(result->text, "max_processes");
+	assert_string_equal(file_text(*state, "a"), "three");
 }
 
 static void write_file_does_not_overwrite_what_it_has_not_seen(void **state)
@@ -258,6 +291,7 @@ int main(void)
 		scratch_test(an_edit_keeps_extended_attributes),
 		scratch_test(an_edit_changes_the_matched_bytes_and_no_others),
 		scratch_test(edits_from_two_connections_all_take_effect),
+		scratch_test(an_edit_waits_a_moment_for_a_lease),
 		scratch_test(write_file_does_not_overwrite_what_it_has_not_seen),
 		scratch_test(a_write_that_runs_out_of_room_leaves_the_old_file),
 		scratch_test(images_come_back_as_images),

@@ -64,7 +64,8 @@ void index_read_later(struct index *index, const char *path, const struct entry 
 }
 
 /* The kernel grants a read lease only if nobody has the file open for writing, and only to its
- * owner. On a remote file system a refusal says nothing. */
+ * owner. On a remote file system a refusal says nothing. It is given back at once, because an
+ * open for writing with O_NONBLOCK fails meanwhile. */
 static void ask_if_open(const struct index *index, int fd, struct entry *entry)
 {
 	if (!index->remote && fcntl(fd, F_SETLEASE, F_RDLCK) == 0)

@@ -11,7 +11,9 @@
 #include "toolworker/shared/jail.h"
 
 enum {
-	MOST_LINKS = 40 /* followed in one path, as in Linux */
+	MOST_LINKS = 40, /* followed in one path, as in Linux */
+	LEASE_TRIES = 1000,
+	LEASE_PAUSE_US = 2000,
 };
 
 static int open_beneath(int folder, const char *path, int flags)
@@ -82,8 +84,15 @@ bool workspace_open(const struct workspace *workspace, const char *path, int fla
 
 	if (!resolved)
 		return false;
-	*fd = open_beneath(workspace->fd, resolved, flags);
-	return *fd >= 0 || failure_errno(error, "cannot open %s", path);
+	/* O_NONBLOCK does not wait for a lease, and the keeper takes one on each file that it
+	 * reads. */
+	for (int tries = 0; tries < LEASE_TRIES; tries++) {
+		*fd = open_beneath(workspace->fd, resolved, flags);
+		if (*fd >= 0 || errno != EWOULDBLOCK)
+			return *fd >= 0 || failure_errno(error, "cannot open %s", path);
+		g_usleep(LEASE_PAUSE_US);
+	}
+	return failure(error, "cannot open %s: another program holds a lease on it", path);
 }
 
 static bool is_scratch(const struct jail *jail, const char *path)
