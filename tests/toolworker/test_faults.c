@@ -431,13 +431,20 @@ static void calls_follow_the_path_when_the_workspace_is_set_aside(void **state)
 	begin_trial(*state);
 
 	g_autoptr(Client) idle = client_connect(trial.socket, NULL);
+
+	assert_succeeds(bash(idle, "echo built"), "built");
+
 	Result *running =
 		begin_call(trial.client, "bash", json_pack("{s:s}", "command", ": >up; sleep 99"));
 
 	assert_eventually(file_exists(*state, "up"));
 	assert_return_code(rename(trial.scratch->workspace, scratch_path(*state, "../old")), errno);
 	put_file(*state, "file", "anew");
-	assert_fails(call_tool(trial.client, "read_file", "{s:s}", "path", "file"), "replaced");
+
+	/* If the keeper noticed first, the busy jail has already gone. */
+	Result *next = call_tool(trial.client, "read_file", "{s:s}", "path", "file");
+
+	assert_contains(next->text, next->is_error ? "replaced" : "anew\n[The last jail ended.");
 	assert_fails(await(trial.client, running), "");
 	assert_succeeds(call_tool(idle, "read_file", "{s:s}", "path", "file"),
 	                "anew\n[The last jail ended.");
