@@ -438,13 +438,16 @@ static void calls_follow_the_path_when_the_workspace_is_set_aside(void **state)
 		begin_call(trial.client, "bash", json_pack("{s:s}", "command", ": >up; sleep 99"));
 
 	assert_eventually(file_exists(*state, "up"));
+
+	/* If the keeper noticed first, the busy jail would be gone before the next call. */
+	pid_t slow = find(&keeper);
+
+	assert_true(slow > 0);
+	kill(slow, SIGSTOP);
 	assert_return_code(rename(trial.scratch->workspace, scratch_path(*state, "../old")), errno);
 	put_file(*state, "file", "anew");
-
-	/* If the keeper noticed first, the busy jail has already gone. */
-	Result *next = call_tool(trial.client, "read_file", "{s:s}", "path", "file");
-
-	assert_contains(next->text, next->is_error ? "replaced" : "anew\n[The last jail ended.");
+	assert_fails(call_tool(trial.client, "read_file", "{s:s}", "path", "file"), "replaced");
+	kill(slow, SIGCONT);
 	assert_fails(await(trial.client, running), "");
 	assert_succeeds(call_tool(idle, "read_file", "{s:s}", "path", "file"),
 	                "anew\n[The last jail ended.");
