@@ -13,6 +13,7 @@ enum {
 	LARGEST_CHUNK = 256 << 10,
 	BOUNDARY_BITS = 15,
 	READ_SIZE = 4 * LARGEST_CHUNK,
+	MOST_HELD = 4 << 20, /* of one file, before its chunks go to the store */
 	COMPRESSION_LEVEL = 1,
 };
 
@@ -22,11 +23,22 @@ struct key {
 	size_t length;
 };
 
-struct writer {
+struct chunk {
+	struct key key;
+	int64_t known; /* its number, if the store was seen to have it; then it has no bytes */
+	size_t size, length;
+	char *bytes; /* compressed, if that made the length less than the size */
+};
+
+struct Packed {
 	Store *store;
 	enum rank rank;
-	GString *numbers, *hashes; /* of the chunks so far */
-	int64_t size, last;        /* `last` is 0 once a chunk had no room */
+	struct key key;     /* if the caller chose one */
+	GArray *chunks;     /* not yet stored */
+	size_t held;        /* the memory that those take */
+	GString *hashes;    /* of all the chunks */
+	GString *numbers;   /* of those that are stored */
+	int64_t size, last; /* `last` is 0 once a chunk had no room */
 };
 
 static uint64_t gear[256];
@@ -80,145 +92,172 @@ static void free_compressor(void *compressor)
 	ZSTD_freeCCtx(compressor);
 }
 
-/* Returns the new length, or the old one if nothing is gained. */
-static size_t compress(char *into, const char *bytes, size_t length)
+static void compress(struct chunk *chunk, const char *bytes)
 {
 	static GPrivate compressor = G_PRIVATE_INIT(free_compressor);
+	char *into = g_malloc(chunk->size + 1);
 
 	if (!g_private_get(&compressor))
 		g_private_set(&compressor, ZSTD_createCCtx());
-
-	size_t packed = ZSTD_compressCCtx(g_private_get(&compressor), into, length, bytes, length,
-	                                  COMPRESSION_LEVEL);
-
-	return ZSTD_isError(packed) ? length : packed;
+	chunk->length = ZSTD_compressCCtx(g_private_get(&compressor), into, chunk->size, bytes,
+	                                  chunk->size, COMPRESSION_LEVEL);
+	if (ZSTD_isError(chunk->length) || chunk->length == chunk->size)
+		memcpy(into, bytes, chunk->length = chunk->size);
+	chunk->bytes = g_realloc(into, chunk->length + 1);
 }
 
-static int64_t find_locked(Store *store, const struct key *key)
+/* To compress what may be known costs less than to wait for the store. */
+static int64_t find_unless_busy(Store *store, const struct key *key)
 {
-	hold_lock(&store->mutex);
-
-	return find(store, key);
-}
-
-static int64_t keep_chunk(struct writer *writer, const char *bytes, size_t length)
-{
-	Store *store = writer->store;
-	struct key key = { .length = HASH_SIZE };
-
-	hash(key.bytes, bytes, length);
-	g_string_append_len(writer->hashes, (char *)key.bytes, key.length);
-
-	int64_t known = find_locked(store, &key);
-
-	if (known)
-		return known;
-
-	g_autofree char *packed = g_malloc(length + 1);
-	size_t packed_length = compress(packed, bytes, length);
-	hold_lock(&store->mutex);
-
-	if ((known = find(store, &key)))
-		return known;
-	if (!store_reserve(store, packed_length, writer->rank)) {
-		store->has_orphans |= writer->last > 0;
+	if (!g_mutex_trylock(&store->mutex))
 		return 0;
-	}
-	return add(store, &key, length, packed_length < length ? packed : bytes, packed_length);
+
+	int64_t known = find(store, key);
+
+	g_mutex_unlock(&store->mutex);
+	return known;
 }
 
-static struct writer writer_new(Store *store, enum rank rank)
+static void chunk_clear(void *chunk)
 {
-	return (struct writer){ store, rank, g_string_new(NULL), g_string_new(NULL), .last = -1 };
+	g_free(((struct chunk *)chunk)->bytes);
 }
 
-static void writer_clear(struct writer *writer)
+static Packed *packed_new(Store *store, enum rank rank)
 {
-	g_string_free(writer->numbers, true);
-	g_string_free(writer->hashes, true);
+	Packed *packed = g_new(Packed, 1);
+
+	*packed = (Packed){ store,
+		            rank,
+		            .chunks = g_array_new(false, false, sizeof(struct chunk)),
+		            .hashes = g_string_new(NULL),
+		            .numbers = g_string_new(NULL),
+		            .last = -1 };
+	g_array_set_clear_func(packed->chunks, chunk_clear);
+	return packed;
 }
 
-#define auto_writer __attribute__((cleanup(writer_clear)))
+void packed_free(Packed *packed)
+{
+	g_array_unref(packed->chunks);
+	g_string_free(packed->hashes, true);
+	g_string_free(packed->numbers, true);
+	g_free(packed);
+}
+
+size_t packed_memory(const Packed *packed)
+{
+	return packed->held;
+}
 
 /* Returns how many it took. The rest must be offered again, with what follows. */
-static size_t write_chunks(struct writer *writer, const char *bytes, size_t length, bool is_end)
+static size_t pack(Packed *packed, const char *bytes, size_t length, bool is_end)
 {
 	size_t taken = 0;
 
-	while (writer->last &&
-	       (is_end ? taken < length || writer->last < 0 : length - taken >= LARGEST_CHUNK)) {
-		size_t chunk = chunk_length(bytes + taken, length - taken);
+	while (is_end ? taken < length || !packed->hashes->len : length - taken >= LARGEST_CHUNK) {
+		struct chunk chunk = { .key.length = HASH_SIZE,
+			               .size = chunk_length(bytes + taken, length - taken) };
 
-		writer->last = keep_chunk(writer, bytes + taken, chunk);
-		g_string_append_printf(writer->numbers, "%c%" PRId64,
-		                       writer->numbers->len ? ',' : '[', writer->last);
-		taken += chunk;
+		hash(chunk.key.bytes, bytes + taken, chunk.size);
+		if (!(chunk.known = find_unless_busy(packed->store, &chunk.key)))
+			compress(&chunk, bytes + taken);
+		g_string_append_len(packed->hashes, (char *)chunk.key.bytes, HASH_SIZE);
+		g_array_append_val(packed->chunks, chunk);
+		packed->held += sizeof chunk + chunk.length;
+		taken += chunk.size;
 	}
-	writer->size += taken;
+	packed->size += taken;
 	return taken;
 }
 
-static struct key key_of_digest(const unsigned char *digest)
+static int64_t keep_chunk(const Packed *packed, const struct chunk *chunk)
 {
-	struct key key = { .bytes[HASH_SIZE] = 'D', .length = HASH_SIZE + 1 };
+	Store *store = packed->store;
+	int64_t known = chunk->known ?: find(store, &chunk->key);
 
-	memcpy(key.bytes, digest, HASH_SIZE);
-	return key;
+	if (known)
+		return known;
+	if (store_reserve(store, chunk->length, packed->rank))
+		return add(store, &chunk->key, chunk->size, chunk->bytes, chunk->length);
+	store->has_orphans |= packed->last > 0;
+	return 0;
 }
 
-static int64_t finish(struct writer *writer, const unsigned char *digest)
+static void keep_chunks(Packed *packed)
 {
-	Store *store = writer->store;
-	struct key key = { .bytes[HASH_SIZE] = 'L', .length = HASH_SIZE + 1 };
-
-	if (!writer->last || (writer->hashes->len == HASH_SIZE && !digest))
-		return writer->last;
-	if (digest)
-		key = key_of_digest(digest);
-	else
-		hash(key.bytes, writer->hashes->str, writer->hashes->len);
-
-	hold_lock(&store->mutex);
-	int64_t content = find(store, &key);
-
-	if (content || !store_reserve(store, writer->numbers->len, writer->rank))
-		return content;
-	content = add(store, &key, writer->size, NULL, 0);
-	execute(store->db, "INSERT INTO chunk_lists VALUES (?, ? || ']')", NUMBER(content),
-	        TEXT(writer->numbers->str));
-	return content;
+	for (size_t i = 0; i < packed->chunks->len && packed->last; i++) {
+		packed->last = keep_chunk(packed, &g_array_index(packed->chunks, struct chunk, i));
+		g_string_append_printf(packed->numbers, "%c%" PRId64,
+		                       packed->numbers->len ? ',' : '[', packed->last);
+	}
+	g_array_set_size(packed->chunks, 0);
+	packed->held = 0;
 }
 
-int64_t content_keep_bytes(Store *store, const char *bytes, size_t length, enum rank rank,
+Packed *content_pack_bytes(Store *store, const char *bytes, size_t length, enum rank rank,
                            const unsigned char digest[HASH_SIZE])
 {
-	auto_writer struct writer writer = writer_new(store, rank);
+	Packed *packed = packed_new(store, rank);
 
 	if (digest) {
-		struct key key = key_of_digest(digest);
-		int64_t known = find_locked(store, &key);
-
-		if (known)
-			return known;
+		packed->key = (struct key){ .bytes[HASH_SIZE] = 'D', .length = HASH_SIZE + 1 };
+		memcpy(packed->key.bytes, digest, HASH_SIZE);
 	}
-	write_chunks(&writer, bytes, length, true);
-	return finish(&writer, digest);
+	if (!digest || !find_unless_busy(store, &packed->key))
+		pack(packed, bytes, length, true);
+	return packed;
 }
 
-int64_t content_keep_file(Store *store, int fd, int64_t size, enum rank rank)
+Packed *content_pack_file(Store *store, int fd, int64_t size, enum rank rank)
 {
-	auto_writer struct writer writer = writer_new(store, rank);
+	g_autoptr(Packed) packed = packed_new(store, rank);
 	g_autoptr(GString) bytes = g_string_new(NULL);
 
-	for (bool is_end = false; !is_end && writer.last;) {
+	for (bool is_end = false; !is_end && packed->last;) {
 		ssize_t got = read_some(fd, bytes, MIN(size, READ_SIZE));
 
 		if (got < 0)
-			return -1;
+			return NULL;
 		is_end = got == 0 || (size -= got) == 0;
-		g_string_erase(bytes, 0, write_chunks(&writer, bytes->str, bytes->len, is_end));
+		g_string_erase(bytes, 0, pack(packed, bytes->str, bytes->len, is_end));
+		if (packed->held > MIN(MOST_HELD, (size_t)store->batch_size)) {
+			hold_lock(&store->mutex);
+
+			keep_chunks(packed);
+		}
 	}
-	return finish(&writer, NULL);
+	return g_steal_pointer(&packed);
+}
+
+int64_t content_keep(Packed *packed)
+{
+	Store *store = packed->store;
+	struct key *key = &packed->key;
+	int64_t content;
+
+	if (!key->length && packed->hashes->len > HASH_SIZE && packed->last) {
+		*key = (struct key){ .bytes[HASH_SIZE] = 'L', .length = HASH_SIZE + 1 };
+		hash(key->bytes, packed->hashes->str, packed->hashes->len);
+	}
+	if (key->length && (content = find(store, key)))
+		return content;
+	keep_chunks(packed);
+	if (!key->length || !packed->last)
+		return packed->last;
+	if (!store_reserve(store, packed->numbers->len, packed->rank))
+		return 0;
+	content = add(store, key, packed->size, NULL, 0);
+	execute(store->db, "INSERT INTO chunk_lists VALUES (?, ? || ']')", NUMBER(content),
+	        TEXT(packed->numbers->str));
+	return content;
+}
+
+int64_t content_keep_bytes(Store *store, const char *bytes, size_t length, enum rank rank)
+{
+	g_autoptr(Packed) packed = content_pack_bytes(store, bytes, length, rank, NULL);
+
+	return content_keep(packed);
 }
 
 int64_t content_size(Store *store, int64_t content)

@@ -12,12 +12,23 @@ enum {
 /* Call it before the process is confined. */
 void contents_init(void);
 
-/* Threads may call these two at once. They return 0 if there is no room. With a `digest`, all bytes
- * that have this digest count as the same. */
-int64_t content_keep_bytes(Store *store, const char *bytes, size_t length, enum rank rank,
+/* A content that is cut, hashed and compressed, and not yet in the store. */
+typedef struct Packed Packed;
+
+void packed_free(Packed *packed);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Packed, packed_free)
+size_t packed_memory(const Packed *packed);
+
+/* Threads may call these two at once, without the store's mutex. With a `digest`, all bytes that
+ * have this digest count as the same. */
+Packed *content_pack_bytes(Store *store, const char *bytes, size_t length, enum rank rank,
                            const unsigned char digest[HASH_SIZE]);
-/* Reads up to `size` bytes, in constant memory. Returns -1 if it cannot. */
-int64_t content_keep_file(Store *store, int fd, int64_t size, enum rank rank);
+/* Reads up to `size` bytes, or returns null. Of a large file it stores most, to bound memory. */
+Packed *content_pack_file(Store *store, int fd, int64_t size, enum rank rank);
+
+/* These give the content's number, or 0 if there is no room. */
+int64_t content_keep(Packed *packed);
+int64_t content_keep_bytes(Store *store, const char *bytes, size_t length, enum rank rank);
 
 int64_t content_size(Store *store, int64_t content);
 /* Empty for 0, and null if there are more than `most`. */

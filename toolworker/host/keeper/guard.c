@@ -154,9 +154,8 @@ static struct state repaired_state(struct index *index, const struct finding *fo
 
 	if (!text)
 		return found->old.state;
-	return (struct state){ found->new.state.mode,
-		               content_keep_bytes(index->store, text->str, text->len, RANK_GUARDED,
-		                                  NULL) };
+	return (struct state){ found->new.state.mode, content_keep_bytes(index->store, text->str,
+		                                                         text->len, RANK_GUARDED) };
 }
 
 static void put_back(struct index *index, const struct finding *found, struct state wanted,

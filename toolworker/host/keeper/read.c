@@ -10,12 +10,21 @@ enum {
 	LARGEST_GUARDED = 1 << 20, /* which is kept whatever the limits are */
 	LARGEST_SOURCE = 16 << 20,
 	FILES_FOR_THREADS = 16,
+	MOST_HELD = 8 << 20, /* of what a thread has read while another was using the store */
+	HELD_PER_FILE = 1 << 10,
 };
 
 struct unread {
 	char *path;
 	struct entry seen;
 	int order;
+};
+
+/* A file that has been read. Its entry lacks the content's number while that is `packed`. */
+struct look {
+	char *path;
+	struct entry entry;
+	Packed *packed;
 };
 
 enum {
@@ -77,38 +86,37 @@ static void ask_if_open(const struct index *index, int fd, struct entry *entry)
 }
 
 /* One that git has only refreshed gets the number that it had. */
-static int64_t keep_git_index(Store *store, int fd, int64_t size, enum rank rank)
+static Packed *pack_git_index(Store *store, int fd, int64_t size, enum rank rank)
 {
 	g_autoptr(GString) bytes = read_up_to(fd, size);
 	struct git_index parsed = { 0 };
 
-	return !bytes ? -1
-	              : content_keep_bytes(store, bytes->str, bytes->len, rank,
+	return !bytes ? NULL
+	              : content_pack_bytes(store, bytes->str, bytes->len, rank,
 	                                   git_index_parse(bytes, &parsed) ? parsed.digest : NULL);
 }
 
-/* As content_keep_file(). If it has grown since, there will be an event for that. */
-static int64_t keep(struct index *index, int folder, const char *name, const char *path,
+/* Null if it cannot be read. If it has grown since, there will be an event for that. */
+static Packed *pack(struct index *index, int folder, const char *name, const char *path,
                     struct entry *entry)
 {
 	enum rank rank = rank_of(path, entry);
 
 	if (S_ISLNK(entry->state.mode)) {
-		char target[PATH_MAX];
-		ssize_t length = readlinkat(folder, name, target, sizeof target);
+		g_autofree char *target = link_target(folder, name);
 
-		return length < 0 ? -1
-		                  : content_keep_bytes(index->store, target, length, rank, NULL);
+		return target ? content_pack_bytes(index->store, target, strlen(target), rank, NULL)
+		              : NULL;
 	}
 
 	auto_fd int fd = open_listed(folder, name);
 
 	if (fd < 0)
-		return -1;
+		return NULL;
 	ask_if_open(index, fd, entry);
 	return git_is_index(path, entry->git_depth) && entry->size <= LARGEST_GIT_INDEX
-	               ? keep_git_index(index->store, fd, entry->size, rank)
-	               : content_keep_file(index->store, fd, entry->size, rank);
+	               ? pack_git_index(index->store, fd, entry->size, rank)
+	               : content_pack_file(index->store, fd, entry->size, rank);
 }
 
 static struct entry load(const struct index *index, const char *path)
@@ -157,29 +165,47 @@ static int64_t content_before_move(const struct index *index, const char *path,
 	               : 0;
 }
 
+/* The slow half, for which a thread seldom needs the store. */
+static struct look look_begin(struct index *index, int folder, const char *name, const char *path,
+                              const struct entry *like)
+{
+	struct look look = { 0 };
+	struct entry *entry = &look.entry;
+	struct state *state = &entry->state;
+
+	if (folder >= 0)
+		*entry = entry_stat(folder, name);
+	if (!state->mode)
+		return errno == EACCES ? (struct look){ .entry = load(index, path) } : look;
+	entry->roles = like->roles;
+	entry->git_depth = like->git_depth;
+	if (S_ISDIR(state->mode) || (state->skip = why_not_read(index, path, entry)) ||
+	    (state->content = content_before_move(index, path, entry)) ||
+	    (look.packed = pack(index, folder, name, path, entry)))
+		return look;
+
+	struct entry old = load(index, path); /* perhaps only its mode has changed */
+
+	state->content = entry_same_file(&old, entry) ? old.state.content : 0;
+	state->skip = state->content ? SKIP_NONE : SKIP_UNREADABLE;
+	return look;
+}
+
+static struct entry look_finish(struct look *look)
+{
+	g_autoptr(Packed) packed = g_steal_pointer(&look->packed);
+
+	if (packed && !(look->entry.state.content = content_keep(packed)))
+		look->entry.state.skip = SKIP_FULL;
+	return look->entry;
+}
+
 struct entry index_look_at(struct index *index, int folder, const char *name, const char *path,
                            const struct entry *like)
 {
-	struct entry entry = folder < 0 ? (struct entry){ 0 } : entry_stat(folder, name);
-	struct state *state = &entry.state;
+	struct look look = look_begin(index, folder, name, path, like);
 
-	if (!state->mode)
-		return errno == EACCES ? load(index, path) : entry;
-	entry.roles = like->roles;
-	entry.git_depth = like->git_depth;
-	if (S_ISDIR(state->mode) || (state->skip = why_not_read(index, path, &entry)))
-		return entry;
-	state->content =
-		content_before_move(index, path, &entry) ?: keep(index, folder, name, path, &entry);
-	if (state->content < 0) { /* perhaps only its mode has changed */
-		struct entry old = load(index, path);
-
-		state->content = entry_same_file(&old, &entry) ? old.state.content : 0;
-		state->skip = state->content ? SKIP_NONE : SKIP_UNREADABLE;
-	} else if (!state->content) {
-		state->skip = SKIP_FULL;
-	}
-	return entry;
+	return look_finish(&look);
 }
 
 struct entry index_look(struct index *index, const char *path, const struct entry *like)
@@ -192,15 +218,26 @@ struct entry index_look(struct index *index, const char *path, const struct entr
 struct reading {
 	struct index *index;
 	int64_t deadline;
+	int order;
+	GMutex queue; /* over index->unread */
 };
 
-static struct unread *take_unread(const struct reading *reading)
+/* Null if none is left, or no time. */
+static struct unread *next_unread(const struct index *index, int64_t deadline)
 {
-	hold_lock(&reading->index->store->mutex);
-	GTreeNode *first = g_tree_node_first(reading->index->unread);
+	GTreeNode *first = g_tree_node_first(index->unread);
 	struct unread *unread = first ? g_tree_node_key(first) : NULL;
 
-	if (!unread || (unread->order != URGENT && g_get_monotonic_time() > reading->deadline))
+	return unread && (unread->order == URGENT || g_get_monotonic_time() <= deadline) ? unread
+	                                                                                 : NULL;
+}
+
+static struct unread *take_unread(struct reading *reading)
+{
+	hold_lock(&reading->queue);
+	struct unread *unread = next_unread(reading->index, reading->deadline);
+
+	if (!unread || unread->order != reading->order)
 		return NULL;
 	g_tree_steal(reading->index->unread, unread);
 	return unread;
@@ -208,7 +245,6 @@ static struct unread *take_unread(const struct reading *reading)
 
 static void record(struct index *index, char *path, const struct entry *new)
 {
-	hold_lock(&index->store->mutex);
 	struct finding found = { path, entry_load(index->store, path), *new };
 
 	if (S_ISDIR(found.old.state.mode) || S_ISDIR(new->state.mode)) /* an event is on its way */
@@ -224,11 +260,34 @@ static void record(struct index *index, char *path, const struct entry *new)
 		path_set_add(index->postponed, path);
 }
 
+/* False if another thread has the store, and this one need not wait. */
+static bool record_all(struct index *index, GArray *looks, bool must)
+{
+	if (must)
+		g_mutex_lock(&index->store->mutex);
+	else if (!g_mutex_trylock(&index->store->mutex))
+		return false;
+	for (size_t i = 0; i < looks->len; i++) {
+		struct look *look = &g_array_index(looks, struct look, i);
+		g_autofree char *path = look->path;
+		struct entry new = look_finish(look);
+
+		record(index, path, &new);
+	}
+	g_mutex_unlock(&index->store->mutex);
+	g_array_set_size(looks, 0);
+	return true;
+}
+
+/* A commit takes as long as hundreds of files do, so a thread reads on meanwhile. By no more than
+ * a batch, or a large file could take the room of many small ones. */
 static void *read_files(void *data)
 {
 	struct index *index = ((struct reading *)data)->index;
+	g_autoptr(GArray) looks = g_array_new(false, false, sizeof(struct look));
 	g_autofree char *open_path = NULL;
 	auto_fd int folder = -1;
+	int64_t held = 0;
 
 	for (struct unread *unread; (unread = take_unread(data)); unread_free(unread)) {
 		g_autofree char *parent = path_parent(unread->path);
@@ -239,28 +298,44 @@ static void *read_files(void *data)
 			folder = index_open(index, open_path = g_steal_pointer(&parent));
 		}
 
-		struct entry new = index_look_at(index, folder, path_name(unread->path),
-		                                 unread->path, &unread->seen);
+		struct look look = look_begin(index, folder, path_name(unread->path), unread->path,
+		                              &unread->seen);
 
-		record(index, unread->path, &new);
+		look.path = g_steal_pointer(&unread->path);
+		g_array_append_val(looks, look);
+		held += HELD_PER_FILE + (look.packed ? packed_memory(look.packed) : 0);
+		if (record_all(index, looks, held > MIN(MOST_HELD, index->store->batch_size)))
+			held = 0;
 	}
+	record_all(index, looks, true);
 	return NULL;
 }
 
 /* This thread works too, so a limit on processes can slow it but not fail it. */
-static void read_together(struct index *index, int64_t deadline)
+static void read_together(struct index *index, int64_t deadline, int order)
 {
-	struct reading reading = { index, deadline };
-	unsigned threads = g_tree_nnodes(index->unread) > FILES_FOR_THREADS ? index->threads : 1;
+	struct reading reading = { index, deadline, order };
+	unsigned threads = order != URGENT && g_tree_nnodes(index->unread) > FILES_FOR_THREADS
+	                           ? index->threads
+	                           : 1;
 	GSList *helpers = NULL;
 	GThread *helper;
 
+	g_mutex_init(&reading.queue);
 	for (unsigned i = 1; i < threads; i++)
 		if ((helper = g_thread_try_new("read", read_files, &reading, NULL)))
 			helpers = g_slist_prepend(helpers, helper);
 	read_files(&reading);
 	for (; helpers; helpers = g_slist_delete_link(helpers, helpers))
 		g_thread_join(helpers->data);
+	g_mutex_clear(&reading.queue);
+}
+
+/* One rank at a time, or a later one could take the room of a file that is still being read. */
+static void read_ranks(struct index *index, int64_t deadline)
+{
+	for (const struct unread *next; (next = next_unread(index, deadline));)
+		read_together(index, deadline, next->order);
 }
 
 /* inotify names only the link that a file was changed through. Guarded files have watches of their
@@ -310,13 +385,13 @@ static void retry_left_out(struct index *index)
 bool index_read(struct index *index, int64_t deadline)
 {
 	retry_left_out(index);
-	read_together(index, deadline);
+	read_ranks(index, deadline);
 
 	bool finished = g_tree_nnodes(index->unread) == 0;
 
 	if (finished && g_hash_table_size(index->linked) > 0) {
 		find_other_names(index);
-		read_together(index, INT64_MAX);
+		read_ranks(index, INT64_MAX);
 		g_hash_table_remove_all(index->linked);
 	}
 	if (!finished)

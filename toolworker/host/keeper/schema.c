@@ -66,7 +66,7 @@ static void compress_contents(Store *store)
 	while (next_row(store->db, rows)) {
 		const char *bytes = column_bytes(rows, 1);
 		int64_t content = content_keep_bytes(store, bytes ?: "", column_length(rows, 1),
-		                                     RANK_GUARDED, NULL);
+		                                     RANK_GUARDED);
 
 		execute(store->db, "INSERT INTO renumbered VALUES (?, ?)",
 		        NUMBER(column_number(rows, 0)), NUMBER(content));
