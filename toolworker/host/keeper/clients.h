@@ -11,6 +11,8 @@ struct keeper {
 	bool ready;     /* the first checkpoint is complete */
 	bool dismissed; /* no more clients will come */
 	sd_event_source *first_checkpoint;
+	int64_t reads_from; /* until then, that only scans */
+	bool is_slow;       /* it has taken more than one slice */
 	/* Each is on only while a jail has jobs running; the second if inotify cannot be had. */
 	sd_event_source *events, *polling;
 	sd_event_source *quiet; /* ends a step of each call that has them */

@@ -14,7 +14,6 @@ enum {
 	BOUNDARY_BITS = 15,
 	READ_SIZE = 4 * LARGEST_CHUNK,
 	MOST_HELD = 4 << 20, /* of one file, before its chunks go to the store */
-	COMPRESSION_LEVEL = 1,
 };
 
 /* A chunk goes by its hash alone. The others have a letter after it, so no file can pose as one. */
@@ -92,15 +91,27 @@ static void free_compressor(void *compressor)
 	ZSTD_freeCCtx(compressor);
 }
 
+/* Level 1, searching small files as hastily as it does large ones: a sixth less time, for a
+ * fiftieth more space. */
+static ZSTD_CCtx *compressor_new(void)
+{
+	ZSTD_CCtx *compressor = ZSTD_createCCtx();
+
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, 1);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 7);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, 13);
+	return compressor;
+}
+
 static void compress(struct chunk *chunk, const char *bytes)
 {
 	static GPrivate compressor = G_PRIVATE_INIT(free_compressor);
 	char *into = g_malloc(chunk->size + 1);
 
 	if (!g_private_get(&compressor))
-		g_private_set(&compressor, ZSTD_createCCtx());
-	chunk->length = ZSTD_compressCCtx(g_private_get(&compressor), into, chunk->size, bytes,
-	                                  chunk->size, COMPRESSION_LEVEL);
+		g_private_set(&compressor, compressor_new());
+	chunk->length =
+		ZSTD_compress2(g_private_get(&compressor), into, chunk->size, bytes, chunk->size);
 	if (ZSTD_isError(chunk->length) || chunk->length == chunk->size)
 		memcpy(into, bytes, chunk->length = chunk->size);
 	chunk->bytes = g_realloc(into, chunk->length + 1);

@@ -23,7 +23,8 @@
 #include "toolworker/host/keeper/summary.h"
 
 enum {
-	HEAD_START_US = 500 * 1000, /* for a client that only reads, and may be gone by then */
+	HEAD_START_US = 500 * 1000, /* before files are read, since a client that only reads may be
+	                               gone by then */
 	SLICE_US = 250 * 1000,      /* of the first checkpoint, between reports of its progress */
 	JOBS_INTERVAL_US = 200 * 1000, /* between looks at what background jobs do */
 	POLLING_SHARE = 5, /* without inotify, those take one part in this of the time */
@@ -137,6 +138,7 @@ void keeper_commit(struct keeper *keeper)
 
 void keeper_hurry(struct keeper *keeper)
 {
+	keeper->reads_from = 0;
 	if (!keeper->ready)
 		sd_event_source_set_time(keeper->first_checkpoint, 0);
 }
@@ -150,7 +152,8 @@ void keeper_end_if_idle(struct keeper *keeper)
 /* A client that only read must not wait for a scan that it never needed. SQLite rolls back. */
 static void leave_if_deserted(void)
 {
-	if (!the_keeper->dismissed || !clients_have_left(the_keeper))
+	if (!clients_have_left(the_keeper) ||
+	    recv(the_launcher, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 0)
 		return;
 	watch_abandon(the_keeper->index.watch);
 	_exit(EXIT_DONE);
@@ -161,14 +164,15 @@ static int build_first_checkpoint(sd_event_source *source, uint64_t now G_GNUC_U
 	struct keeper *keeper = data;
 	struct index *index = &keeper->index;
 	Store *store = index->store;
+	bool only_scans = g_get_monotonic_time() < keeper->reads_from;
 	g_autoptr(GError) error = NULL;
 
 	if (!store_begin(store, &error))
 		give_up(error->message);
-	if (g_tree_nnodes(index->unread) > 0)
+	if (keeper->is_slow)
 		store_hasten(store);
 	index->on_folder = leave_if_deserted;
-	keeper->ready = look(keeper, NULL, g_get_monotonic_time() + SLICE_US);
+	keeper->ready = look(keeper, NULL, only_scans ? 0 : g_get_monotonic_time() + SLICE_US);
 	index->on_folder = NULL;
 	if (keeper->ready) {
 		store_settle(store);
@@ -182,6 +186,9 @@ static int build_first_checkpoint(sd_event_source *source, uint64_t now G_GNUC_U
 		clients_resume(keeper);
 		return 0;
 	}
+	if (only_scans)
+		return sd_event_source_set_time(source, keeper->reads_from);
+	keeper->is_slow = true;
 
 	int left = g_tree_nnodes(index->unread);
 	g_autofree char *text = g_strdup_printf("Making the first checkpoint: %d file%s to go\n",
@@ -269,8 +276,8 @@ static bool watch(struct keeper *keeper, int launcher, GError **error)
 	int r = sd_event_add_io(loop, NULL, launcher, EPOLLIN, on_launcher, keeper);
 
 	if (r >= 0)
-		r = sd_event_add_time_relative(loop, &keeper->first_checkpoint, CLOCK_MONOTONIC,
-		                               HEAD_START_US, 1, build_first_checkpoint, keeper);
+		r = sd_event_add_time(loop, &keeper->first_checkpoint, CLOCK_MONOTONIC, 0, 1,
+		                      build_first_checkpoint, keeper);
 	if (r >= 0) /* it gives way to messages */
 		r = sd_event_source_set_priority(keeper->first_checkpoint, SD_EVENT_PRIORITY_IDLE);
 	if (r >= 0)
@@ -334,7 +341,8 @@ static bool prepare(struct keeper *keeper, const Settings *settings, GError **er
 
 void keeper_main(const Settings *settings, int launcher)
 {
-	struct keeper keeper = { .clients = g_ptr_array_new() };
+	struct keeper keeper = { .clients = g_ptr_array_new(),
+		                 .reads_from = g_get_monotonic_time() + HEAD_START_US };
 	g_autoptr(GError) error = NULL;
 
 	the_keeper = &keeper;

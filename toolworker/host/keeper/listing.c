@@ -89,11 +89,16 @@ static GArray *notable_changes(Store *store, int64_t id, enum which which)
 static GArray *find_untracked(Store *store)
 {
 	GArray *untracked = changes_new();
+	int64_t losses = 0;
+
+	for (enum skip skip = 0; skip < SKIP_COUNT; skip++)
+		losses |= skip_is_a_loss(skip) << skip;
+
+	/* Each call asks this, and for IN SQLite would make a table. */
 	g_autoptr(Rows) rows = query(store->db,
 	                             "SELECT path, mode, skip FROM files INDEXED BY skipped_files "
-	                             "WHERE skip > 0 AND skip IN (?, ?, ?, ?) AND roles & ?",
-	                             NUMBER(SKIP_LARGE), NUMBER(SKIP_FULL), NUMBER(SKIP_UNREADABLE),
-	                             NUMBER(SKIP_CROWDED), NUMBER(ROLE_TRACKED));
+	                             "WHERE skip > 0 AND 1 << skip & ? AND roles & ?",
+	                             NUMBER(losses), NUMBER(ROLE_TRACKED));
 
 	while (next_row(store->db, rows))
 		changes_add(untracked,

@@ -1,6 +1,7 @@
 #include "toolworker/host/keeper/store.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -105,12 +106,18 @@ void store_hasten(Store *store)
 		database_run(store->db, "COMMIT; PRAGMA synchronous = OFF; BEGIN");
 }
 
-/* The advice starts the writing of what is new, so that little is left to wait for. */
-static void end_haste(Store *store)
+/* The log is copied to the file with a later batch, when another thread can read meanwhile. The
+ * advice starts the writing of what is new, so that little is left to wait for. */
+static void commit_in_haste(Store *store)
 {
+	g_autofree char *sql = g_strdup_printf(
+		"PRAGMA wal_autocheckpoint = 0; COMMIT;"
+		"PRAGMA wal_autocheckpoint = %" PRId64 "; PRAGMA synchronous = NORMAL",
+		query_number(store->db, "PRAGMA wal_autocheckpoint"));
+
+	database_run(store->db, sql);
 	posix_fadvise(store->file, store->written, 0, POSIX_FADV_DONTNEED);
 	store->written = lseek(store->file, 0, SEEK_END);
-	database_run(store->db, "PRAGMA synchronous = NORMAL");
 	store->in_haste = false;
 }
 
@@ -142,10 +149,12 @@ static bool drop_if_torn(const Store *store, GError **error)
 
 void store_end(Store *store)
 {
-	execute(store->db, "COMMIT");
-	store->uncommitted = 0;
-	if (store->in_haste)
-		end_haste(store);
+	if (store->in_haste) {
+		commit_in_haste(store);
+	} else {
+		execute(store->db, "COMMIT");
+		store->uncommitted = 0;
+	}
 	lock(store, F_OFD_SETLK, F_UNLCK, TURN);
 }
 
