@@ -23,8 +23,8 @@ struct pump {
 	Pipes *pipes;
 	GThread *thread;
 	int from, to;
-	int lost; /* the errno of a read or a write that failed */
-	char buffer[CHUNK];
+	int lost;     /* the errno of a read or a write that failed */
+	char *buffer; /* of CHUNK bytes */
 };
 
 struct Pipes {
@@ -222,6 +222,7 @@ bool pipes_connect(Pipes *pipes, int stream, int pipe, GError **error)
 	if (pump->thread || !is_pipe(pipe) || fcntl(pipe, F_SETFL, O_NONBLOCK) < 0)
 		return failure(error, "the jail sent something other than a pipe");
 	pump->pipes = pipes;
+	pump->buffer = g_realloc(pump->buffer, CHUNK);
 	pump->from = is_input ? stream : pipe;
 	pump->to = is_input ? pipe : stream;
 	pump->thread = g_thread_try_new(NULL, is_input ? carry_input : carry_output, pump, error);
@@ -259,6 +260,7 @@ bool pipes_finish(Pipes *pipes, int patience_ms, GError **error)
 			return true; /* agentctl is about to exit, and the threads with it */
 	for (int i = 0; i < STREAMS; i++) {
 		g_clear_pointer(&pipes->pumps[i].thread, g_thread_join);
+		g_free(pipes->pumps[i].buffer);
 		if (pipes->pumps[i].lost) {
 			lost = pipes->pumps[i].lost;
 			what = i == STDIN_FILENO ? "read the program's input"

@@ -345,8 +345,6 @@ bool connection_start(struct connections *connections, sd_event *loop, Settings 
 	fcntl(ours, F_SETFL, O_NONBLOCK); /* a monitor that has stalled must not stall us */
 	g_steal_fd(&ours);
 	g_ptr_array_add(connections->all, connection);
-	if (settings->plan) /* while the monitor starts */
-		supervisor_prepare(settings->plan);
 	return true;
 }
 

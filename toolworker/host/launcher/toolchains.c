@@ -147,7 +147,9 @@ static void follow_programs(struct search *search, const char *folder)
 	bool has_own_scripts = !is_systems(folder);
 
 	for (struct dirent *entry; listing && (entry = readdir(listing));) {
-		if (entry->d_type == DT_DIR || (entry->d_type == DT_REG && !has_own_scripts))
+		/* Most of /etc/alternatives is manual pages. */
+		if (entry->d_type == DT_DIR || (entry->d_type == DT_REG && !has_own_scripts) ||
+		    g_str_has_suffix(entry->d_name, ".gz"))
 			continue;
 
 		g_autofree char *next = leads_to(folder, listing, entry);

@@ -15,12 +15,12 @@ enum {
 static bool recall_secrets(struct build *build, GError **error)
 {
 	g_autofree char *path = g_build_filename(build->plan->state, "secrets", NULL);
-	g_autoptr(GString) list = g_string_new(NULL);
+	g_autoptr(GString) list = NULL;
 
 	if (!make_private_folder(build->plan->state, error))
 		return false;
 	build->remembered = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-	if (build->remembered < 0 || read_some(build->remembered, list, LONGEST_MEMORY) < 0)
+	if (build->remembered < 0 || !(list = read_up_to(build->remembered, LONGEST_MEMORY)))
 		return failure_errno(error, "%s", path);
 	for (size_t at = 0; at < list->len; at += strlen(list->str + at) + 1)
 		g_ptr_array_add(build->jail.remembered, g_strdup(list->str + at));

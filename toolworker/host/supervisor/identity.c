@@ -43,12 +43,13 @@ static int wait_to_be_killed(void *unused G_GNUC_UNUSED)
 	return pause();
 }
 
-/* A mapping exists only as a user namespace, and that only with a process in it. */
+/* A mapping exists only as a user namespace, and that only with a process in it. That shares our
+ * memory, which saves a copy, and touches none but its stack. */
 static bool open_mapping(const struct build *build, int *mapping, GError **error)
 {
 	static _Alignas(16) char stack[64 << 10];
-	pid_t holder =
-		clone(wait_to_be_killed, stack + sizeof stack, CLONE_NEWUSER | SIGCHLD, NULL);
+	pid_t holder = clone(wait_to_be_killed, stack + sizeof stack,
+	                     CLONE_NEWUSER | CLONE_VM | SIGCHLD, NULL);
 
 	if (holder < 0)
 		return failure_errno(error, "clone");

@@ -108,38 +108,36 @@ static void become(const struct launch *launch, const int streams[3], int termin
 		signal(number, SIG_DFL);
 	sigemptyset(&signals);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
-	environ = (char **)launch->environment;
 	if (chdir(launch->cwd) == 0)
 		execvp(launch->argv[0], (char **)launch->argv);
 }
 
-/* Not by posix_spawnp(), which searches our own PATH and refuses a script that has no #! line. */
+/* Not by posix_spawnp(), which refuses a script that has no #! line. The child shares our memory
+ * until it runs the program, so it allocates nothing. */
 bool spawn_attached(const struct jail *jail, const struct launch *launch, const int streams[3],
                     int terminal, pid_t *pid, GError **error)
 {
-	int ends[2], cause;
+	char **own = environ;
+	volatile int cause = 0;
 
 	if (!adopt_command_limits(jail, error))
 		return false;
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return failure_errno(error, "cannot prepare to run %s", launch->argv[0]);
+	environ = (char **)launch->environment; /* where execvp() finds PATH */
 
-	auto_fd int reading = ends[0];
-	auto_fd int writing = ends[1];
+	pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
 
-	if ((*pid = fork()) < 0)
-		return failure_errno(error, "cannot run %s", launch->argv[0]);
-	if (*pid == 0) {
-		become(launch, streams, terminal);
+	if (child == 0) {
+		become(launch, streams, terminal); // NOLINT(clang-analyzer-unix.Vfork)
 		cause = errno;
-		_exit(write_all(writing, &cause, sizeof cause));
+		_exit(EXIT_FAILED);
 	}
-	release_fd(&writing);
-	if (read(reading, &cause, sizeof cause) != sizeof cause)
-		return true;
-	waitpid(*pid, NULL, 0);
-	errno = cause;
-	return failure_errno(error, "cannot run %s", launch->argv[0]);
+	environ = own;
+	if (cause) {
+		waitpid(child, NULL, 0);
+		errno = cause;
+	}
+	*pid = child;
+	return (child > 0 && !cause) || failure_errno(error, "cannot run %s", launch->argv[0]);
 }
 
 bool spawn_on_terminal(const struct jail *jail, const struct launch *launch, pid_t *pid,
