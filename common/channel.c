@@ -139,7 +139,7 @@ static void write_backlog(Channel *channel)
 		write_out(channel, channel->unsent->str + channel->sent, channel_backlog(channel));
 
 	if (written < 0 && errno != EAGAIN && errno != EINTR)
-		return break_off(channel, "it closed the connection");
+		return break_off(channel, CHANNEL_CLOSED);
 	channel->sent += MAX(written, 0);
 	if (channel->sent >= channel_backlog(channel)) {
 		g_string_erase(channel->unsent, 0, channel->sent);
@@ -179,7 +179,7 @@ static int on_writable(sd_event_source *source G_GNUC_UNUSED, int fd G_GNUC_UNUS
                        void *channel)
 {
 	if (events & (EPOLLHUP | EPOLLERR))
-		break_off(channel, "it closed the connection");
+		break_off(channel, CHANNEL_CLOSED);
 	else
 		write_backlog(channel);
 	return 0;

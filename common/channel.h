@@ -5,6 +5,9 @@
 #include "common/error.h"
 #include "common/scope.h"
 
+/* The one reason for an end that is the peer's own doing. */
+#define CHANNEL_CLOSED "it closed the connection"
+
 enum {
 	CHANNEL_LINE_LIMIT = 16 << 20,    /* a longer message is refused, under its own id */
 	CHANNEL_ENDLESS_LINE = 64 << 20,  /* past this, no line feed is waited for */

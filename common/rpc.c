@@ -119,7 +119,7 @@ json_t *rpc_call(Rpc *rpc, const char *method, json_t *params, GError **error)
 			break;
 	rpc_forget(rpc, id);
 	if (!id)
-		g_set_error_literal(error, RPC_ERROR, RPC_DISCONNECTED, "it closed the connection");
+		g_set_error_literal(error, RPC_ERROR, RPC_DISCONNECTED, CHANNEL_CLOSED);
 	else if (outcome.error)
 		g_propagate_error(error, outcome.error);
 	else if (!outcome.result)
@@ -285,7 +285,7 @@ static void on_input_ended(void *data)
 {
 	Rpc *rpc = data;
 
-	end_input(rpc, "it closed the connection", !rpc->service->input_ended);
+	end_input(rpc, CHANNEL_CLOSED, !rpc->service->input_ended);
 }
 
 static void on_broken(void *rpc, const char *why)

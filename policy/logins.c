@@ -104,14 +104,15 @@ char *settings_without_logins(const char *text)
 	return g_string_free(kept, false);
 }
 
+/* What is never closed goes to the end, as in a file that was cut short. */
 char *xml_without_logins(const char *text)
 {
 	static GRegex *comments, *elements;
-	g_autofree char *bare = g_regex_replace_literal(compiled(&comments, "<!--.*?-->"), text, -1,
-	                                                0, "", 0, NULL);
+	g_autofree char *bare = g_regex_replace_literal(compiled(&comments, "<!--.*?(?:-->|$)"),
+	                                                text, -1, 0, "", 0, NULL);
 	g_autofree char *kept = g_regex_replace_literal(
-		compiled(&elements, "<(servers|proxies|[\\w.-]*(?:" SECRET_WORD
-	                            ")[\\w.-]*)(?:\\s[^>]*)?(?<!/)>.*?</\\1\\s*>"),
+		compiled(&elements, "<(servers|proxies|(?=[\\w.-]*(?:" SECRET_WORD
+	                            "))[\\w.-]++)(?:\\s[^<>]*+)?(?<!/)>.*?(?:</\\1\\s*>|$)"),
 		bare, -1, 0, "", 0, NULL);
 
 	return urls_without_logins(kept);

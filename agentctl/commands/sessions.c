@@ -7,12 +7,12 @@
 #include "common/text.h"
 
 static gboolean json, all;
-static char *doomed;
+static char **doomed;
 
 static const GOptionEntry flags[] = {
 	{ "all", 0, 0, G_OPTION_ARG_NONE, &all, "List those of every workspace" },
 	{ "json", 0, 0, G_OPTION_ARG_NONE, &json, "Print one conversation a line, as JSON" },
-	{ "delete", 0, 0, G_OPTION_ARG_STRING, &doomed, "Delete this conversation", "ID" },
+	{ "delete", 0, 0, G_OPTION_ARG_STRING_ARRAY, &doomed, "Delete this conversation", "ID" },
 	{ 0 },
 };
 
@@ -60,9 +60,9 @@ static bool list(Link *agent, const char *workspace, GError **error)
 	return true;
 }
 
-static bool delete_one(Link *agent, GError **error)
+static bool delete_one(Link *agent, const char *id, GError **error)
 {
-	json_auto_t *session = stored_find(agent, doomed, error);
+	json_auto_t *session = stored_find(agent, id, error);
 
 	if (!session)
 		return false;
@@ -81,8 +81,11 @@ static bool run(struct cli *cli, GError **error)
 
 	if (!agent)
 		return false;
+	for (char **id = doomed; id && *id; id++)
+		if (!delete_one(agent, *id, error))
+			return false;
 	if (doomed)
-		return delete_one(agent, error);
+		return true;
 	if (all)
 		return list(agent, NULL, error);
 

@@ -44,6 +44,13 @@ static void the_start_of_an_id_is_enough_to_resume_or_delete(void **state)
 	assert_contains(agentctl(*state, "sessions").out, "Second question");
 	assert_contains(assert_exits(agentctl(*state, "sessions", "--delete", start), 1).err,
 	                start);
+
+	const char *second = latest_id(*state);
+
+	assert_exits(agentctl(*state, "ask", "Third question"), 0);
+	assert_exits(
+		agentctl(*state, "sessions", "--delete", second, "--delete", latest_id(*state)), 0);
+	assert_lacks(agentctl(*state, "sessions").out, "question");
 }
 
 static void a_conversation_does_not_resume_in_another_workspace(void **state)

@@ -173,6 +173,21 @@ static void skills_are_named_and_read_only_when_needed(void **state)
 	assert_true(g_str_has_suffix(file_text(rig->scratch, own), "My body."));
 }
 
+static void too_many_skills_get_one_notice(void **state)
+{
+	Rig *rig = *state;
+
+	for (int i = 100; i < 400; i++)
+		put_file(rig->scratch, format(".claude/skills/s%d/SKILL.md", i),
+		         "---\ndescription: d\n---\n");
+
+	Editor *editor = editor_start(rig, NULL);
+
+	assert_contains(converse(editor), "s299/SKILL.md");
+	assert_contains(editor->notices->str, "s300/SKILL.md and all after it are left out");
+	assert_lacks(editor->notices->str, "s301/");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -182,6 +197,7 @@ int main(void)
 		rig_test(a_link_to_a_secret_shows_none_of_it),
 		rig_test(a_subfolders_instructions_come_once_when_a_file_there_is_touched),
 		rig_test(skills_are_named_and_read_only_when_needed),
+		rig_test(too_many_skills_get_one_notice),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

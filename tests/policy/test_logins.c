@@ -53,6 +53,8 @@ static void settings_keep_their_form_without_their_logins(void **state)
 		until_teardown(xml_without_logins(
 			"<s><!-- hush --><servers/><proxies>\n<a>hush</a></proxies><db.password>hush</db.password><url>u</url></s>")),
 		"<s><servers/><url>u</url></s>");
+	assert_string_equal(until_teardown(xml_without_logins("<s><password>hush</s>")), "<s>");
+	assert_string_equal(until_teardown(xml_without_logins("<s><!-- hush")), "<s>");
 }
 
 int main(void)

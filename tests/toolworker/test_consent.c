@@ -84,6 +84,15 @@ static void always_is_stored_listed_and_taken_back_at_once(void **state)
 	assert_fails(bash(other, greet("one.test")), "not in network.allow");
 	assert_contains(assert_exits(agentctl(*state, "hosts", "--forget", "one.test"), 1).err,
 	                "is not among");
+
+	const char *both =
+		assert_exits(agentctl(*state, "hosts", "--allow", "a.test", "--allow", "b.test"), 0)
+			.out;
+
+	assert_contains(both, "a.test");
+	assert_contains(both, "b.test");
+	assert_contains(agentctl(*state, "hosts", "--forget", "a.test", "--forget", "b.test").out,
+	                "No host is allowed");
 }
 
 static void the_stored_format_opens_and_a_damaged_file_is_named(void **state)

@@ -211,6 +211,14 @@ static void file_tools_use_listed_folders_by_absolute_path_alone(void **state)
 		assert_fails(read_file(client, *path), format("Path escapes workspace: %s", *path));
 }
 
+static void settings_that_are_too_large_are_left_out_whole_and_named(void **state)
+{
+	host_shell(*state, "seq -f 'k%.0f=v' 200000 >~/.npmrc");
+	assert_string_equal(kept(*state, "grep -c k1= ~/.npmrc; true"), "0\n");
+	assert_contains(agentctl(*state, "doctor").out,
+	                ".npmrc is left out, since it is over 1 MiB");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -222,6 +230,7 @@ int main(void)
 		scratch_test(
 			an_env_file_that_a_file_tool_wrote_is_no_secret_until_the_user_changes_it),
 		scratch_test(a_home_of_version_1_opens),
+		scratch_test(settings_that_are_too_large_are_left_out_whole_and_named),
 		scratch_test(a_home_that_a_tool_has_spoilt_still_serves),
 		scratch_test(file_tools_use_what_commands_made_in_the_temporary_folder),
 		scratch_test(file_tools_use_listed_folders_by_absolute_path_alone),

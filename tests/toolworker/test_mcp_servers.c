@@ -140,6 +140,7 @@ static void one_that_cannot_start_costs_only_its_own_tools(void **state)
 	put_file(*state, "many.json", g_string_append(many, "]")->str);
 	add_server(*state, "\n[mcp absent]\ncommand=./nowhere\n"
 	                   "[mcp deaf]\ncommand=echo waiting >&2; sleep 600\nstart_timeout=1\n"
+	                   "[mcp endless]\ncommand=cat /dev/zero\n"
 	                   "[mcp many]\ncommand=./mcp_server many.json");
 
 	struct run tools = assert_exits(agentctl(*state, "tools"), 0);
@@ -149,6 +150,7 @@ static void one_that_cannot_start_costs_only_its_own_tools(void **state)
 		tools.err,
 		"MCP server absent: its tools are left out: the server ended: exit status 127");
 	assert_contains(tools.err, "./nowhere: No such file");
+	assert_contains(tools.err, "the server was stopped: it sent a line that does not end");
 	assert_contains(tools.err, "MCP server deaf: its tools are left out: TimeoutError");
 	assert_contains(tools.err,
 	                "MCP server many: its tools are left out: it lists over 128 tools");

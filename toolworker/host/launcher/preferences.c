@@ -75,6 +75,21 @@ static void add_path(const Plan *plan, json_t *found, const char *path)
 		json_array_append_new(json_object_get(found, "paths"), json_from_text(full));
 }
 
+/* A part of a file could mean something else than the whole. */
+static char *read_whole(json_t *found, const char *path)
+{
+	g_autofree char *text = read_start(path, LARGEST_FILE + 1);
+
+	if (!text || strlen(text) <= LARGEST_FILE)
+		return g_steal_pointer(&text);
+
+	g_autofree char *why = g_strdup_printf("%s is left out, since it is over %d MiB", path,
+	                                       LARGEST_FILE >> 20);
+
+	json_array_append_new(json_object_get(found, "left_out"), json_from_text(why));
+	return NULL;
+}
+
 static char *in_users_home(const Plan *plan, const char *path)
 {
 	if (g_str_has_prefix(path, ".config/"))
@@ -115,7 +130,7 @@ static void read_files(const Plan *plan, json_t *found)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
 		g_autofree char *source = source_of(plan, i);
-		g_autofree char *text = read_start(source, LARGEST_FILE);
+		g_autofree char *text = read_whole(found, source);
 
 		json_object_update_missing_new(json_object_get(found, "files"),
 		                               json_pack("{s:n}", files[i].target));
@@ -313,7 +328,7 @@ static void read_git(const Plan *plan, json_t *found)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
 		g_autofree char *source = in_users_home(plan, lists[i][1]);
-		g_autofree char *text = read_start(source, LARGEST_FILE);
+		g_autofree char *text = read_whole(found, source);
 
 		add_file(found, lists[i][0], text ?: "");
 	}

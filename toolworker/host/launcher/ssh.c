@@ -79,11 +79,15 @@ static void G_GNUC_PRINTF(2, 3) leave_out(const struct source *source, const cha
 static char *read_trusted(const struct source *source, const char *path)
 {
 	g_autofree char *real = plan_resolve(source->plan, path);
-	g_autofree char *text = real ? read_start(real, LARGEST_FILE) : NULL;
+	g_autofree char *text = real ? read_start(real, LARGEST_FILE + 1) : NULL;
+	bool is_cut = text && strlen(text) > LARGEST_FILE;
 
 	if (!real)
 		leave_out(source, "%s is left out, since tools can change it", path);
-	return wipe_if_key(text) ? NULL : g_steal_pointer(&text);
+	if (is_cut)
+		leave_out(source, "%s is left out, since it is over %d MiB", path,
+		          LARGEST_FILE >> 20);
+	return wipe_if_key(text) || is_cut ? NULL : g_steal_pointer(&text);
 }
 
 static void add_file(const struct source *source, const char *name, const char *text)

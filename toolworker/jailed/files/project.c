@@ -19,6 +19,7 @@ struct findings {
 	const char *root;    /* of the repository, or else the workspace */
 	const json_t *known; /* folders to pass over, as keys */
 	json_t *instructions, *skills, *problems;
+	bool told_of_surplus;
 };
 
 static bool has_entry(const char *folder, const char *name)
@@ -113,9 +114,15 @@ static void add_skill(struct findings *findings, const char *folder, const char 
 	if (!*name || strlen(name) > LONGEST_SKILL_NAME || !g_utf8_validate(name, -1, NULL))
 		return add_problem(findings, "%s needs a name of 1 to %d bytes", path,
 		                   LONGEST_SKILL_NAME);
-	if (json_object_size(findings->skills) == MOST_SKILLS)
-		return add_problem(findings, "%s is left out: there are %d skills already", path,
-		                   MOST_SKILLS);
+	if (json_object_size(findings->skills) == MOST_SKILLS &&
+	    !json_object_get(findings->skills, name)) {
+		if (!findings->told_of_surplus)
+			add_problem(findings,
+			            "%s and all after it are left out: there are %d skills already",
+			            path, MOST_SKILLS);
+		findings->told_of_surplus = true;
+		return;
+	}
 
 	g_autofree char *start = g_utf8_substring(
 		description, 0, MIN(g_utf8_strlen(description, -1), LONGEST_DESCRIPTION));

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "common/channel.h"
 #include "common/files.h"
 #include "common/rpc.h"
 #include "common/text.h"
@@ -236,6 +237,8 @@ static void give_up(Server *server, GError **error)
 	else if (timed_out)
 		set_failure(error, ETIMEDOUT, "the server did not answer, so it was stopped%s",
 		            said);
+	else if (server->closed && !text_equal(server->closed, CHANNEL_CLOSED))
+		failure(error, "the server was stopped: %s%s", server->closed, said);
 	else
 		failure(error, "the server ended: %s%s", went ? how : server->closed, said);
 }
