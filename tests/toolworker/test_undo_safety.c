@@ -181,7 +181,10 @@ static void after_a_crash_what_is_in_doubt_is_reported_and_left(void **state)
 	host_shell(*state, "git init -q; git config core.pager less; echo mine >.envrc");
 
 	const char *before = tree_of(*state);
-	const char *result = agentctl(*state, "call", "bash", "command=true").out;
+	const char *reading = agentctl(*state, "call", "read_file", "path=made").err;
+	/* Whichever finds out must say so. */
+	const char *result =
+		format("%s%s", reading, agentctl(*state, "call", "bash", "command=true").out);
 
 	assert_contains(result, "so they were left; check them: .envrc (guard shell-environment");
 	assert_contains(result, ".git/config (guard git-config: core.pager");

@@ -26,7 +26,8 @@ Packed *content_pack_bytes(Store *store, const char *bytes, size_t length, enum 
 /* Reads up to `size` bytes, or returns null. Of a large file it stores most, to bound memory. */
 Packed *content_pack_file(Store *store, int fd, int64_t size, enum rank rank);
 
-/* These give the content's number, or 0 if there is no room. */
+/* These give the content's number, or 0 if there is no room. While threads read files, only the
+ * first may be called, and with the mutex. */
 int64_t content_keep(Packed *packed);
 int64_t content_keep_bytes(Store *store, const char *bytes, size_t length, enum rank rank);
 

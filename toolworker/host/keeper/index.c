@@ -1,7 +1,6 @@
 #include "toolworker/host/keeper/index.h"
 
 #include "common/files.h"
-#include "common/scope.h"
 #include "common/text.h"
 #include "toolworker/shared/walk/beneath.h"
 

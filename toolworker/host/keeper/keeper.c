@@ -159,6 +159,20 @@ static void leave_if_deserted(void)
 	_exit(EXIT_DONE);
 }
 
+/* A monitor that has outlived its keeper must have time to claim its calls, or what they did would
+ * only be in doubt. */
+static bool has_unfinished_work(const Store *store)
+{
+	return query_number(store->db, "SELECT 1 FROM changesets WHERE keeper IS NOT NULL"
+	                               "  UNION ALL SELECT 1 FROM pending");
+}
+
+static int await_head_start(struct keeper *keeper)
+{
+	set_enabled(keeper->first_checkpoint, true);
+	return sd_event_source_set_time(keeper->first_checkpoint, keeper->reads_from);
+}
+
 static int build_first_checkpoint(sd_event_source *source, uint64_t now G_GNUC_UNUSED, void *data)
 {
 	struct keeper *keeper = data;
@@ -169,6 +183,10 @@ static int build_first_checkpoint(sd_event_source *source, uint64_t now G_GNUC_U
 
 	if (!store_begin(store, &error))
 		give_up(error->message);
+	if (only_scans && has_unfinished_work(store)) {
+		store_end(store);
+		return await_head_start(keeper);
+	}
 	if (keeper->is_slow)
 		store_hasten(store);
 	index->on_folder = leave_if_deserted;
@@ -187,7 +205,7 @@ static int build_first_checkpoint(sd_event_source *source, uint64_t now G_GNUC_U
 		return 0;
 	}
 	if (only_scans)
-		return sd_event_source_set_time(source, keeper->reads_from);
+		return await_head_start(keeper);
 	keeper->is_slow = true;
 
 	int left = g_tree_nnodes(index->unread);
@@ -352,6 +370,9 @@ void keeper_main(const Settings *settings, int launcher)
 	if (!prepare(&keeper, settings, &error) || !watch(&keeper, launcher, &error))
 		give_up(error->message);
 	sd_event_loop(keeper.loop);
+	/* Its clients only read, so none was told. */
+	for (size_t i = 0; i < keeper.index.notices->len; i++)
+		report("%s", (char *)keeper.index.notices->pdata[i]);
 	watch_abandon(keeper.index.watch);
 	if (keeper.ready)
 		store_leave(keeper.index.store);

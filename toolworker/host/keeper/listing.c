@@ -1,6 +1,4 @@
 /* Changesets and their changes, as JSON for a client. */
-#include "common/text.h"
-#include "toolworker/host/keeper/changesets.h"
 #include "toolworker/host/keeper/contents.h"
 #include "toolworker/host/keeper/summary.h"
 #include "toolworker/host/keeper/tracking.h"

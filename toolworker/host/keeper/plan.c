@@ -1,7 +1,6 @@
 /* Working out how to reverse changes. */
 #include "common/files.h"
 #include "common/scope.h"
-#include "common/text.h"
 #include "policy/guards.h"
 #include "toolworker/host/keeper/git.h"
 #include "toolworker/host/keeper/rewind.h"

@@ -129,13 +129,12 @@ static struct entry load(const struct index *index, const char *path)
 /* It had no room last time, so do not fill the store again only to find that out. */
 static bool is_hopeless(const struct index *index, const char *path, const struct entry *entry)
 {
-	if (!index->first_skipped[SKIP_FULL] && rank_of(path, entry) <= RANK_SOURCE)
+	if (rank_of(path, entry) <= RANK_SOURCE)
 		return false;
 
 	hold_lock(&index->store->mutex);
 
 	return entry_load(index->store, path).state.skip == SKIP_FULL &&
-	       rank_of(path, entry) > RANK_SOURCE &&
 	       entry->size > store_room(index->store, rank_of(path, entry));
 }
 

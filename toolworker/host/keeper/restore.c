@@ -5,7 +5,6 @@
 #include <fcntl.h>
 
 #include "common/scope.h"
-#include "common/text.h"
 #include "toolworker/host/keeper/git.h"
 #include "toolworker/host/keeper/tracking.h"
 
@@ -20,8 +19,7 @@ struct place_to_change {
 	char *draft;
 };
 
-/* The setgid bit is kept wherever this process may set it. */
-static bool set_folder_mode(int parent, const char *name, mode_t mode, mode_t present)
+bool set_folder_mode(int parent, const char *name, mode_t mode, mode_t present)
 {
 	mode &= ACCESSPERMS | S_ISVTX;
 	for (mode_t bit = present & S_ISGID;; bit = 0) {

@@ -20,3 +20,5 @@ bool is_draft(const char *name);
 void restore_discard(struct index *index);
 /* Removes what a crash in the middle of this change left behind, if the store has that. */
 void restore_clear_up(struct index *index, const struct change *change);
+/* An empty name is `parent`. The setgid bit of the `present` mode is kept, if this process may. */
+bool set_folder_mode(int parent, const char *name, mode_t mode, mode_t present);

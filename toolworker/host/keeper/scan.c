@@ -1,8 +1,8 @@
 /* Finding what differs from the index, by names and times alone. */
-#include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
 #include "toolworker/host/keeper/git.h"
+#include "toolworker/host/keeper/restore.h"
 #include "toolworker/host/keeper/tracking.h"
 #include "toolworker/shared/walk/beneath.h"
 #include "toolworker/shared/walk/walk.h"
@@ -96,12 +96,6 @@ static bool is_closed(mode_t mode)
 	return S_ISDIR(mode) && (~mode & (S_IRUSR | S_IXUSR));
 }
 
-static bool set_mode(int folder, const char *name, mode_t mode)
-{
-	return (*name ? fchmodat(folder, name, mode, AT_SYMLINK_NOFOLLOW) : fchmod(folder, mode)) ==
-	       0;
-}
-
 /* A tool that closed a folder would hide what it had done there. An empty name is `parent`. */
 static bool reopen(struct index *index, int parent, const char *name, const char *path)
 {
@@ -111,11 +105,7 @@ static bool reopen(struct index *index, int parent, const char *name, const char
 	    fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0 ||
 	    !is_closed(status.st_mode))
 		return false;
-
-	mode_t mode = (status.st_mode & (ACCESSPERMS | S_ISVTX)) | S_IRUSR | S_IXUSR;
-
-	if (!set_mode(parent, name, mode | (status.st_mode & S_ISGID)) &&
-	    !set_mode(parent, name, mode))
+	if (!set_folder_mode(parent, name, status.st_mode | S_IRUSR | S_IXUSR, status.st_mode))
 		return false;
 	index_notice(
 		index,

@@ -7,8 +7,6 @@
 #include <sys/vfs.h>
 #include <systemd/sd-id128.h>
 
-#include "common/scope.h"
-
 /* In the lock file, a lock on the first byte is the right to use the store, and one on any later
  * byte is a living keeper. The file holds a heartbeat, and then the id of the boot in which the
  * store was written in haste, or zeros. */

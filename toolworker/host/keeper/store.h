@@ -1,4 +1,4 @@
-/* One workspace's checkpoints, in SQLite. docs/undo.md describes the tables.
+/* One workspace's checkpoints, in SQLite. docs/formats.md describes the tables.
  * Once the store is open no operation fails: trouble ends the keeper, SQLite rolls back, and the
  * next keeper carries on from the last commit. */
 #pragma once

@@ -20,8 +20,9 @@ enum {
 #define CHOSEN "(SELECT value FROM json_each(?1))"
 
 /* As a JSON array of ids. */
-static char *choose_calls(Store *store, json_t *params, GError **error)
+static char *choose_calls(const struct index *index, json_t *params, GError **error)
 {
+	Store *store = index->store;
 	const char *label = json_get_text(params, "call");
 	const char *conversation = json_get_text(params, "conversation");
 	bool whole_turn = json_is_true(json_object_get(params, "turn"));
@@ -40,7 +41,7 @@ static char *choose_calls(Store *store, json_t *params, GError **error)
 	                   NUMBER(uid), TEXT(conversation), NUMBER(anchor), NUMBER(whole_turn));
 
 	if (text_equal(ids, "[]")) {
-		failure(error, "there is nothing to undo");
+		failure(error, "there is nothing to undo in %s", index->settings->plan->workspace);
 		return NULL;
 	}
 	return g_steal_pointer(&ids);
@@ -188,7 +189,7 @@ static json_t *reverse(struct index *index, json_t *params, const struct reversa
 
 json_t *undo_calls(struct index *index, json_t *params, GError **error)
 {
-	g_autofree char *ids = choose_calls(index->store, params, error);
+	g_autofree char *ids = choose_calls(index, params, error);
 	g_autoptr(GArray) changes =
 		ids ? changes_of_changesets(index->store, ids, CHANGES_MADE) : NULL;
 
@@ -244,7 +245,7 @@ json_t *redo_calls(struct index *index, json_t *params, GError **error)
 		NUMBER(visible_uid(params)), TEXT(json_get_text(params, "conversation")));
 
 	if (!undo) {
-		failure(error, "there is nothing to redo");
+		failure(error, "there is nothing to redo in %s", index->settings->plan->workspace);
 		return NULL;
 	}
 
