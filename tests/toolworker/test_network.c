@@ -213,6 +213,9 @@ static void a_host_port_leads_to_the_hosts_loopback(void **state)
 	assert_succeeds(bash(client, format("curl -sS localhost:%d/echo", port)), "GET /echo");
 	assert_succeeds(bash(client, "head -1 </dev/tcp/localhost/5432"), "greetings");
 	assert_fails(bash(client, format(": </dev/tcp/localhost/%d", greeter)), "refused");
+	assert_fails(bash(client, format(": </dev/tcp/localhost/%d", greeter)), "--host-port");
+	assert_succeeds(bash(client, "getent ahostsv4 localhost"), "127.0.0.1");
+	assert_succeeds(bash(client, "getent ahostsv4 any.test"), "198.18.");
 	assert_contains(bash(client, "cat </dev/tcp/localhost/7")->text,
 	                "cannot connect to localhost, port 7");
 }

@@ -66,6 +66,25 @@ static bool route_all_to_loopback(GError **error)
 	return tell_kernel(&request.header) || failure_errno(error, "the default route");
 }
 
+/* `ip address add 127.0.0.2/8 dev lo`. With 127.0.0.1 alone glibc takes IPv4 for not set up, and
+ * refuses to look up an IPv4 address under AI_ADDRCONFIG. */
+static bool add_second_address(GError **error)
+{
+	struct {
+		struct nlmsghdr header;
+		struct ifaddrmsg address;
+		struct rtattr attribute;
+		in_addr_t local;
+	} request = {
+		{ sizeof request, RTM_NEWADDR, NLM_F_REQUEST | NLM_F_CREATE | NLM_F_ACK },
+		{ AF_INET, 8, .ifa_scope = RT_SCOPE_HOST, LOOPBACK_INDEX },
+		{ RTA_LENGTH(sizeof(in_addr_t)), IFA_LOCAL },
+		htonl(INADDR_LOOPBACK + 1),
+	};
+
+	return tell_kernel(&request.header) || failure_errno(error, "a second address");
+}
+
 /* `ip rule add ipproto udp unreachable`, so that UDP to elsewhere fails at once. On a kernel
  * without rules it is lost instead. */
 static void refuse_udp(void)
@@ -159,7 +178,8 @@ bool open_doors(struct build *build, GError **error)
 		if (!open_door(build, DOOR_HOST_PORT, &g_array_index(ports, struct forward, i).from,
 		               error))
 			return false;
-	return route_all_to_loopback(error) && open_syn_door(build, error) &&
+	return add_second_address(error) && route_all_to_loopback(error) &&
+	       open_syn_door(build, error) &&
 	       open_door(build, DOOR_DNS, &(struct endpoint){ JAIL_RESOLVER, DNS_PORT }, error) &&
 	       (!build->plan->network.has_http_proxy ||
 	        open_door(build, DOOR_HTTP_PROXY, &(struct endpoint){ "127.0.0.1", PROXY_PORT },

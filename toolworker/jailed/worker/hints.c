@@ -1,5 +1,6 @@
 #include "toolworker/jailed/worker/hints.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/statvfs.h>
 
@@ -43,7 +44,7 @@ static char *through_link(const char *path)
 	g_autofree char *part = g_strdup(path);
 
 	for (char *end; access(part, F_OK) < 0 && (end = strrchr(part, '/')) > part; *end = '\0') {
-		g_autofree char *target = g_file_read_link(part, NULL),
+		g_autofree char *target = link_target(AT_FDCWD, part),
 				*folder = g_path_get_dirname(part);
 
 		if (target)
@@ -167,6 +168,14 @@ static char *explain_network(const struct jail *jail, const char *line G_GNUC_UN
 		"agentctl --allow-host.");
 }
 
+static char *explain_localhost(const struct jail *jail, const char *line)
+{
+	if (!jail->plan->namespaces || !(strstr(line, "localhost") || strstr(line, "127.0.0.1")))
+		return NULL;
+	return g_strdup(
+		"The jail has its own localhost. If that server runs outside, the user can lead its port there with network.host_ports, or agentctl --host-port.");
+}
+
 static char *explain_ssh(const struct jail *jail, const char *line)
 {
 	if (!jail->plan->network.ssh_agent)
@@ -269,6 +278,9 @@ static const struct {
 	{ "Network is unreachable", explain_network, true },
 	{ "getaddrinfo E", explain_network, true },
 	{ "dial tcp: lookup", explain_network, true },
+	{ "Connection refused", explain_localhost },
+	{ "Failed to connect to", explain_localhost },
+	{ "ECONNREFUSED", explain_localhost },
 	{ "Permission denied (publickey", explain_ssh },
 	{ "Host key verification failed", explain_ssh },
 	{ "connection to your authentication agent", explain_ssh },
