@@ -37,11 +37,11 @@ struct Secrets {
 	GHashTable *stand_ins; /* the struct stand_in_use of each watch */
 	bool missed_events;    /* so only a search of everything will do */
 
-	unsigned writers;     /* calls that are running and may write */
-	GHashTable *harmless; /* by path, the state in which a file was found to be no secret */
-	GPtrArray *unrefined; /* paths that have just got a stand-in */
-	GPtrArray *made;      /* those that running calls have made, and so may go on using */
-	GError *error;        /* the first; no call runs afterwards */
+	unsigned calls, writers; /* those that are running, and those of them that may write */
+	GHashTable *harmless;    /* by path, the state in which a file was found to be no secret */
+	GPtrArray *unrefined;    /* paths that have just got a stand-in */
+	GPtrArray *made;         /* those that running calls have made, and so may go on using */
+	GError *error;           /* the first; no call runs afterwards */
 };
 
 static char *state_of(const char *path)
@@ -329,7 +329,7 @@ static int on_events(sd_event_source *source G_GNUC_UNUSED, int fd G_GNUC_UNUSED
 /* Many idle jails may share a workspace, and each write there would wake them all. */
 static void set_pace(const Secrets *secrets)
 {
-	bool is_idle = secrets->writers == 0 && !secrets->has_jobs;
+	bool is_idle = secrets->calls == 0 && !secrets->has_jobs;
 
 	if (secrets->events)
 		sd_event_source_set_ratelimit(secrets->events, is_idle * IDLE_INTERVAL_US, is_idle);
@@ -406,13 +406,21 @@ Secrets *secrets_hide(const struct jail *jail, const Policy *policy, sd_event *l
 	return NULL;
 }
 
-bool secrets_begin_call(Secrets *secrets, bool may_write, GError **error)
+bool secrets_ensure(Secrets *secrets, GError **error)
 {
 	catch_up(secrets);
-	secrets->writers += may_write;
-	set_pace(secrets);
 	return secrets->error ? failure(error, "cannot hide secrets: %s", secrets->error->message)
 	                      : masks_ensure(secrets->jail, error);
+}
+
+bool secrets_begin_call(Secrets *secrets, bool may_write, GError **error)
+{
+	bool hidden = secrets_ensure(secrets, error);
+
+	secrets->calls++;
+	secrets->writers += may_write;
+	set_pace(secrets);
+	return hidden;
 }
 
 void secrets_end_call(Secrets *secrets, const struct tool *tool, bool failed, GPtrArray *notes)
@@ -421,6 +429,7 @@ void secrets_end_call(Secrets *secrets, const struct tool *tool, bool failed, GP
 	GHashTableIter each;
 
 	catch_up(secrets);
+	secrets->calls--;
 	secrets->writers -= !tool->read_only;
 	set_pace(secrets);
 	g_hash_table_iter_init(&each, secrets->stand_ins);

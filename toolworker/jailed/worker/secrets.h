@@ -14,6 +14,8 @@ typedef struct Secrets Secrets;
 Secrets *secrets_hide(const struct jail *jail, const Policy *policy, sd_event *loop,
                       GPtrArray *repositories, GError **error);
 
+/* Fails unless every secret is hidden now. */
+bool secrets_ensure(Secrets *secrets, GError **error);
 /* These two surround every call. If the first fails, the call must not run. */
 bool secrets_begin_call(Secrets *secrets, bool may_write, GError **error);
 /* Adds a sentence to `notes` for each stand-in that was read: the first time, and when the call

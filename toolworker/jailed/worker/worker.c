@@ -255,7 +255,7 @@ static void on_project(void *owner, json_t *id, json_t *params)
 	const struct worker *worker = owner;
 	g_autoptr(GError) error = NULL;
 
-	if (secrets_begin_call(worker->secrets, false, &error))
+	if (secrets_ensure(worker->secrets, &error))
 		rpc_reply(worker->monitor, id,
 		          project_describe(worker->jail->plan, &worker->workspace, params));
 	else
