@@ -45,8 +45,10 @@ static void print_jobs(const json_t *status)
 	}
 	table_print(table, CUT_CELLS);
 	if (others > 0)
-		screen_say(stdout, "%lld command%s left processes in the background.", others,
-		           plural(others));
+		screen_say(
+			stdout,
+			"Processes from %lld command%s are in the background, with no number. They end when you leave, or the agent can kill them.",
+			others, plural(others));
 }
 
 bool chat_has_jobs(const struct chat *chat)

@@ -20,11 +20,13 @@ static bool run(struct cli *cli, GError **error)
 	json_auto_t *calls =
 		toolbox ? checkpoints_list(toolbox, NULL, all ? SIZE_MAX : USUAL_COUNT, error)
 			: NULL;
+	bool is_here = !cli->socket && !cli->remote;
 
 	for (size_t i = 0; i < json_array_size(calls); i++)
 		(json ? screen_print_json : checkpoints_print_call)(json_array_get(calls, i));
 	if (calls && json_array_size(calls) == 0 && !json)
-		screen_say(stderr, "No call has changed this workspace.");
+		screen_say(stderr, "No call has changed the workspace%s%s.", is_here ? " " : "",
+		           is_here ? cli->workspace : "");
 	return calls;
 }
 

@@ -1,6 +1,5 @@
 /* Expansion. The parts of a word become one string, in which control characters mark what was
  * unquoted; then come braces, splitting and the tilde. File name patterns are left as they are. */
-#include "common/text.h"
 #include "policy/shell/walker.h"
 
 #define OPEN "\2"

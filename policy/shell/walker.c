@@ -1,8 +1,6 @@
 /* The walker's state, and the limits that keep its work linear in the length of the command. */
 #include "policy/shell/walker.h"
 
-#include "common/text.h"
-
 enum {
 	DEEPEST = 256, /* levels in all, with wrappers, braces and eval; more is unreadable */
 	/* Past this, a loop or function is judged once, its variable or arguments unknown. */

@@ -1,5 +1,4 @@
 /* Commands that are filled in from a list of items, as by xargs and find -exec. */
-#include "common/text.h"
 #include "policy/shell/programs.h"
 #include "policy/shell/walker.h"
 

@@ -19,8 +19,8 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # The units reload with kill, from procps.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, procps, systemd (>= 252)")
 # `agentctl demo` compiles a C program.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | c-compiler, libc6-dev | libc-dev, git")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "acl, bash-completion, openssh-client, socat")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "acl, gcc | c-compiler, libc6-dev | libc-dev, git")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, openssh-client, socat")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 foreach(script postinst prerm postrm)
 	list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/${script})

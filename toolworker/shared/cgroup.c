@@ -6,7 +6,6 @@
 
 #include "common/files.h"
 #include "common/scope.h"
-#include "common/text.h"
 
 #define ROOT "/sys/fs/cgroup"
 /* A cgroup that shares out memory can hold no process itself. */

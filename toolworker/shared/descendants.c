@@ -4,7 +4,6 @@
 #include <sys/wait.h>
 
 #include "common/error.h"
-#include "common/scope.h"
 
 static void kill_with_group(pid_t child)
 {
@@ -41,21 +40,4 @@ void descendants_end(bool (*spare)(pid_t child, void *context), void *context)
 		for (size_t i = 0; i < doomed->len; i++)
 			waitpid(g_array_index(doomed, pid_t, i), NULL, __WALL);
 	} while (doomed->len > 0);
-}
-
-bool descendants_have_room_for(int processes)
-{
-	for (int made = 0, status; made < processes; made++) {
-		pid_t child = fork();
-
-		if (child == 0)
-			continue;
-
-		bool fits = child > 0 && waitpid(child, &status, 0) == child && status == 0;
-
-		if (made == 0)
-			return fits;
-		_exit(!fits);
-	}
-	_exit(0);
 }

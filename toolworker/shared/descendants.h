@@ -6,6 +6,3 @@
 /* Kills and reaps every descendant of this process, which must be a subreaper, so that neither
  * setsid() nor a double fork gets away. Children that `spare` accepts stay, with theirs. */
 void descendants_end(bool (*spare)(pid_t child, void *context), void *context);
-
-/* Whether this many more processes could start now. It finds out by trying. */
-bool descendants_have_room_for(int processes);

@@ -1,6 +1,5 @@
 #include "toolworker/shared/mcp.h"
 
-#include "common/text.h"
 #include "common/tool_names.h"
 
 enum {

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "common/files.h"
-#include "common/scope.h"
 #include "common/text.h"
 
 const struct exposure *plan_exposure_of(const Plan *plan, const char *path)

@@ -38,7 +38,8 @@ static const char settings_files[] = "PIP_CONFIG_FILE UV_CONFIG_FILE NPM_CONFIG_
 /* These describe a login session, or the jail has its own, and nobody would miss them. */
 static const char sessions[] =
 	"_ *PWD SHLVL PS[0-9] HIST* LS_COLORS LESS* *TERM* TMUX* *DISPLAY XDG_* DBUS_* SSH_* SUDO_* MAIL "
-	"HOME TMPDIR HOSTNAME LISTEN_* SYSTEMD_* *_DIRECTORY";
+	"HOME TMPDIR HOSTNAME LISTEN_* SYSTEMD_* *_DIRECTORY NOTIFY_SOCKET WATCHDOG_* "
+	"INVOCATION_ID JOURNAL_STREAM MEMORY_PRESSURE_*";
 
 static bool is_among(const char *patterns, const char *name)
 {

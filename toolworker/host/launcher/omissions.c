@@ -2,7 +2,6 @@
 
 #include "common/files.h"
 #include "common/scope.h"
-#include "common/text.h"
 #include "toolworker/host/launcher/exposing.h"
 
 enum {

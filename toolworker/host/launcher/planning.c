@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "common/files.h"
-#include "common/scope.h"
 #include "common/text.h"
 #include "toolworker/host/launcher/caches.h"
 #include "toolworker/host/launcher/credentials.h"

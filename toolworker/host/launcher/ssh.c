@@ -1,6 +1,5 @@
 #include "toolworker/host/launcher/ssh.h"
 
-#include "common/files.h"
 #include "common/text.h"
 #include "toolworker/host/launcher/exposing.h"
 

@@ -4,7 +4,6 @@
 #include "common/log.h"
 #include "common/service.h"
 #include "common/socket.h"
-#include "common/text.h"
 #include "toolworker/host/launcher/check_jail.h"
 #include "toolworker/host/launcher/environment.h"
 #include "toolworker/host/launcher/launcher.h"

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "common/files.h"
 #include "common/scope.h"
 #include "common/text.h"
 #include "toolworker/host/launcher/exposing.h"

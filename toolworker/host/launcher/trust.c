@@ -1,6 +1,5 @@
 #include "toolworker/host/launcher/trust.h"
 
-#include "common/text.h"
 #include "toolworker/host/launcher/exposing.h"
 
 #define BUNDLES "/etc/jail-certificates"

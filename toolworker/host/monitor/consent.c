@@ -35,7 +35,8 @@ bool consent_check(const struct session *session, GError **error)
 	if (text_equal(ask, "false"))
 		return failure(error, "network.ask is false");
 	return text_equal(ask, "true") || uid == geteuid() || uid == 0 ||
-	       failure(error, "the toolworker is another user's, and network.ask is not true");
+	       failure(error,
+	               "only the toolworker's administrator can allow hosts, unless they set network.ask=true");
 }
 
 bool consent_covers(const struct session *session, const struct endpoint *endpoint)

@@ -84,9 +84,11 @@ static void check_settings(json_t *checks, const struct session *session)
 		add(checks, "memory", "on", NULL, "%" PRId64 " MiB",
 		    settings->plan->max_memory >> 20);
 	else
-		add(checks, "memory", "off", "Set jail.max_memory, in a delegated cgroup.",
+		add(checks, "memory", "off",
+		    "Set jail.max_memory. It works under agentd's systemd units.",
 		    "no limit of the jail's own");
-	add(checks, "network", "on", NULL, "%s%s", *hosts ? "only " : "none", hosts);
+	add(checks, "network", "on", NULL, "%s%s", *hosts ? "only " : "network.allow lists no host",
+	    hosts);
 	if (consent_check(session, NULL))
 		add(checks, "other hosts", "on", NULL,
 		    "you are asked; `agentctl hosts` lists those that you allowed for good");

@@ -1,7 +1,6 @@
 #include "toolworker/host/monitor/queries.h"
 
 #include "common/meta.h"
-#include "common/text.h"
 #include "toolworker/host/monitor/records.h"
 #include "toolworker/shared/outcome.h"
 

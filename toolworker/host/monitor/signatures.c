@@ -1,6 +1,5 @@
 #include "toolworker/host/monitor/signatures.h"
 
-#include "common/meta.h"
 #include "common/text.h"
 #include "toolworker/host/monitor/calls.h"
 #include "toolworker/host/monitor/consent.h"

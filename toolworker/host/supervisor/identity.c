@@ -44,7 +44,7 @@ static int wait_to_be_killed(void *unused G_GNUC_UNUSED)
 }
 
 /* A mapping exists only as a user namespace, and that only with a process in it. That shares our
- * memory, which saves a copy, and touches none but its stack. */
+ * memory, which saves a copy, so it must do nothing but wait. */
 static bool open_mapping(const struct build *build, int *mapping, GError **error)
 {
 	static _Alignas(16) char stack[64 << 10];

@@ -252,6 +252,24 @@ json_t *describe_usage(int status, const struct rusage *before, long peak_kib)
 	                 peak ? json_integer(peak * 1024) : NULL);
 }
 
+/* Whether this many more processes could start now. It finds out by trying. */
+static bool has_room_for(int processes)
+{
+	for (int made = 0, status; made < processes; made++) {
+		pid_t child = fork();
+
+		if (child == 0)
+			continue;
+
+		bool fits = child > 0 && waitpid(child, &status, 0) == child && status == 0;
+
+		if (made == 0)
+			return fits;
+		_exit(!fits);
+	}
+	_exit(0);
+}
+
 bool command_run(struct call *call, const struct launch *launch, double seconds, GError **error)
 {
 	g_autoptr(Command) command = command_new(call);
@@ -267,7 +285,7 @@ bool command_run(struct call *call, const struct launch *launch, double seconds,
 	take_what_is_waiting(command);
 	capture_present(capture, call->output);
 	/* What it left running would make the next command fail too. */
-	if (!command->tree_ended && !descendants_have_room_for(SHORT_PIPELINE)) {
+	if (!command->tree_ended && !has_room_for(SHORT_PIPELINE)) {
 		end_tree(command);
 		g_string_append(call->output, "\n[jail: What it left running had used up "
 		                              "jail.max_processes, so it was ended.]\n");
