@@ -219,6 +219,13 @@ static void settings_that_are_too_large_are_left_out_whole_and_named(void **stat
 	                ".npmrc is left out, since it is over 1 MiB");
 }
 
+static void settings_that_take_too_long_to_read_stop_the_start(void **state)
+{
+	host_shell(*state, "yes token | tr -d '\\n' | head -c 1000000 | sed 's/^/a /' >~/.npmrc");
+	assert_contains(assert_exits(agentctl(*state, "call", "bash", "command=true"), 2).err,
+	                "it takes too long");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -230,6 +237,7 @@ int main(void)
 		scratch_test(
 			an_env_file_that_a_file_tool_wrote_is_no_secret_until_the_user_changes_it),
 		scratch_test(a_home_of_version_1_opens),
+		scratch_test(settings_that_take_too_long_to_read_stop_the_start),
 		scratch_test(settings_that_are_too_large_are_left_out_whole_and_named),
 		scratch_test(a_home_that_a_tool_has_spoilt_still_serves),
 		scratch_test(file_tools_use_what_commands_made_in_the_temporary_folder),

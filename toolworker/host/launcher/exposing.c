@@ -104,8 +104,11 @@ void plan_mask(Plan *plan, const char *path, enum mask_kind kind, const char *te
 const char *plan_leave_out(Plan *plan, const char *format, ...)
 {
 	g_autofree char *text = FORMAT_ARGUMENTS(format);
+	g_autofree char *sentence = text_printable(text);
+	unsigned count = plan->left_out->len;
 
-	g_ptr_array_add(plan->left_out, text_printable(text));
+	if (count == 0 || !text_equal(plan->left_out->pdata[count - 1], sentence))
+		g_ptr_array_add(plan->left_out, g_steal_pointer(&sentence));
 	return plan->left_out->pdata[plan->left_out->len - 1];
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "common/files.h"
@@ -15,6 +16,7 @@
 
 enum {
 	GIT_PATIENCE_SECONDS = 2,
+	MOST_CPU_SECONDS = 5, /* an odd file can make the search for logins quadratic */
 	LARGEST_FILE = 1 << 20,
 };
 
@@ -351,6 +353,7 @@ bool preferences_begin(const Plan *plan, struct preferences *preferences, GError
 		                          "local", "signs", "etc", "left_out");
 
 		signal(SIGCHLD, SIG_DFL);
+		setrlimit(RLIMIT_CPU, &(struct rlimit){ MOST_CPU_SECONDS, MOST_CPU_SECONDS });
 		read_git(plan, found);
 		read_files(plan, found);
 		pin_pnpm_store(plan, found);
@@ -393,12 +396,16 @@ bool preferences_finish(Plan *plan, const struct preferences *preferences, GErro
 	json_auto_t *found = json_loadf(from_reader, 0, NULL);
 	const char *key;
 	json_t *value;
+	int status = 0;
 	size_t i;
 
-	waitpid(preferences->reader, NULL, 0);
+	waitpid(preferences->reader, &status, 0);
 	if (!found)
-		return failure(error,
-		               "cannot read the user's settings for git and package managers");
+		return failure(
+			error, "cannot read the user's settings for git and package managers%s",
+			WTERMSIG(status) == SIGKILL
+				? ": it takes too long; look for a file with a very long line"
+				: "");
 	json_object_update(plan->home_files, json_object_get(found, "files"));
 	json_object_foreach (json_object_get(found, "signs"), key, value)
 		plan->signs_commits |= json_is_true(value);
