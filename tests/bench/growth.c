@@ -144,7 +144,7 @@ static void be_refused(void *data)
 	struct job *job = data;
 
 	bash(job->server,
-	     format("for i in {1..%d}; do : 2>&- <>/dev/tcp/$i.test/80 || ((++n)); done; echo $n",
+	     format("for i in {1..%d}; do : 2>/dev/null <>/dev/tcp/$i.test/80 || ((++n)); done; echo $n",
 	            job->size),
 	     format("%d", job->size));
 }
@@ -178,7 +178,7 @@ static const struct {
 	{ "Deleting a tree, and undoing that", "files", 2000, 3, make_tree, remove_all_and_undo },
 	{ "Verifying the audit log", "records", 10000, 3, make_log, verify },
 	{ "Adding to a large file, and undoing that", "MiB", 50, 3, make_noise, append_and_undo },
-	{ "Committing a tree, and undoing that", "files", 2000, 3, make_repository,
+	{ "Committing a tree again, and undoing that", "files", 2000, 3, make_repository,
 	  commit_and_undo },
 	{ "Putting back guarded files", "files", 200, 3, make_folders, write_guarded_files },
 	{ "A command beside hidden secrets", "files", 200, 20, make_secrets, read_a_secret },
