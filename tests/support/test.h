@@ -33,9 +33,11 @@ void check_contains(const char *text, const char *part, bool wanted, const char 
 /* Polls for up to ten seconds. */
 #define assert_eventually(condition) \
 	do { \
-		for (int tries = 0; tries < 1000 && !(condition); tries++) \
+		for (int tries = 0; !(condition); tries++) { \
+			if (tries == 1000) \
+				fail_msg("it never came true: %s", #condition); \
 			g_usleep(10000); \
-		assert_true(condition); \
+		} \
 	} while (0)
 
 /* A file in shared/ beside the checkout, which holds others' recordings and schemas. Skips the test

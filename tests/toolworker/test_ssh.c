@@ -258,7 +258,8 @@ static void when_the_signer_dies_the_result_says_so(void **state)
 	assert_true(signer > 0);
 	kill(signer, SIGKILL);
 	assert_eventually(strstr(bash(client, SIGN)->text, "ssh-agent has ended"));
-	assert_fails(bash(client, SIGN), "");
+	for (int i = 0; i < 20; i++)
+		assert_fails(bash(client, SIGN), "ssh-agent has ended");
 }
 
 int main(void)

@@ -70,39 +70,37 @@ static bool answer_injector(int line, const struct endpoint *target, int *server
 	return pass_to_monitor(line, "request", g_steal_pointer(&message));
 }
 
-/* Takes over the client. `target` may be null. */
-static bool send_line(int process, const struct endpoint *target, int client, int *line)
+/* Takes over the client, and gives the line. `target` may be null. The model hears of a failure
+ * before the client does, or the call could end without that. */
+static int hand_over(int process, const struct endpoint *target, int client, const char *when_gone)
 {
 	auto_fd int owned = client;
-	int pair[2];
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-		return false;
-	*line = pair[0];
-
+	int pair[2] = { -1, -1 };
+	bool paired = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0;
 	auto_fd int theirs = pair[1];
 
-	return (!target || write_all(*line, target, sizeof *target)) &&
-	       socket_send_fd(*line, LINE_YES, owned) && socket_send_fd(process, LINE_YES, theirs);
+	if (!paired || (target && !write_all(pair[0], target, sizeof *target)) ||
+	    !socket_send_fd(pair[0], LINE_YES, owned) || !socket_send_fd(process, LINE_YES, theirs))
+		tell_model(when_gone);
+	return pair[0];
 }
 
 void hand_to_injector(const struct endpoint *target, int client, int server)
 {
-	auto_fd int line = -1, first = server;
+	auto_fd int first = server;
+	auto_fd int line = hand_over(
+		injector, target, client,
+		"the injector, which adds credentials, is not running; the toolworker's own log says why");
 
-	if (!send_line(injector, target, client, &line))
-		tell_model("the injector, which adds credentials, is not running; the toolworker's "
-		           "own log says why");
 	while (answer_injector(line, target, &first))
 		continue;
 }
 
 void hand_to_signer(int client)
 {
-	auto_fd int line = -1;
+	auto_fd int line = hand_over(signer, NULL, client,
+	                             "the process that speaks to the user's ssh-agent has ended");
 
-	if (!send_line(signer, NULL, client, &line))
-		tell_model("the process that speaks to the user's ssh-agent has ended");
 	for (json_t *message;
 	     (message = receive(line)) && pass_to_monitor(line, "signature", message);)
 		continue;
