@@ -104,7 +104,8 @@ char *settings_without_logins(const char *text)
 	return g_string_free(kept, false);
 }
 
-/* What is never closed goes to the end, as in a file that was cut short. */
+/* What is never closed goes to the end, as in a file that was cut short. (*SKIP) keeps a tag that
+ * never ends from being searched again from each < in it. */
 char *xml_without_logins(const char *text)
 {
 	static GRegex *comments, *elements;
@@ -112,7 +113,7 @@ char *xml_without_logins(const char *text)
 	                                                text, -1, 0, "", 0, NULL);
 	g_autofree char *kept = g_regex_replace_literal(
 		compiled(&elements, "<(servers|proxies|(?=[\\w.-]*(?:" SECRET_WORD
-	                            "))[\\w.-]++)(?:\\s[^<>]*+)?(?<!/)>.*?(?:</\\1\\s*>|$)"),
+	                            "))[\\w.-]++)(?:\\s[^>]*+(*SKIP))?(?<!/)>.*?(?:</\\1\\s*>|$)"),
 		bare, -1, 0, "", 0, NULL);
 
 	return urls_without_logins(kept);

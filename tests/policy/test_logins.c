@@ -55,6 +55,9 @@ static void settings_keep_their_form_without_their_logins(void **state)
 		"<s><servers/><url>u</url></s>");
 	assert_string_equal(until_teardown(xml_without_logins("<s><password>hush</s>")), "<s>");
 	assert_string_equal(until_teardown(xml_without_logins("<s><!-- hush")), "<s>");
+	assert_string_equal(until_teardown(xml_without_logins(
+				    "<s><token a/><password a='<'>hush</password></s>")),
+	                    "<s><token a/></s>");
 }
 
 int main(void)
