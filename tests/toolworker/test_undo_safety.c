@@ -168,23 +168,37 @@ static void the_log_counts_towards_the_stores_size(void **state)
 	}
 }
 
-static void after_a_crash_what_is_in_doubt_is_reported_and_left(void **state)
+static void crash_during_a_job(Scratch *scratch)
 {
-	need_git(*state);
-
-	Client *client = client_start(*state, NULL);
+	Client *client = client_start(scratch, NULL);
 
 	assert_succeeds(bash(client, "touch made; sleep 99 >/dev/null 2>&1 &"), "A made");
 	assert_done(
 		request(client, "agentd/changes", "{}")); /* so the keeper has heard of the job */
 	crash(client);
+}
+
+static void a_call_that_only_reads_does_not_swallow_what_is_in_doubt(void **state)
+{
+	crash_during_a_job(*state);
+	put_file(*state, ".envrc", "mine");
+
+	const char *reading = agentctl(*state, "call", "read_file", "path=made").err;
+
+	/* Whichever finds out must say so. */
+	assert_contains(
+		format("%s%s", reading, agentctl(*state, "call", "bash", "command=true").out),
+		"check them: .envrc");
+}
+
+static void after_a_crash_what_is_in_doubt_is_reported_and_left(void **state)
+{
+	need_git(*state);
+	crash_during_a_job(*state);
 	host_shell(*state, "git init -q; git config core.pager less; echo mine >.envrc");
 
 	const char *before = tree_of(*state);
-	const char *reading = agentctl(*state, "call", "read_file", "path=made").err;
-	/* Whichever finds out must say so. */
-	const char *result =
-		format("%s%s", reading, agentctl(*state, "call", "bash", "command=true").out);
+	const char *result = agentctl(*state, "call", "bash", "command=true").out;
 
 	assert_contains(result, "so they were left; check them: .envrc (guard shell-environment");
 	assert_contains(result, ".git/config (guard git-config: core.pager");
@@ -371,6 +385,7 @@ int main(void)
 		scratch_test(what_had_no_room_is_tracked_once_there_is_some),
 		scratch_test(the_log_counts_towards_the_stores_size),
 		scratch_test(after_a_crash_what_is_in_doubt_is_reported_and_left),
+		scratch_test(a_call_that_only_reads_does_not_swallow_what_is_in_doubt),
 		scratch_test(a_call_that_a_crash_cut_short_needs_force_and_is_not_pruned_at_once),
 		scratch_test(a_file_that_another_program_has_mapped_is_seen_fresh_and_not_replaced),
 		scratch_test(a_keeper_that_has_stopped_with_the_store_fails_other_calls),
