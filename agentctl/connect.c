@@ -142,9 +142,12 @@ static char *choose(const struct cli *cli, const Link *agent, bool for_tools, GE
 
 	if (!find_meant(&choice, &chosen, error))
 		return NULL;
-	if (!chosen && !cli->workspace_named && (chosen = only_one(&choice)) && chosen->may_use &&
-	    cli->socket && isatty(STDERR_FILENO))
-		report("working in %s, since this folder is in no workspace", chosen->workspace);
+	if (!chosen && !cli->workspace_named) {
+		chosen = only_one(&choice);
+		if (chosen && chosen->may_use && cli->socket && isatty(STDERR_FILENO))
+			report("working in %s, since this folder is in no workspace",
+			       chosen->workspace);
+	}
 	if (!chosen) {
 		offer_all(&choice, error);
 		return NULL;

@@ -222,7 +222,7 @@ bool pipes_connect(Pipes *pipes, int stream, int pipe, GError **error)
 	if (pump->thread || !is_pipe(pipe) || fcntl(pipe, F_SETFL, O_NONBLOCK) < 0)
 		return failure(error, "the jail sent something other than a pipe");
 	pump->pipes = pipes;
-	pump->buffer = g_realloc(pump->buffer, CHUNK);
+	pump->buffer = g_malloc(CHUNK);
 	pump->from = is_input ? stream : pipe;
 	pump->to = is_input ? pipe : stream;
 	pump->thread = g_thread_try_new(NULL, is_input ? carry_input : carry_output, pump, error);
