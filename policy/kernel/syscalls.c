@@ -2,20 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
 #include <linux/netlink.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "common/scope.h"
+#include "common/text.h"
+#include "policy/kernel/filter.h"
 
-/* Names that this architecture or this libseccomp lacks are passed over. */
 static const struct {
 	enum syscalls list;
 	const char *names;
@@ -73,12 +70,12 @@ static const struct {
 
 #define EQUALS(argument, value) \
 	{ \
-		argument, SCMP_CMP_EQ, value \
+		argument, UINT64_MAX, value \
 	}
 /* The kernel reads these arguments as 32 bits, so the upper half must not count. */
 #define MASKED(argument, mask, value) \
 	{ \
-		argument, SCMP_CMP_MASKED_EQ, (uint32_t)(mask), value \
+		argument, (uint32_t)(mask), value \
 	}
 #define WITHOUT(argument, bits) MASKED(argument, bits, 0)
 
@@ -95,7 +92,7 @@ enum {
 static const struct {
 	enum syscalls list;
 	const char *name;
-	struct scmp_arg_cmp conditions[2];
+	struct condition conditions[MOST_CONDITIONS];
 } conditional[] = {
 	{ SYSCALLS_BASE, "clone", { MASKED(0, CLONE_THREAD | NAMESPACES, CLONE_THREAD) } },
 	{ SYSCALLS_FORK, "clone", { WITHOUT(0, NAMESPACES) } },
@@ -144,31 +141,12 @@ static const struct {
 	{ SYSCALLS_NETWORK, "socket", { EQUALS(0, AF_NETLINK), EQUALS(2, NETLINK_SOCK_DIAG) } },
 };
 
-/* The calls that a setuid bit makes fail say EPERM, since ENOSYS would mislead. */
-static const struct {
-	const char *name;
-	unsigned mode_argument;
-} mode_changes[] = { { "chmod", 1 }, { "fchmod", 1 }, { "fchmodat", 2 } };
-
-static void release_filter(scmp_filter_ctx *filter)
+bool syscalls_allow_only(enum syscalls lists, GError **error)
 {
-	seccomp_release(*filter);
-}
+	g_autoptr(Filter) filter = filter_new();
 
-#define auto_filter __attribute__((cleanup(release_filter)))
-
-static bool add_rule(scmp_filter_ctx filter, uint32_t action, const char *name,
-                     const struct scmp_arg_cmp conditions[2], GError **error)
-{
-	int number = seccomp_syscall_resolve_name(name);
-	unsigned count = conditions ? !!conditions[0].op + !!conditions[1].op : 0;
-	int r = number < 0 ? 0 : seccomp_rule_add_array(filter, action, number, count, conditions);
-
-	return r == 0 || failure(error, "cannot add a rule for %s: %s", name, g_strerror(-r));
-}
-
-static bool add_lists(scmp_filter_ctx filter, enum syscalls lists, GError **error)
-{
+	lists |= SYSCALLS_BASE;
+	/* First, so that the kernel sees that these need no look at their arguments. */
 	for (size_t i = 0; i < G_N_ELEMENTS(unconditional); i++) {
 		if (!(lists & unconditional[i].list))
 			continue;
@@ -176,78 +154,17 @@ static bool add_lists(scmp_filter_ctx filter, enum syscalls lists, GError **erro
 		g_auto(GStrv) names = g_strsplit(unconditional[i].names, " ", -1);
 
 		for (char **name = names; *name; name++)
-			if (!add_rule(filter, SCMP_ACT_ALLOW, *name, NULL, error))
-				return false;
+			filter_add(filter, *name, NULL, SECCOMP_RET_ALLOW);
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(conditional); i++)
-		if (lists & conditional[i].list &&
-		    !add_rule(filter, SCMP_ACT_ALLOW, conditional[i].name,
-		              conditional[i].conditions, error))
-			return false;
-	return true;
-}
-
-static bool add_mode_refusals(scmp_filter_ctx filter, enum syscalls lists, GError **error)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(mode_changes); i++)
-		for (unsigned bits = lists & SYSCALLS_SETGID ? S_ISUID : S_ISGID; bits <= SET_ID;
-		     bits += S_ISGID) {
-			struct scmp_arg_cmp set[2] = { MASKED(mode_changes[i].mode_argument, SET_ID,
-				                              bits) };
-
-			if (!add_rule(filter, SCMP_ACT_ERRNO(EPERM), mode_changes[i].name, set,
-			              error))
-				return false;
-		}
-	return true;
-}
-
-static bool add_allowlist(scmp_filter_ctx filter, enum syscalls lists, GError **error)
-{
-	seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2); /* a tree, not a chain */
-	return add_lists(filter, lists | SYSCALLS_BASE, error) &&
-	       (!(lists & SYSCALLS_METADATA) || add_mode_refusals(filter, lists, error));
-}
-
-static bool load(scmp_filter_ctx filter, GError **error)
-{
-	int r = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1) ?: seccomp_load(filter);
-
-	return r == 0 || failure(error, "cannot load a seccomp filter: %s", g_strerror(-r));
-}
-
-static struct {
-	enum syscalls lists;
-	struct sock_filter steps[BPF_MAXINSNS];
-	unsigned short length;
-} compiled;
-
-void syscalls_compile(enum syscalls lists)
-{
-	if (compiled.length > 0 && compiled.lists == lists)
-		return;
-
-	auto_filter scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-	auto_fd int file = memfd_create("filter", MFD_CLOEXEC);
-	ssize_t size = add_allowlist(filter, lists, NULL) && seccomp_export_bpf(filter, file) == 0
-	                       ? pread(file, compiled.steps, sizeof compiled.steps, 0)
-	                       : 0;
-
-	compiled.lists = lists;
-	/* The kernel refuses a program that has been cut short: it would jump past its end. */
-	compiled.length = MAX(size, 0) / sizeof *compiled.steps;
-}
-
-bool syscalls_allow_only(enum syscalls lists, GError **error)
-{
-	if (compiled.length > 0 && compiled.lists == lists)
-		return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-		             &(struct sock_fprog){ compiled.length, compiled.steps }) == 0 ||
-		       failure_errno(error, "cannot load a seccomp filter");
-
-	auto_filter scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-
-	return add_allowlist(filter, lists, error) && load(filter, error);
+		if (lists & conditional[i].list)
+			filter_add(filter, conditional[i].name, conditional[i].conditions,
+			           SECCOMP_RET_ALLOW);
+	/* What is left of these sets a setuid bit, where ENOSYS would mislead. */
+	for (const char *const *name = WORDS("chmod", "fchmod", "fchmodat");
+	     lists & SYSCALLS_METADATA && *name; name++)
+		filter_add(filter, *name, NULL, FAIL_WITH(EPERM));
+	return filter_load(filter, FAIL_WITH(ENOSYS), error);
 }
 
 bool syscalls_withdraw_for_commands(GError **error)
@@ -258,14 +175,13 @@ bool syscalls_withdraw_for_commands(GError **error)
 	} scheduling[] = { { "sched_setscheduler", 0 }, { "sched_setparam", 0 },
 		           { "sched_setaffinity", 0 },  { "sched_setattr", 0 },
 		           { "setpriority", 1 },        { "ioprio_set", 1 } };
-	auto_filter scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	g_autoptr(Filter) filter = filter_new();
 
 	for (size_t i = 0; i < G_N_ELEMENTS(scheduling); i++)
-		if (!add_rule(filter, SCMP_ACT_ERRNO(ENOSYS), scheduling[i].name,
-		              (struct scmp_arg_cmp[2]){
-				      MASKED(scheduling[i].id_argument, UINT32_MAX, 1) },
-		              error))
-			return false;
-	return add_rule(filter, SCMP_ACT_ERRNO(ENOSYS), "openat2", NULL, error) &&
-	       load(filter, error);
+		filter_add(filter, scheduling[i].name,
+		           (struct condition[MOST_CONDITIONS]){
+				   MASKED(scheduling[i].id_argument, UINT32_MAX, 1) },
+		           FAIL_WITH(ENOSYS));
+	filter_add(filter, "openat2", NULL, FAIL_WITH(ENOSYS));
+	return filter_load(filter, SECCOMP_RET_ALLOW, error);
 }

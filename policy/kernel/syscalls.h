@@ -25,8 +25,6 @@ enum syscalls {
 
 /* Needs no_new_privs. Filters add up: a later one can only take away. */
 bool syscalls_allow_only(enum syscalls lists, GError **error);
-/* Does most of that work ahead, for this process and those that it forks. It keeps one filter. */
-void syscalls_compile(enum syscalls lists);
 /* For a process that is about to run commands: takes away openat2, and the scheduling of process 1.
  */
 bool syscalls_withdraw_for_commands(GError **error);

@@ -16,7 +16,6 @@
 #include "toolworker/host/launcher/ssh.h"
 #include "toolworker/host/launcher/system.h"
 #include "toolworker/host/launcher/toolchains.h"
-#include "toolworker/host/supervisor/supervisor.h"
 #include "toolworker/shared/cgroup.h"
 #include "toolworker/shared/home.h"
 
@@ -178,12 +177,6 @@ static bool expose_work(Plan *plan, const Config *config, GError **error)
 	       (!config->tools.dir || expose_scripts(plan, config->tools.dir, error));
 }
 
-static void *prepare_supervisors(void *plan)
-{
-	supervisor_prepare(plan);
-	return NULL;
-}
-
 /* What the user's programs would find outside. */
 static bool expose_surroundings(Plan *plan, GError **error)
 {
@@ -194,7 +187,6 @@ static bool expose_surroundings(Plan *plan, GError **error)
 		return false;
 
 	bool exposed = expose_system(plan, error);
-	GThread *preparing = g_thread_try_new("prepare", prepare_supervisors, plan, NULL);
 
 	if (exposed) {
 		expose_toolchains(plan);
@@ -207,7 +199,6 @@ static bool expose_surroundings(Plan *plan, GError **error)
 		tell_of_pnpm_store(plan);
 	}
 	g_clear_pointer(&plan->etc_survey, g_thread_join);
-	g_clear_pointer(&preparing, g_thread_join);
 	return preferences_finish(plan, &preferences, exposed ? error : NULL) && exposed;
 }
 

@@ -139,25 +139,15 @@ static bool restrict_paths(struct build *build, GError **error)
 	return landlock_enforce(ruleset, error);
 }
 
-static enum syscalls system_calls_of(const Plan *plan)
+static bool filter_system_calls(struct build *build, GError **error)
 {
 	enum syscalls lists = SYSCALLS_FILES | SYSCALLS_OPENAT2 | SYSCALLS_FORK | SYSCALLS_PROGRAMS;
 
-	if (plan->namespaces) /* they lead nowhere but to the jail's own processes */
+	if (build->plan->namespaces) /* they lead nowhere but to the jail's own processes */
 		lists |= SYSCALLS_UNIX | SYSCALLS_NETWORK | SYSCALLS_IPC | SYSCALLS_SCHEDULING;
-	if (plan->is_setgid) /* so is each folder there, and chmod keeps the bit */
+	if (build->plan->is_setgid) /* so is each folder there, and chmod keeps the bit */
 		lists |= SYSCALLS_SETGID;
-	return lists;
-}
-
-void supervisor_prepare(const Plan *plan)
-{
-	syscalls_compile(system_calls_of(plan));
-}
-
-static bool filter_system_calls(struct build *build, GError **error)
-{
-	return syscalls_allow_only(system_calls_of(build->plan), error);
+	return syscalls_allow_only(lists, error);
 }
 
 enum when {

@@ -8,5 +8,3 @@
  * or -1. */
 G_NORETURN void supervisor_main(const Settings *settings, int monitor, int proxy,
                                 void (*worker)(struct jail *, const Settings *));
-/* Work that would be the same in each supervisor, to be done once before they are forked. */
-void supervisor_prepare(const Plan *plan);
