@@ -74,9 +74,11 @@ bool landlock_begin(bool any_socket, int *ruleset, GError **error)
 	return *ruleset >= 0 || failure_errno(error, "cannot make a Landlock ruleset");
 }
 
-bool landlock_grant(int ruleset, const char *path, enum grant grants, GError **error)
+/* Takes over what opening the path gave. */
+static bool grant_opened(int ruleset, int opened, const char *path, enum grant grants,
+                         GError **error)
 {
-	auto_fd int fd = open(path, O_PATH | O_CLOEXEC);
+	auto_fd int fd = opened;
 	struct landlock_path_beneath_attr rule = { .parent_fd = fd };
 	struct stat status;
 
@@ -90,9 +92,21 @@ bool landlock_grant(int ruleset, const char *path, enum grant grants, GError **e
 	rule.allowed_access &= known_rights(landlock_abi());
 	if (!S_ISDIR(status.st_mode))
 		rule.allowed_access &= rights_on_files;
-	return !rule.allowed_access ||
+	return !rule.allowed_access || S_ISLNK(status.st_mode) ||
 	       syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0 ||
 	       failure_errno(error, "cannot grant access to %s", path);
+}
+
+bool landlock_grant(int ruleset, const char *path, enum grant grants, GError **error)
+{
+	return grant_opened(ruleset, open(path, O_PATH | O_CLOEXEC), path, grants, error);
+}
+
+bool landlock_grant_below(int ruleset, int folder, const char *path, enum grant grants,
+                          GError **error)
+{
+	return grant_opened(ruleset, openat(folder, path, O_PATH | O_NOFOLLOW | O_CLOEXEC), path,
+	                    grants, error);
 }
 
 bool landlock_enforce(int ruleset, GError **error)

@@ -47,6 +47,7 @@ typedef struct {
 	uid_t owner;
 	gid_t group;
 	bool is_setgid;
+	uid_t spare_id; /* of no user or group: the jail's, where root owns the workspace */
 
 	char *top; /* of the repository if the workspace is below that, or else the workspace */
 	char *repository;    /* git's folder outside the workspace, if that has one there */
@@ -72,7 +73,7 @@ typedef struct {
 	GPtrArray *caches; /* of struct exposure: each is read through a layer that takes writes */
 	GPtrArray
 		*public_etc; /* the largest parts of /etc that everyone may read, relative to it */
-	GThread *etc_survey; /* which is filling that in, unless this is null */
+	GThread *etc_survey; /* which is filling in that and `spare_id`, unless this is null */
 	GPtrArray *private_paths; /* configuration, sockets, the log and the stores */
 	GPtrArray *masks;         /* beyond those that the worker finds */
 	struct secrets secrets;

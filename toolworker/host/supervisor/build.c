@@ -46,15 +46,12 @@ static bool grant_each(int ruleset, const char *const *paths, enum grant grants,
 static bool grant_etc(const struct build *build, GError **error)
 {
 	const Plan *plan = build->plan;
+	auto_fd int etc = open(plan->namespaces ? HOST_ETC : "/etc", O_PATH | O_CLOEXEC);
 
-	for (size_t i = 0; i < plan->public_etc->len; i++) {
-		g_autofree char *path = g_build_filename(plan->namespaces ? HOST_ETC : "/etc",
-		                                         plan->public_etc->pdata[i], NULL);
-
-		if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK) &&
-		    !landlock_grant(build->ruleset, path, GRANT_READ | GRANT_RUN, error))
+	for (size_t i = 0; i < plan->public_etc->len; i++)
+		if (!landlock_grant_below(build->ruleset, etc, plan->public_etc->pdata[i],
+		                          GRANT_READ | GRANT_RUN, error))
 			return false;
-	}
 	return true;
 }
 

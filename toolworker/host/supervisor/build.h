@@ -12,6 +12,7 @@ struct mount {
 		MOUNT_BIND,
 		MOUNT_SCRATCH, /* in memory */
 		MOUNT_BARRIER, /* empty but for other mounts, and read-only */
+		MOUNT_LINK,    /* no mount after all, but a link to its source */
 		MOUNT_CACHE,   /* the host's files, under a layer that takes the writes */
 	} kind;
 	const char *source, *target;

@@ -1,7 +1,6 @@
 /* Who the jail is, and the namespaces that it lives in. */
 #include <fcntl.h>
 #include <grp.h>
-#include <pwd.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mount.h>
@@ -12,11 +11,6 @@
 #include "common/scope.h"
 #include "common/text.h"
 #include "toolworker/host/supervisor/build.h"
-
-/* Below nobody, above systemd's dynamic users, and inside a container's 16 bits. */
-enum {
-	HIGHEST_SPARE_ID = 65533
-};
 
 static bool write_proc(const char *process, const char *name, const char *text, GError **error)
 {
@@ -73,9 +67,7 @@ bool map_roots_files(struct build *build, GError **error)
 
 	if (build->uid != 0)
 		return true;
-	for (build->uid = HIGHEST_SPARE_ID; getpwuid(build->uid) || getgrgid(build->uid);)
-		build->uid--;
-	build->gid = build->uid;
+	build->uid = build->gid = build->plan->spare_id;
 	if (!open_mapping(build, &mapping, error))
 		return false;
 	for (size_t i = 0; i < build->mounts->len; i++) {

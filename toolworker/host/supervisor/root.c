@@ -55,6 +55,22 @@ static int outer_first(const void *a, const void *b)
 	return strcmp(((const struct mount *)a)->target, ((const struct mount *)b)->target);
 }
 
+/* As outside, /bin and its like are links into /usr, unless other mounts need them as folders. */
+static bool may_be_link(const GArray *mounts, const struct mount *mount)
+{
+	if (mount->kind != MOUNT_BIND || mount->flags || strchr(mount->target + 1, '/') ||
+	    !g_str_has_prefix(mount->source, "/usr/") || text_equal(mount->target, HOST_ETC) ||
+	    text_equal(mount->target, "/usr"))
+		return false;
+	for (size_t i = 0; i < mounts->len; i++) {
+		const struct mount *other = &g_array_index(mounts, struct mount, i);
+
+		if (other != mount && path_is_within(other->target, mount->target))
+			return false;
+	}
+	return true;
+}
+
 /* Of two at one place, the later is on top. */
 bool list_mounts(struct build *build, GError **error G_GNUC_UNUSED)
 {
@@ -76,6 +92,12 @@ bool list_mounts(struct build *build, GError **error G_GNUC_UNUSED)
 	add_exposures(build, MOUNT_BIND, plan->exposures);
 	add_exposures(build, MOUNT_CACHE, plan->caches);
 	g_array_sort(build->mounts, outer_first);
+	for (size_t i = 0; i < build->mounts->len; i++) {
+		struct mount *mount = &g_array_index(build->mounts, struct mount, i);
+
+		if (may_be_link(build->mounts, mount))
+			mount->kind = MOUNT_LINK;
+	}
 	return true;
 }
 
@@ -83,14 +105,18 @@ bool copy_mounts(struct build *build, GError **error)
 {
 	for (size_t i = 0; i < build->mounts->len; i++) {
 		struct mount *mount = &g_array_index(build->mounts, struct mount, i);
-		auto_fd int place = mount->source ? open_place(AT_FDCWD, mount->source) : -1;
+
+		if (!mount->source || mount->kind == MOUNT_LINK)
+			continue;
+
+		auto_fd int place = open_place(AT_FDCWD, mount->source);
 		unsigned attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
 		                      (mount->flags & EXPOSE_WRITABLE ? 0 : MOUNT_ATTR_RDONLY);
 
 		/* A toolchain or a cache may have gone since the plan was made, as it has outside.
 		 */
-		if (!mount->source || (place < 0 && errno == ENOENT &&
-		                       !(mount->flags & (EXPOSE_FILES | EXPOSE_WRITABLE))))
+		if (place < 0 && errno == ENOENT &&
+		    !(mount->flags & (EXPOSE_FILES | EXPOSE_WRITABLE)))
 			continue;
 		if (place < 0 || (mount->tree = copy_tree(place, attributes)) < 0)
 			return failure_errno(error, "%s", mount->source);
@@ -191,14 +217,16 @@ static bool write_text(const char *path, const char *text, GError **error)
 /* A link stays the link that it is, since programs read the time zone's name from one. */
 static void link_etc(const Plan *plan)
 {
+	auto_fd int hosts = open(HOST "/etc", O_PATH | O_CLOEXEC);
+	auto_fd int own = open("/etc", O_PATH | O_CLOEXEC);
+
 	for (size_t i = 0; i < plan->public_etc->len; i++) {
 		const char *part = plan->public_etc->pdata[i];
-		g_autofree char *own = g_strdup_printf("/etc/%.*s", (int)strcspn(part, "/"), part);
-		g_autofree char *hosts = g_strconcat(HOST, own, NULL),
-				*target = link_target(AT_FDCWD, hosts);
-		g_autofree char *mounted = g_strconcat(HOST_ETC, own + strlen("/etc"), NULL);
+		g_autofree char *name = g_strndup(part, strcspn(part, "/"));
+		g_autofree char *target =
+			link_target(hosts, name) ?: g_strconcat(HOST_ETC "/", name, NULL);
 
-		(void)!symlink(target ?: mounted, own);
+		(void)!symlinkat(target, own, name);
 	}
 }
 
@@ -294,6 +322,9 @@ static bool attach(struct build *build, struct mount *mount, GError **error)
 	const Plan *plan = build->plan;
 	bool is_home = mount->target == plan->home;
 
+	if (mount->kind == MOUNT_LINK)
+		return symlink(mount->source + 1, mount->target) == 0 ||
+		       failure_errno(error, "%s", mount->target);
 	if (mount->source && mount->tree < 0)
 		return true;
 
