@@ -12,6 +12,8 @@
 #include "common/socket.h"
 #include "common/text.h"
 
+#define ROOM_FOR_PID "2147483647"
+
 struct daemon {
 	const char *name;
 	const char *const *withheld; /* from its environment */
@@ -72,18 +74,29 @@ static bool place_fd(int fd, int at)
 	return dup2(fd, at) == at && fcntl(at, F_SETFD, 0) == 0;
 }
 
-/* As socket activation does, so that the socket takes connections before the daemon is up. */
-static bool pass_listener(int listener)
+static char **environment_for(const struct daemon *daemon, const Config *config)
 {
-	g_autofree char *pid = g_strdup_printf("%d", getpid());
-	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	/* That belongs to whatever service runs agentctl. */
+	char **environment = g_environ_unsetenv(g_get_environ(), "NOTIFY_SOCKET");
 
-	return place_fd(null, STDIN_FILENO) && place_fd(null, STDOUT_FILENO) &&
-	       place_fd(listener, SD_LISTEN_FDS_START) && g_setenv("LISTEN_FDS", "1", true) &&
-	       g_setenv("LISTEN_PID", pid, true);
+	for (const char *const *name = daemon->withheld; name && *name; name++)
+		if (!is_credential(config, *name))
+			environment = g_environ_unsetenv(environment, *name);
+	return environment;
 }
 
-static void detach(const struct daemon *daemon, const Config *config, pid_t parent)
+/* As socket activation does, so that the socket takes connections before the daemon is up. */
+static bool pass_listener(int listener, char **environment)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	snprintf((char *)g_environ_getenv(environment, "LISTEN_PID"), sizeof ROOM_FOR_PID, "%d",
+	         getpid());
+	return place_fd(null, STDIN_FILENO) && place_fd(null, STDOUT_FILENO) &&
+	       place_fd(listener, SD_LISTEN_FDS_START);
+}
+
+static void detach(pid_t parent)
 {
 	/* A session of its own keeps Ctrl-C from it, and it from the terminal. */
 	setsid();
@@ -92,21 +105,46 @@ static void detach(const struct daemon *daemon, const Config *config, pid_t pare
 	/* Until now a SIGTERM was only noted, and its sender would wait for us for ever. */
 	if (interrupt_count() > 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent)
 		_exit(EXIT_FAILED);
-	for (const char *const *name = daemon->withheld; name && *name; name++)
-		if (!is_credential(config, *name))
-			g_unsetenv(*name);
-	g_unsetenv("NOTIFY_SOCKET"); /* that belongs to whatever service runs agentctl */
 }
 
-static G_NORETURN void become(const struct daemon *daemon, const Config *config, char **argv,
-                              int socket, pid_t parent)
+static pid_t start_remote(const struct cli *cli, int socket)
 {
-	detach(daemon, config, parent);
-	if (daemon->address ? pass_listener(socket)
-	                    : place_fd(socket, STDIN_FILENO) && place_fd(socket, STDOUT_FILENO))
-		execv(argv[0], argv);
-	report("cannot run %s: %s", argv[0], g_strerror(errno));
-	_exit(EXIT_USAGE);
+	pid_t parent = getpid(), child = fork();
+
+	if (child == 0) {
+		detach(parent);
+		environ = environment_for(&toolworker, NULL);
+		remote_main(socket, cli->remote);
+	}
+	return child;
+}
+
+/* The child shares our memory until it runs the program, so it allocates nothing. */
+static pid_t spawn(const struct daemon *daemon, const Config *config, char **argv, int socket)
+{
+	g_auto(GStrv) environment = environment_for(daemon, config);
+	volatile int cause = 0;
+
+	if (daemon->address) {
+		environment = g_environ_setenv(environment, "LISTEN_FDS", "1", true);
+		environment = g_environ_setenv(environment, "LISTEN_PID", ROOM_FOR_PID, true);
+	}
+
+	pid_t parent = getpid(),
+	      child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+
+	if (child == 0) {
+		detach(parent); // NOLINT(clang-analyzer-unix.Vfork)
+		if (daemon->address
+		            ? pass_listener(socket, environment)
+		            : place_fd(socket, STDIN_FILENO) && place_fd(socket, STDOUT_FILENO))
+			execve(argv[0], argv, environment);
+		cause = errno;
+		_exit(EXIT_USAGE);
+	}
+	if (cause)
+		report("cannot run %s: %s", argv[0], g_strerror(cause));
+	return child;
 }
 
 static bool start(struct daemon *daemon, const struct cli *cli, const char *const *flags,
@@ -118,16 +156,12 @@ static bool start(struct daemon *daemon, const struct cli *cli, const char *cons
 		return false;
 
 	g_auto(GStrv) argv = command_line(program, flags, &cli->options);
-	pid_t parent = getpid(), child = fork();
+	pid_t child = daemon == &toolworker && cli->remote
+	                      ? start_remote(cli, socket)
+	                      : spawn(daemon, cli->config, argv, socket);
 
 	if (child < 0)
 		return failure_errno(error, "cannot start %s", daemon->name);
-	if (child == 0 && daemon == &toolworker && cli->remote) {
-		detach(daemon, NULL, parent);
-		remote_main(socket, cli->remote);
-	}
-	if (child == 0)
-		become(daemon, cli->config, argv, socket, parent);
 	daemon->pid = child;
 	return true;
 }
@@ -202,11 +236,9 @@ static bool check_workspace(const struct cli *cli, const char *workspace, GError
 
 	g_auto(GStrv) argv =
 		command_line(program, WORDS("--check", "--workspace", workspace), &cli->options);
-	g_auto(GStrv) environment = g_get_environ();
+	g_auto(GStrv) environment = environment_for(&toolworker, NULL);
 	int status;
 
-	for (const char *const *name = toolworker.withheld; *name; name++)
-		environment = g_environ_unsetenv(environment, *name);
 	return g_spawn_sync(NULL, argv, environment, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL,
 	                    &said, &status, error) &&
 	       (status == 0 || failure(error, "%s", g_strchomp(said)));

@@ -73,7 +73,8 @@ typedef struct {
 	GPtrArray *caches; /* of struct exposure: each is read through a layer that takes writes */
 	GPtrArray
 		*public_etc; /* the largest parts of /etc that everyone may read, relative to it */
-	GThread *etc_survey; /* which is filling in that and `spare_id`, unless this is null */
+	pthread_t surveyor;  /* fills in that and `spare_id` */
+	bool is_surveying;
 	GPtrArray *private_paths; /* configuration, sockets, the log and the stores */
 	GPtrArray *masks;         /* beyond those that the worker finds */
 	struct secrets secrets;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <pthread.h>
 #include <sys/stat.h>
 
 #include "common/files.h"
@@ -50,6 +51,22 @@ bool plan_expose(Plan *plan, const char *what, const char *path, enum exposure_f
 	*exposure = (struct exposure){ g_steal_pointer(&source), g_strdup(path), flags };
 	g_ptr_array_add(plan->exposures, exposure);
 	return true;
+}
+
+cpu_set_t other_processors(void)
+{
+	cpu_set_t allowed = { 0 };
+
+	sched_getaffinity(0, sizeof allowed, &allowed);
+	CPU_CLR(sched_getcpu(), &allowed);
+	return allowed;
+}
+
+void plan_await_survey(Plan *plan)
+{
+	if (plan->is_surveying)
+		pthread_join(plan->surveyor, NULL);
+	plan->is_surveying = false;
 }
 
 char **paths_matching(const char *folder, const char *pattern)
@@ -240,19 +257,18 @@ static bool show_as(Plan *plan, const char *path)
 	return true;
 }
 
-static bool is_public_etc(const Plan *plan, const char *path)
+static bool is_public_etc(Plan *plan, const char *path)
 {
 	if (!path_is_within(path, "/etc"))
 		return false;
-	if (plan->etc_survey)
-		g_thread_join(g_thread_ref(plan->etc_survey));
+	plan_await_survey(plan);
 	for (size_t i = 0; i < plan->public_etc->len; i++)
 		if (path[4] && path_is_within(path + strlen("/etc/"), plan->public_etc->pdata[i]))
 			return true;
 	return false;
 }
 
-bool plan_shows(const Plan *plan, const char *path)
+bool plan_shows(Plan *plan, const char *path)
 {
 	g_autofree char *named = g_canonicalize_filename(path, "/"), *real = path_resolve(named);
 

@@ -1,6 +1,8 @@
 /* Adding the host's files to a plan. Every way in is checked here. */
 #pragma once
 
+#include <sched.h>
+
 #include "toolworker/shared/plan.h"
 
 /* Adds an exposure, unless it would reveal what is private. `what` names its origin in errors. */
@@ -12,7 +14,7 @@ bool plan_expose(Plan *plan, const char *what, const char *path, enum exposure_f
  * is missing or private, or if a tool could have laid the way to it. */
 bool plan_show(Plan *plan, const char *path);
 /* Whether the jail will find the host's file under this name. */
-bool plan_shows(const Plan *plan, const char *path);
+bool plan_shows(Plan *plan, const char *path);
 
 /* The path without links; null if the way there passes a place where tools can write. */
 char *plan_resolve(const Plan *plan, const char *path);
@@ -26,6 +28,12 @@ const char *plan_leave_out(Plan *plan, const char *format, ...) G_GNUC_PRINTF(2,
  * `key` is the setting that would mend it. */
 void plan_tell(Plan *plan, const char *words, const char *key, const char *sentence);
 #define GIT_WRITES "commit push" /* where git's hooks and settings count most */
+
+/* Where the planner's helpers should run: on any processor but its own. In a virtual machine Linux
+ * often has them wait there while another is idle. Linux refuses the set if it is empty. */
+cpu_set_t other_processors(void);
+/* Returns when plan->public_etc and plan->spare_id are known. */
+void plan_await_survey(Plan *plan);
 
 /* The existing paths that `pattern`, which may have braces or be null, matches below `folder`. */
 char **paths_matching(const char *folder, const char *pattern);

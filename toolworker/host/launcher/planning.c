@@ -198,7 +198,7 @@ static bool expose_surroundings(Plan *plan, GError **error)
 	} else if (exposed) {
 		tell_of_pnpm_store(plan);
 	}
-	g_clear_pointer(&plan->etc_survey, g_thread_join);
+	plan_await_survey(plan);
 	return preferences_finish(plan, &preferences, exposed ? error : NULL) && exposed;
 }
 

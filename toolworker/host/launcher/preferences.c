@@ -338,6 +338,7 @@ static void read_git(const Plan *plan, json_t *found)
 
 bool preferences_begin(const Plan *plan, struct preferences *preferences, GError **error)
 {
+	cpu_set_t elsewhere = other_processors();
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
@@ -361,11 +362,12 @@ bool preferences_begin(const Plan *plan, struct preferences *preferences, GError
 			ssh_read_settings(plan, found);
 		_exit(json_write_line(writing, found) ? EXIT_DONE : EXIT_FAILED);
 	}
+	sched_setaffinity(preferences->reader, sizeof elsewhere, &elsewhere);
 	preferences->fd = g_steal_fd(&reading);
 	return true;
 }
 
-static bool is_there(const Plan *plan, const char *path)
+static bool is_there(Plan *plan, const char *path)
 {
 	return plan_shows(plan, path) ||
 	       (path_is_within(path, plan->home) && path[strlen(plan->home)] &&

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <pthread.h>
 #include <pwd.h>
 #include <sys/stat.h>
 
@@ -110,6 +111,8 @@ static void *survey_etc(void *data)
 static void list_public_etc(Plan *plan)
 {
 	struct etc_survey *survey = g_new(struct etc_survey, 1);
+	cpu_set_t elsewhere = other_processors();
+	pthread_attr_t attributes;
 
 	*survey = (struct etc_survey){ plan, opendir("/etc"),
 		                       g_array_new(false, true, sizeof(struct dirent)) };
@@ -127,7 +130,11 @@ static void list_public_etc(Plan *plan)
 		         !plan_exposure_of(plan, path))
 			g_array_append_val(survey->entries, copy);
 	}
-	if (!(plan->etc_survey = g_thread_try_new("etc", survey_etc, survey, NULL)))
+	pthread_attr_init(&attributes);
+	pthread_attr_setaffinity_np(&attributes, sizeof elsewhere, &elsewhere);
+	plan->is_surveying = pthread_create(&plan->surveyor, &attributes, survey_etc, survey) == 0;
+	pthread_attr_destroy(&attributes);
+	if (!plan->is_surveying)
 		survey_etc(survey);
 }
 

@@ -3,5 +3,5 @@
 
 #include "toolworker/shared/plan.h"
 
-/* Also starts plan->etc_survey, which the caller must join before it forks. */
+/* Also starts a thread, so the caller must plan_await_survey() before it forks. */
 bool expose_system(Plan *plan, GError **error);

@@ -22,6 +22,7 @@ struct jobs {
 	const char *folder;
 	uint64_t file_limit;
 	_Atomic int64_t last_job, last_output;
+	atomic_bool is_used; /* until then the table takes no memory, unless it is read */
 	struct job table[MOST_JOBS];
 };
 
@@ -74,6 +75,7 @@ char *jobs_open_output(struct jobs *jobs, int *fd)
 
 struct job *jobs_add(struct jobs *jobs, int *log, GError **error)
 {
+	jobs->is_used = true;
 	/* Round the table, so that an ended job can be asked about for as long as possible. */
 	for (size_t tried = 0; tried < MOST_JOBS; tried++) {
 		struct job *job = &jobs->table[(jobs->last_job + tried) % MOST_JOBS];
@@ -130,7 +132,7 @@ struct job *jobs_find(struct jobs *jobs, int64_t id, GError **error)
 
 void jobs_runner_died(struct jobs *jobs, pid_t runner)
 {
-	for (struct job *job = jobs->table; job < jobs->table + MOST_JOBS; job++)
+	for (struct job *job = jobs->table; jobs->is_used && job < jobs->table + MOST_JOBS; job++)
 		if (job->runner == runner) {
 			atomic_compare_exchange_strong(&job->status, &(int){ -1 }, SIGKILL);
 			job->runner = 0;
