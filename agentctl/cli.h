@@ -15,6 +15,7 @@ struct cli {
 	char *workspace;       /* absolute and resolved */
 	char *workspace_named; /* --workspace as it was typed, or null */
 	bool jailless;         /* the command runs no tool, so private daemons get no workspace */
+	bool needs_jail;       /* it surely will, so a private toolworker may build one at once */
 	char *socket;          /* null for private daemons */
 	char *remote; /* the command that leads to the toolworker, if that is not private */
 	gboolean yes;

@@ -209,6 +209,8 @@ bool daemons_connect_agent(const struct cli *cli, int *fd, GError **error)
 
 bool daemons_connect_tools(const struct cli *cli, int *fd, GError **error)
 {
+	/* A toolworker of the user's own may have been built before there was such a flag. */
+	const char *eager = cli->needs_jail && !cli->config->tools.program ? "--eager" : NULL;
 	int pair[2];
 
 	if (toolworker.address || cli->remote)
@@ -222,7 +224,7 @@ bool daemons_connect_tools(const struct cli *cli, int *fd, GError **error)
 	g_assert(!toolworker.pid);
 	return start(&toolworker, cli,
 	             cli->jailless ? WORDS("--stdio")
-	                           : WORDS("--stdio", "--workspace", cli->workspace),
+	                           : WORDS("--stdio", "--workspace", cli->workspace, eager),
 	             theirs, error);
 }
 

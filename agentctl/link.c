@@ -1,7 +1,6 @@
 #include "agentctl/link.h"
 
 #include "agentctl/interrupt.h"
-#include "common/meta.h"
 #include "common/meta_status.h"
 
 enum {
@@ -105,12 +104,12 @@ bool link_greet_agent(Link *link, GError **error)
 	return (link->greeting = link_call(link, "initialize", params, NULL, error));
 }
 
-bool link_greet_tools(Link *link, bool can_approve, bool awaits_jail, GError **error)
+bool link_greet_tools(Link *link, bool can_approve, GError **error)
 {
-	json_t *params = json_pack("{s:s, s:{s:o*}, s:o, s:{s:b, s:b}}", "protocolVersion",
-	                           "2025-11-25", "capabilities", "elicitation",
-	                           can_approve ? json_object() : NULL, "clientInfo", client_info(),
-	                           "_meta", META_HANG_UP, true, META_NO_WAIT, !awaits_jail);
+	json_t *params =
+		json_pack("{s:s, s:{s:o*}, s:o, s:{s:b}}", "protocolVersion", "2025-11-25",
+	                  "capabilities", "elicitation", can_approve ? json_object() : NULL,
+	                  "clientInfo", client_info(), "_meta", META_HANG_UP, true);
 
 	if (!(link->greeting = link_call(link, "initialize", params, NULL, error)))
 		return false;

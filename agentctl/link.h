@@ -36,4 +36,4 @@ struct asker link_asker(const Link *link);
 
 /* Each protocol's initialize. */
 bool link_greet_agent(Link *link, GError **error);
-bool link_greet_tools(Link *link, bool can_approve, bool awaits_jail, GError **error);
+bool link_greet_tools(Link *link, bool can_approve, GError **error);

@@ -113,16 +113,15 @@ json_t *toolbox_request(Toolbox *toolbox, const char *method, json_t *params, GE
 	return link_call(toolbox->link, method, params, NULL, error);
 }
 
-static bool greet(Toolbox *toolbox, bool awaits_jail, GError **error)
+static bool greet(Toolbox *toolbox, GError **error)
 {
 	return toolbox->link->greeting ||
-	       link_greet_tools(toolbox->link, toolbox->yes || approval_possible(), awaits_jail,
-	                        error);
+	       link_greet_tools(toolbox->link, toolbox->yes || approval_possible(), error);
 }
 
 json_t *toolbox_list(Toolbox *toolbox, const char *wanted, GError **error)
 {
-	json_auto_t *result = greet(toolbox, true, error)
+	json_auto_t *result = greet(toolbox, error)
 	                              ? toolbox_request(toolbox, "tools/list",
 	                                                json_pack("{s:{s:o*}}", "_meta", META_TOOL,
 	                                                          json_from_text(wanted)),
@@ -156,7 +155,7 @@ static bool cancel(void *context, json_int_t request)
 
 json_t *toolbox_call(Toolbox *toolbox, const char *tool, json_t *arguments, GError **error)
 {
-	if (!greet(toolbox, true, error))
+	if (!greet(toolbox, error))
 		return NULL;
 
 	json_t *params = json_pack("{s:o, s:O, s:{s:o*}}", "name", json_from_text(tool),
@@ -175,7 +174,7 @@ json_t *toolbox_call(Toolbox *toolbox, const char *tool, json_t *arguments, GErr
 
 json_t *toolbox_greeting(Toolbox *toolbox, GError **error)
 {
-	return greet(toolbox, false, error) ? toolbox->link->greeting : NULL;
+	return greet(toolbox, error) ? toolbox->link->greeting : NULL;
 }
 
 json_t *toolbox_exec(Toolbox *toolbox, json_t *params, const struct exec_listener *listener,

@@ -20,7 +20,7 @@ json_t *toolbox_list(Toolbox *toolbox, const char *wanted, GError **error);
 /* Shows the call's progress, and asks for any approval. Returns MCP's result. */
 json_t *toolbox_call(Toolbox *toolbox, const char *tool, json_t *arguments, GError **error);
 
-/* The result of initialize, borrowed. The jail may not have been built yet. */
+/* The result of initialize, borrowed. */
 json_t *toolbox_greeting(Toolbox *toolbox, GError **error);
 
 struct exec_listener {

@@ -6,8 +6,6 @@
 #define META_UID "agentd/uid"
 #define META_CONVERSATION "agentd/conversation"
 #define META_SERVERS "agentd/servers"
-/* There too: answer at once, while the jail is being built. */
-#define META_NO_WAIT "agentd/no_wait"
 /* In its result. */
 #define META_WORKSPACE "agentd/workspace"
 #define META_ISOLATION "agentd/isolation"

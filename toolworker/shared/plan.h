@@ -73,7 +73,7 @@ typedef struct {
 	GPtrArray *caches; /* of struct exposure: each is read through a layer that takes writes */
 	GPtrArray
 		*public_etc; /* the largest parts of /etc that everyone may read, relative to it */
-	pthread_t surveyor;  /* fills in that and `spare_id` */
+	pthread_t surveyor;  /* fills that in */
 	bool is_surveying;
 	GPtrArray *private_paths; /* configuration, sockets, the log and the stores */
 	GPtrArray *masks;         /* beyond those that the worker finds */

@@ -328,8 +328,8 @@ bool connection_start(struct connections *connections, sd_event *loop, Settings 
 	if (monitor < 0)
 		return failure_errno(error, "cannot start a process");
 	if (monitor == 0)
-		monitor_main(settings,
-		             &(struct monitor_start){ *peer, in, out, theirs, budget, others });
+		monitor_main(settings, &(struct monitor_start){ *peer, in, out, theirs, budget,
+		                                                others, connections->eager });
 
 	struct connection *connection = g_new(struct connection, 1);
 

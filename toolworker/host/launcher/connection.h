@@ -9,6 +9,7 @@
 struct connections {
 	GPtrArray *all;         /* each leaves it when its monitor has gone */
 	const Settings *latest; /* which says who has access, even to older connections */
+	bool eager;
 	/* The keeper that new connections share. Once its socket is closed, it ends with its last.
 	 */
 	int keeper;

@@ -32,7 +32,7 @@ void plan_tell(Plan *plan, const char *words, const char *key, const char *sente
 /* Where the planner's helpers should run: on any processor but its own. In a virtual machine Linux
  * often has them wait there while another is idle. Linux refuses the set if it is empty. */
 cpu_set_t other_processors(void);
-/* Returns when plan->public_etc and plan->spare_id are known. */
+/* Returns when plan->public_etc is known. */
 void plan_await_survey(Plan *plan);
 
 /* The existing paths that `pattern`, which may have braces or be null, matches below `folder`. */

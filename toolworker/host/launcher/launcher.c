@@ -203,7 +203,7 @@ bool launcher_run(const struct arguments *arguments, Settings *settings, int lis
 		arguments,
 		settings_ref(settings),
 		.connections = { g_ptr_array_new_with_free_func(connection_free),
-		                 .latest = settings, .keeper = -1,
+		                 .latest = settings, .eager = arguments->eager, .keeper = -1,
 		                 .keeper_may_stay = listener >= 0 },
 		.spare = -1,
 	};

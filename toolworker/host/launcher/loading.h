@@ -7,6 +7,7 @@ struct arguments {
 	struct options options;
 	char *workspace; /* may be null */
 	char *socket;
+	gboolean eager;
 	const struct tool *const *tools; /* beyond the built-in ones */
 };
 

@@ -1,5 +1,6 @@
 #include "toolworker/host/launcher/planning.h"
 
+#include <grp.h>
 #include <pwd.h>
 #include <sys/stat.h>
 
@@ -18,6 +19,11 @@
 #include "toolworker/host/launcher/toolchains.h"
 #include "toolworker/shared/cgroup.h"
 #include "toolworker/shared/home.h"
+
+/* Below nobody, above systemd's dynamic users, and inside a container's 16 bits. */
+enum {
+	HIGHEST_SPARE_ID = 65533
+};
 
 static bool expose_workspace(Plan *plan, GError **error)
 {
@@ -177,6 +183,15 @@ static bool expose_work(Plan *plan, const Config *config, GError **error)
 	       (!config->tools.dir || expose_scripts(plan, config->tools.dir, error));
 }
 
+static uid_t find_spare_id(void)
+{
+	uid_t id = HIGHEST_SPARE_ID;
+
+	while (getpwuid(id) || getgrgid(id))
+		id--;
+	return id;
+}
+
 /* What the user's programs would find outside. */
 static bool expose_surroundings(Plan *plan, GError **error)
 {
@@ -198,6 +213,8 @@ static bool expose_surroundings(Plan *plan, GError **error)
 	} else if (exposed) {
 		tell_of_pnpm_store(plan);
 	}
+	if (plan->owner == 0) /* here, since the helpers take longer than all the above */
+		plan->spare_id = find_spare_id();
 	plan_await_survey(plan);
 	return preferences_finish(plan, &preferences, exposed ? error : NULL) && exposed;
 }

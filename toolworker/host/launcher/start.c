@@ -29,6 +29,8 @@ static bool parse(struct command_line *line, int argc, char **argv, bool activat
 		  "The folder that tools work in", "DIR" },
 		{ "stdio", 0, 0, G_OPTION_ARG_NONE, &line->stdio,
 		  "Serve one client on stdin and stdout" },
+		{ "eager", 0, 0, G_OPTION_ARG_NONE, &arguments->eager,
+		  "With --stdio, build the jail at once, and answer meanwhile" },
 		{ "listen", 0, 0, G_OPTION_ARG_FILENAME, &arguments->socket,
 		  "Serve clients on this Unix socket", "SOCKET" },
 		{ "check", 0, 0, G_OPTION_ARG_NONE, &line->check,
@@ -46,6 +48,8 @@ static bool parse(struct command_line *line, int argc, char **argv, bool activat
 		return failure(error, "unexpected argument '%s'; see --help", argv[1]);
 	if (line->check_jail && !arguments->workspace)
 		return failure(error, "--check-jail needs --workspace");
+	if (arguments->eager && !(line->stdio && arguments->workspace))
+		return failure(error, "--eager needs --stdio and --workspace");
 	if ((line->check |= line->check_jail))
 		return true;
 	if (!arguments->workspace && !line->stdio) /* then it serves only the audit log */

@@ -1,19 +1,12 @@
 #include "toolworker/host/launcher/system.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <pthread.h>
-#include <pwd.h>
 #include <sys/stat.h>
 
 #include "common/scope.h"
 #include "common/text.h"
 #include "toolworker/host/launcher/exposing.h"
-
-/* Below nobody, above systemd's dynamic users, and inside a container's 16 bits. */
-enum {
-	HIGHEST_SPARE_ID = 65533
-};
 
 static const char system_folders[] =
 	"{usr,bin,sbin,lib,lib32,lib64,libx32,nix/store,sys/devices/system,sys/kernel/mm,"
@@ -72,22 +65,13 @@ static bool add_public(const Plan *plan, int parent, dev_t device, const struct 
 	return whole;
 }
 
-static uid_t find_spare_id(void)
-{
-	uid_t id = HIGHEST_SPARE_ID;
-
-	while (getpwuid(id) || getgrgid(id))
-		id--;
-	return id;
-}
-
 struct etc_survey {
-	Plan *plan;
+	const Plan *plan;
 	DIR *listing;
 	GArray *entries; /* of struct dirent */
 };
 
-/* Of the plan's lists it reads only private_paths, and writes only public_etc. */
+/* It reads nothing of the plan but private_paths, and writes only public_etc. */
 static void *survey_etc(void *data)
 {
 	g_autofree struct etc_survey *survey = data;
@@ -102,8 +86,6 @@ static void *survey_etc(void *data)
 
 		add_public(survey->plan, dirfd(listing), etc.st_dev, entry, path);
 	}
-	if (survey->plan->owner == 0)
-		survey->plan->spare_id = find_spare_id();
 	return NULL;
 }
 

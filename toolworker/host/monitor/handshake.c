@@ -71,8 +71,6 @@ void handshake_initialize(void *owner, json_t *id, json_t *params)
 	struct session *session = owner;
 	struct client *client = &session->client;
 	const char *conversation = json_as_text(meta_of(params, META_CONVERSATION));
-	bool waits = !json_is_true(meta_of(params, META_NO_WAIT));
-	struct request request = { id, params };
 
 	if (!client->initialized) {
 		if (conversation && strlen(conversation) > LONGEST_LABEL)
@@ -84,15 +82,11 @@ void handshake_initialize(void *owner, json_t *id, json_t *params)
 		client->initialized = true;
 		servers_take_named(session, meta_of(params, META_SERVERS));
 	}
-	/* If one of these cannot start, the first call that needs it tries again. */
-	if (waits)
-		session_relay(session, JAIL, "ping", NULL, &request, finish_initialize);
-	else
-		link_open(&session->links[JAIL], NULL);
-	if (session_needs_keeper(session))
-		link_open(&session->links[KEEPER], NULL);
-	if (!waits)
-		finish_initialize(session, &request, NULL, NULL);
+	if (session->jail.is_early)
+		return finish_initialize(session, &(struct request){ id, params }, NULL, NULL);
+	session_order_ahead(session);
+	session_relay(session, JAIL, "ping", NULL, &(struct request){ id, params },
+	              finish_initialize);
 }
 
 void handshake_discover(void *owner, json_t *id, json_t *params)

@@ -245,15 +245,19 @@ static bool prepare(struct session *session, GError **error)
 		journal_connection(&session->client.peer);
 	log_connect();
 	record_new_label(session->name);
-	return (session->log =
-	                audit_open(settings->audit_dir, settings->config, session->name, error)) &&
-	       confine(&(struct confinement){ .write = WORDS(settings->audit_dir, grants),
+	if (!(session->log =
+	              audit_open(settings->audit_dir, settings->config, session->name, error)) ||
+	    !watch(session, error))
+		return false;
+	add_links(session);
+	if (session->jail.is_early)
+		session_order_ahead(session);
+	return confine(&(struct confinement){ .write = WORDS(settings->audit_dir, grants),
 	                                      .sockets = journal || stderr_is_journal()
 	                                                         ? WORDS(JOURNAL_SOCKET)
 	                                                         : NULL,
 	                                      .syscalls = SYSCALLS_READ | SYSCALLS_WRITE },
-	               error) &&
-	       watch(session, error);
+	               error);
 }
 
 /* When a container's first process ends, the kernel kills the rest, among them a client that has
@@ -275,7 +279,7 @@ void monitor_main(const Settings *settings, const struct monitor_start *start)
 		            .person = person,
 		            .may_speak_for_others = person.is_agentd,
 		            .questions = g_ptr_array_new() },
-		.jail.jobs = json_object(),
+		.jail = { .jobs = json_object(), .is_early = start->eager && person.may_use },
 		.began = g_get_monotonic_time(),
 		.calls = g_ptr_array_new(),
 		.notes = g_string_new(NULL),
@@ -292,7 +296,6 @@ void monitor_main(const Settings *settings, const struct monitor_start *start)
 	} else if ((session.client.rpc = rpc_new(session.loop, start->in, start->out, &service,
 	                                         &session, &error))) {
 		rpc_set_budget(session.client.rpc, budget);
-		add_links(&session);
 		sd_event_loop(session.loop);
 		calls_write_off(&session);
 		link_close(&session.links[JAIL]);

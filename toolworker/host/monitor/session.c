@@ -88,6 +88,13 @@ bool session_needs_keeper(const struct session *session)
 	return !session->settings->plan->read_only;
 }
 
+void session_order_ahead(struct session *session)
+{
+	link_open(&session->links[JAIL], NULL);
+	if (session_needs_keeper(session))
+		link_open(&session->links[KEEPER], NULL);
+}
+
 void session_follow_jobs(struct session *session, bool running)
 {
 	struct link *keeper = &session->links[KEEPER];

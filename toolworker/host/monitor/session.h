@@ -37,7 +37,9 @@ struct session {
 		struct stat workspace; /* as it was when the jail was ordered */
 		bool was_lost;         /* and the model has yet to be told */
 		bool has_jobs;
-		json_t *jobs; /* by the label of the call that left each running */
+		bool is_early; /* it was ordered before the client spoke, who does not wait for it
+		                */
+		json_t *jobs;  /* by the label of the call that left each running */
 	} jail;
 	struct {
 		/* Lists of entries as in network.allow, or null for none. */
@@ -91,6 +93,8 @@ void session_relay(struct session *session, enum peer peer, const char *method, 
 void session_note(struct session *session, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 bool session_needs_keeper(const struct session *session);
+/* Starts the jail and the keeper. If one cannot start, the first call that needs it tries again. */
+void session_order_ahead(struct session *session);
 /* Tells the keeper whether the jail has processes running between calls. */
 void session_follow_jobs(struct session *session, bool running);
 bool session_is_idle(const struct session *session);

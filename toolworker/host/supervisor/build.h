@@ -30,6 +30,8 @@ struct build {
 
 	uid_t uid;
 	gid_t gid;
+	pid_t holder;  /* of root's mapping: killed, but it may wait long for a processor to die on
+	                */
 	char *scratch; /* under Landlock alone: the host folder that lasts as long as the jail */
 	char *lasting_home; /* on the host; null with jail.home=fresh */
 	char *layers;       /* likewise */

@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "common/files.h"
 #include "common/scope.h"
@@ -39,7 +38,7 @@ static int wait_to_be_killed(void *unused G_GNUC_UNUSED)
 
 /* A mapping exists only as a user namespace, and that only with a process in it. That shares our
  * memory, which saves a copy, so it must do nothing but wait. */
-static bool open_mapping(const struct build *build, int *mapping, GError **error)
+static bool open_mapping(struct build *build, int *mapping, GError **error)
 {
 	static _Alignas(16) char stack[64 << 10];
 	pid_t holder = clone(wait_to_be_killed, stack + sizeof stack,
@@ -55,7 +54,7 @@ static bool open_mapping(const struct build *build, int *mapping, GError **error
 	               failure_errno(error, "%s", path));
 
 	kill(holder, SIGKILL);
-	waitpid(holder, NULL, 0);
+	build->holder = holder;
 	return opened;
 }
 

@@ -141,6 +141,8 @@ bool fork_worker(struct build *build, GError **error)
 	close(link[worker != 0]);
 	if (worker > 0) {
 		close(errors[1]);
+		if (build->holder)
+			waitpid(build->holder, NULL, 0);
 		supervise(build, worker, errors[0], &signals);
 	}
 	build->scratch = NULL; /* the supervisor's to remove */
