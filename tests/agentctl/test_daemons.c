@@ -1,6 +1,6 @@
 /* Private daemons, daemons that are already running, and the demo. */
-#include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
 
 #include "agentctl/daemons.h"
 #include "agentctl/interrupt.h"
@@ -121,9 +121,14 @@ static void the_demo_repairs_its_project_and_leaves_nothing(void **state)
 	assert_false(file_exists(*state, "../home/.local"));
 }
 
-static void be_stopped(void)
+static bool is_stopped_as_it_starts;
+
+/* In place of the library's, since a daemon's process calls this first. */
+pid_t setsid(void)
 {
-	raise(SIGTERM);
+	if (is_stopped_as_it_starts)
+		kill(getpid(), SIGTERM);
+	return (pid_t)syscall(SYS_setsid);
 }
 
 static bool start_and_stop(Scratch *scratch, const char *program)
@@ -134,7 +139,7 @@ static bool start_and_stop(Scratch *scratch, const char *program)
 	environ = scratch->environment;
 	cli_override(&cli, "tools.program", program);
 	interrupt_catch();
-	pthread_atfork(NULL, NULL, be_stopped);
+	is_stopped_as_it_starts = true;
 
 	bool started = cli_settle(&cli, NULL) && daemons_connect_tools(&cli, &fd, NULL);
 

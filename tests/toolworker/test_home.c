@@ -102,6 +102,10 @@ static void what_a_jail_deletes_from_the_users_cache_is_back_next_time(void **st
 	kept(*state, "cd ~/.m2/repository; rm -r old.jar org; mkdir org; echo own >org/own.jar");
 	assert_string_equal(kept(*state, "cd ~/.m2/repository; cat old.jar org/*"),
 	                    "jar\nlib\nown\n");
+	/* The last jail's marks do not pile up. */
+	assert_string_equal(host_shell(*state, format("find %s -name dirty | wc -l",
+	                                              ((Scratch *)*state)->state)),
+	                    "1\n");
 }
 
 static void an_env_file_that_a_file_tool_wrote_is_no_secret_until_the_user_changes_it(void **state)

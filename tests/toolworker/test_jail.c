@@ -57,6 +57,22 @@ static void the_root_is_changed_and_read_only(void **state)
 	assert_succeeds(bash(client, "hostname 2>/dev/null || uname -n"), "jail");
 }
 
+static void the_systems_folders_are_links_where_they_are_outside(void **state)
+{
+	const char *ask = "readlink -f /bin/sh /lib /sbin";
+
+	need_namespaces();
+
+	g_autoptr(Client) client = start(*state);
+
+	assert_succeeds(bash(client, ask), host_shell(*state, ask));
+
+	/* Then /bin has to be a folder. */
+	g_autoptr(Client) other = client_start(*state, WORDS("-o", "jail.read=/bin/ls"));
+
+	assert_succeeds(bash(other, "/bin/ls /bin/sh"), "/bin/sh");
+}
+
 static void it_has_namespaces_of_its_own(void **state)
 {
 	need_namespaces();
@@ -373,6 +389,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(the_hosts_files_are_out_of_reach),
 		scratch_test(the_root_is_changed_and_read_only),
+		scratch_test(the_systems_folders_are_links_where_they_are_outside),
 		scratch_test(it_has_namespaces_of_its_own),
 		scratch_test(the_hosts_processes_cannot_be_signalled_or_read),
 		scratch_test(the_hosts_network_is_out_of_reach),

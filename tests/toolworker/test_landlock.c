@@ -44,6 +44,18 @@ static void the_weaker_jail_is_offered_but_never_fallen_into(void **state)
 	assert_false(file_exists(*state, "ran"));
 }
 
+static void exec_says_why_there_is_no_jail(void **state)
+{
+	struct run run = run_program(
+		*state, WORDS(HELPER("without_namespaces"), PROGRAM("agentctl"), "-o",
+	                      "jail.isolation=namespaces", "exec", "--", "touch", "ran"));
+
+	assert_int_equal(run.status, 125);
+	assert_contains(run.err, "agentctl: cannot build the jail: cannot ");
+	assert_contains(run.err, "-o jail.isolation=landlock");
+	assert_false(file_exists(*state, "ran"));
+}
+
 static void the_same_tools_work_and_the_host_stays_closed(void **state)
 {
 	put_file(*state, "../home/notes", "private");
@@ -117,6 +129,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(the_weaker_jail_is_offered_but_never_fallen_into),
+		scratch_test(exec_says_why_there_is_no_jail),
 		scratch_test(the_same_tools_work_and_the_host_stays_closed),
 		scratch_test(only_connected_socket_pairs_can_be_made),
 		scratch_test(processes_and_scratch_files_end_with_the_connection),

@@ -268,12 +268,16 @@ static bool is_public_etc(Plan *plan, const char *path)
 	return false;
 }
 
+static bool is_shown(Plan *plan, const char *path)
+{
+	return plan_exposure_of(plan, path) || is_public_etc(plan, path);
+}
+
 bool plan_shows(Plan *plan, const char *path)
 {
 	g_autofree char *named = g_canonicalize_filename(path, "/"), *real = path_resolve(named);
 
-	return (plan_exposure_of(plan, named) || is_public_etc(plan, named)) &&
-	       (plan_exposure_of(plan, real) || is_public_etc(plan, real));
+	return is_shown(plan, named) && is_shown(plan, real);
 }
 
 bool plan_show(Plan *plan, const char *path)
@@ -283,7 +287,7 @@ bool plan_show(Plan *plan, const char *path)
 
 	if (!real || access(real, F_OK) < 0)
 		return false;
-	if (plan_shows(plan, named))
+	if (is_shown(plan, named) && is_shown(plan, real))
 		return true;
 	/* What holds the project is shown by choice alone, and would give a view without its masks.
 	 */

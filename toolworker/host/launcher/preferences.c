@@ -71,10 +71,16 @@ static void add_path(const Plan *plan, json_t *found, const char *path)
 	g_autofree char *full = g_str_has_prefix(path, "~/")
 	                                ? g_build_filename(plan->home, path + 2, NULL)
 	                                : g_strdup(path);
+	json_t *paths = json_object_get(found, "paths");
+	json_auto_t *name = json_from_text(full);
+
+	if (*full != '/' || json_equal(name, json_array_get(paths, json_array_size(paths) - 1)))
+		return;
+
 	g_autofree char *text = read_start(full, LARGEST_FILE);
 
-	if (*full == '/' && !wipe_if_key(text))
-		json_array_append_new(json_object_get(found, "paths"), json_from_text(full));
+	if (!wipe_if_key(text))
+		json_array_append(paths, name);
 }
 
 /* A part of a file could mean something else than the whole. */
@@ -234,10 +240,11 @@ static GString *ask_git(const Plan *plan, const char *folder)
 {
 	g_autoptr(GString) answer = g_string_new(NULL);
 	int ends[2], status = -1;
-	pid_t git = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+	// NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
+	pid_t git = pipe2(ends, O_CLOEXEC) == 0 ? vfork() : -1;
 
 	if (git == 0) {
-		alarm(GIT_PATIENCE_SECONDS);
+		alarm(GIT_PATIENCE_SECONDS); // NOLINT(clang-analyzer-unix.Vfork)
 		dup2(ends[1], STDOUT_FILENO);
 		dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
 		execl(plan->git, "git", "-C", folder, "config", "--list", "--show-scope", "-z",

@@ -83,7 +83,7 @@ int toolworker_main(int argc, char **argv, const struct tool *const *tools)
 		.arguments.tools = tools,
 	};
 	g_autoptr(GError) error = NULL;
-	g_autoptr(Settings) settings = NULL;
+	static Settings *settings; /* never freed, since a client may be waiting for us to exit */
 	int listener = socket_inherited();
 
 	log_open();

@@ -82,6 +82,7 @@ struct search {
 	Plan *plan;
 	GHashTable *seen;  /* folders of programs */
 	GHashTable *shown; /* programs, since many shims lead to one */
+	GHashTable *installations;
 	int depth;
 };
 
@@ -178,7 +179,9 @@ static bool show_programs(struct search *search, const char *folder)
 
 	if (!real || search->depth == DEEPEST || !g_hash_table_add(search->seen, g_strdup(folder)))
 		return true;
-	if (is_for_programs(folder) && !is_systems(real) && has(prefix, "{" LIBRARIES "}"))
+	if (is_for_programs(folder) && !is_systems(real) &&
+	    g_hash_table_add(search->installations, g_strdup(prefix)) &&
+	    has(prefix, "{" LIBRARIES "}"))
 		expose_installation(plan, prefix);
 	if (!plan_show(plan, folder))
 		return false;
@@ -269,7 +272,9 @@ void expose_toolchains(Plan *plan)
 	g_auto(GStrv) hosts_path = g_strsplit(g_getenv("PATH") ?: "", ":", -1);
 	g_autoptr(GStrvBuilder) folders = g_strv_builder_new();
 	g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	struct search search = { plan, seen, shown };
+	g_autoptr(GHashTable) installations =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct search search = { plan, seen, shown, installations };
 
 	/* The user's own order first, so that the same versions win as outside. */
 	g_strv_builder_addv(folders, (const char **)hosts_path);

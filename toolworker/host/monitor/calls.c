@@ -124,10 +124,14 @@ static enum call_stage end_with(struct pending_call *call, json_t *result)
 	return ENDING;
 }
 
+/* A person reads why a program did not run, and knows of no tool. */
 static enum call_stage fail(struct pending_call *call, const char *why)
 {
-	return end_with(call, result_new(call->cancelled ? OUTCOME_CANCELLED : OUTCOME_ERROR,
-	                                 TOOL_FAILED "%s", call->name, why));
+	const char *outcome = call->cancelled ? OUTCOME_CANCELLED : OUTCOME_ERROR;
+
+	return end_with(call, is_exec(call)
+	                              ? result_new(outcome, "%s", why)
+	                              : result_new(outcome, TOOL_FAILED "%s", call->name, why));
 }
 
 static enum call_stage fail_unrun(struct pending_call *call, const char *why)

@@ -42,8 +42,13 @@ static bool grant_each(int ruleset, const char *const *paths, enum grant grants,
 	return true;
 }
 
+static bool begin_ruleset(struct build *build, GError **error)
+{
+	return landlock_begin(false, &build->ruleset, error);
+}
+
 /* A link needs no grant of its own, and one on it would go to whatever it leads to. */
-static bool grant_etc(const struct build *build, GError **error)
+bool grant_etc(struct build *build, GError **error)
 {
 	const Plan *plan = build->plan;
 	auto_fd int etc = open(plan->namespaces ? HOST_ETC : "/etc", O_PATH | O_CLOEXEC);
@@ -60,8 +65,6 @@ static bool list_paths(struct build *build, GError **error)
 	const Plan *plan = build->plan;
 	enum grant use = GRANT_READ | GRANT_RUN, change = use | GRANT_WRITE;
 
-	if (!landlock_begin(false, &build->ruleset, error) || !grant_etc(build, error))
-		return false;
 	for (size_t i = 0; i < build->mounts->len; i++) {
 		const struct mount *mount = &g_array_index(build->mounts, struct mount, i);
 		bool writable = mount->flags & EXPOSE_WRITABLE || mount->kind == MOUNT_CACHE;
@@ -133,6 +136,8 @@ static bool restrict_paths(struct build *build, GError **error)
 {
 	auto_fd int ruleset = g_steal_fd(&build->ruleset);
 
+	if (read(build->jail.supervisor, &(char){ 0 }, 1) != 1)
+		return failure(error, "the supervisor has gone");
 	return landlock_enforce(ruleset, error);
 }
 
@@ -195,6 +200,7 @@ static const struct {
 	{ NAMESPACES, "open the way to the ssh-agent", open_ssh_door },
 	{ NAMESPACES, "hide logins", place_masks },
 
+	{ ALWAYS, "list the paths to allow", begin_ruleset },
 	{ LANDLOCK, "make scratch folders", make_scratch },
 	{ LANDLOCK, "open the workspace", open_folders },
 	{ LANDLOCK, "list the paths to allow", list_paths },

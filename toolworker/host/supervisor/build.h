@@ -5,6 +5,7 @@
 
 /* In the jail, a folder that only the supervisor can enter. */
 #define PRIVATE "/.private"
+#define LAYERS PRIVATE "/layers"
 
 /* One part of the jail's file system. */
 struct mount {
@@ -47,11 +48,17 @@ struct build {
 
 typedef bool build_phase(struct build *build, GError **error);
 
+/* build.c */
+build_phase grant_etc;
 /* identity.c */
 build_phase map_roots_files, become_owner, enter_namespaces;
 /* layers.c */
 /* Removes from a layer that is not mounted whatever the user's cache has a later one of. */
 void drop_outdated(const char *upper, const char *lower);
+/* The last volatile mount has left marks in this work folder, which would stop the next. Removing
+ * them waits for the disk, so that is done once the worker has started. */
+void set_marks_aside(const char *work);
+void remove_marks(const struct build *build);
 void refresh_caches(const struct build *build);
 /* loopback.c */
 build_phase raise_loopback, open_doors, open_ssh_door;

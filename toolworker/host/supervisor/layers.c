@@ -55,6 +55,26 @@ void drop_outdated(const char *upper, const char *lower)
 	drop_outdated_in(above, below);
 }
 
+void set_marks_aside(const char *work)
+{
+	g_autofree char *marks = g_build_filename(work, "work", NULL);
+	g_autofree char *aside = g_strconcat(work, ".old", NULL);
+
+	remove_tree(AT_FDCWD, aside);
+	rename(marks, aside);
+}
+
+void remove_marks(const struct build *build)
+{
+	for (size_t i = 0; i < build->plan->caches->len; i++) {
+		const struct exposure *cache = build->plan->caches->pdata[i];
+		g_autofree char *key = workspace_key(cache->target);
+		g_autofree char *aside = g_strconcat(LAYERS "/", key, ".work.old", NULL);
+
+		remove_tree(AT_FDCWD, aside);
+	}
+}
+
 /* An overlay remembers that a name was missing, until it is reconfigured, though to no change. */
 void refresh_caches(const struct build *build)
 {

@@ -85,7 +85,7 @@ bool list_mounts(struct build *build, GError **error G_GNUC_UNUSED)
 	if (plan->named_homes && !plan_exposure_of(plan, git))
 		add_store(build, NULL, git);
 	if (plan->caches->len > 0)
-		add_store(build, build->layers, PRIVATE "/layers");
+		add_store(build, build->layers, LAYERS);
 	if (barrier && !plan_exposure_of(plan, barrier))
 		add_mount(build, MOUNT_BARRIER, NULL, barrier, 0);
 	add_mount(build, MOUNT_BIND, path_resolve("/etc"), HOST_ETC, 0);
@@ -274,18 +274,18 @@ static int new_tmpfs(const char *mode, int64_t size)
 	return new_tree("tmpfs", WORDS("mode", mode, "size", bytes, "nr_inodes", inodes));
 }
 
-/* `volatile`, or each jail would end by syncing the whole disk. It leaves a mark in `work`. */
+/* `volatile`, or each jail would end by syncing the whole disk. */
 static int new_overlay(const struct build *build, const struct mount *cache)
 {
 	g_autofree char *key = workspace_key(cache->target);
 	g_autofree char *lower = g_strconcat(PRIVATE "/lower/", key, NULL);
-	g_autofree char *upper = g_strconcat(PRIVATE "/layers/", key, NULL);
+	g_autofree char *upper = g_strconcat(LAYERS "/", key, NULL);
 	g_autofree char *work = g_strconcat(upper, ".work", NULL);
 	struct stat status;
 
-	remove_tree(AT_FDCWD, work);
+	set_marks_aside(work);
 	if (!attach_at(build->plan, cache->tree, lower, NULL) || stat(lower, &status) < 0 ||
-	    g_mkdir_with_parents(upper, 0755) < 0 || mkdir(work, 0700) < 0)
+	    g_mkdir_with_parents(upper, 0755) < 0 || g_mkdir_with_parents(work, 0700) < 0)
 		return -1;
 	errno = EACCES;
 	if (status.st_uid != build->uid) /* another's folders could not be copied up */

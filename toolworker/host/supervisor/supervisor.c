@@ -95,6 +95,18 @@ static bool watch(struct build *build, int errors, const sigset_t *signals, GErr
 	return failure_errno(error, "poll");
 }
 
+/* Most of its Landlock rules are for /etc, so they are added here while it does the rest. */
+static bool help_worker(struct build *build, GError **error)
+{
+	bool granted = grant_etc(build, error);
+
+	release_fd(&build->ruleset);
+	if (granted) /* if it has ended, it has said why */
+		write_all(build->jail.supervisor, "", 1);
+	remove_marks(build);
+	return granted;
+}
+
 G_NORETURN static void supervise(struct build *build, pid_t worker, int errors,
                                  const sigset_t *signals)
 {
@@ -104,7 +116,8 @@ G_NORETURN static void supervise(struct build *build, pid_t worker, int errors,
 	if (build->plan->network.enabled) /* it is in the jail's network namespace */
 		lists |= SYSCALLS_NETWORK;
 	/* It holds the worker's socket, so the monitor sees that close only when all have died. */
-	if (!(build->plan->namespaces || drop_capabilities(&error)) ||
+	if (!help_worker(build, &error) ||
+	    !(build->plan->namespaces || drop_capabilities(&error)) ||
 	    !forbid_new_privileges(&error) || !syscalls_allow_only(lists, &error) ||
 	    !watch(build, errors, signals, &error))
 		report("ending the jail: %s", error->message);

@@ -317,7 +317,8 @@ void worker_main(struct jail *jail, const Settings *settings)
 	g_autoptr(GError) error = NULL;
 	struct worker worker = { .settings = settings,
 		                 .catalogue = catalogue_extend(settings->catalogue),
-		                 .jail = jail };
+		                 .jail = jail,
+		                 .differences.ended = g_get_monotonic_time() };
 
 	worker.extras = (struct call_extras){
 		.jail = jail,
