@@ -130,8 +130,8 @@ static pid_t spawn(const struct daemon *daemon, const Config *config, char **arg
 		environment = g_environ_setenv(environment, "LISTEN_PID", ROOM_FOR_PID, true);
 	}
 
-	pid_t parent = getpid(),
-	      child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+	pid_t parent = getpid();
+	pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
 
 	if (child == 0) {
 		detach(parent); // NOLINT(clang-analyzer-unix.Vfork)

@@ -240,8 +240,11 @@ static GString *ask_git(const Plan *plan, const char *folder)
 {
 	g_autoptr(GString) answer = g_string_new(NULL);
 	int ends[2], status = -1;
-	// NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
-	pid_t git = pipe2(ends, O_CLOEXEC) == 0 ? vfork() : -1;
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return NULL;
+
+	pid_t git = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
 
 	if (git == 0) {
 		alarm(GIT_PATIENCE_SECONDS); // NOLINT(clang-analyzer-unix.Vfork)
