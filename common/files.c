@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/scope.h"
+
 bool write_all(int fd, const void *bytes, size_t length)
 {
 	for (size_t done = 0; done < length;) {
@@ -38,6 +40,14 @@ GString *read_up_to(int fd, size_t most)
 	while (got > 0 && bytes->len < most)
 		got = read_some(fd, bytes, MIN(most - bytes->len, MAX(bytes->len, 64 << 10)));
 	return got < 0 ? NULL : g_steal_pointer(&bytes);
+}
+
+bool write_setting(const char *folder, const char *name, const char *text, GError **error)
+{
+	g_autofree char *path = g_build_filename(folder, name, NULL);
+	auto_fd int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	return (fd >= 0 && write_all(fd, text, strlen(text))) || failure_errno(error, "%s", path);
 }
 
 void close_all_except(const int *kept, size_t count)
@@ -104,6 +114,11 @@ char *path_resolve(const char *path)
 	g_autofree char *resolved_parent = path_resolve(parent);
 
 	return g_build_filename(resolved_parent, name, NULL);
+}
+
+bool name_exists(int folder, const char *name)
+{
+	return fstatat(folder, name, &(struct stat){ 0 }, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 bool file_may_exist(const char *path)

@@ -12,6 +12,9 @@ ssize_t read_some(int fd, GString *into, size_t most);
 /* To the end of the file, or to `most` bytes. Null, with errno, if a read fails. */
 GString *read_up_to(int fd, size_t most);
 
+/* For the kernel's settings, each of which is a file that exists. */
+bool write_setting(const char *folder, const char *name, const char *text, GError **error);
+
 /* Closes every descriptor from 3 up, except the `count` given. */
 void close_all_except(const int *kept, size_t count);
 /* For a process with many connections, each of which takes several descriptors. */
@@ -28,6 +31,8 @@ char *path_resolve(const char *path);
  * system call. */
 char *link_target(int folder, const char *path);
 
+/* A link counts, wherever it leads. */
+bool name_exists(int folder, const char *name);
 /* For an optional file that must not be passed over in silence: a dangling link counts, and so
  * does a name in a folder that is there but closed. */
 bool file_may_exist(const char *path);

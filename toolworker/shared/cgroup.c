@@ -13,14 +13,6 @@
 
 static char *claimed;
 
-static bool put(const char *folder, const char *name, const char *text, GError **error)
-{
-	g_autofree char *path = g_build_filename(folder, name, NULL);
-	auto_fd int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	return (fd >= 0 && write_all(fd, text, strlen(text))) || failure_errno(error, "%s", path);
-}
-
 static char **read_words(const char *folder, const char *name)
 {
 	g_autofree char *path = g_build_filename(folder, name, NULL), *text = NULL;
@@ -56,8 +48,9 @@ static bool claim(const char *folder, GError **error)
 	if (mkdir(leaf, 0755) < 0 && errno != EEXIST)
 		return failure_errno(error, "%s", leaf);
 	for (char **process = processes; *process; process++)
-		put(leaf, "cgroup.procs", *process, NULL); /* one that stays fails the next step */
-	return put(folder, "cgroup.subtree_control", "+memory", error);
+		write_setting(leaf, "cgroup.procs", *process,
+		              NULL); /* one that stays fails the next step */
+	return write_setting(folder, "cgroup.subtree_control", "+memory", error);
 }
 
 const char *cgroup_claim(GError **error)
@@ -98,6 +91,7 @@ bool cgroup_make(const char *parent, int64_t max_memory, int *entrance, GError *
 	if ((mkdir(folder, 0755) < 0 && errno != EEXIST) ||
 	    (*entrance = open(processes, O_WRONLY | O_CLOEXEC)) < 0)
 		return failure_errno(error, "%s", folder);
-	put(folder, "memory.swap.max", "0", NULL); /* absent where swap is not accounted */
-	return put(folder, "memory.max", bytes, error);
+	write_setting(folder, "memory.swap.max", "0",
+	              NULL); /* absent where swap is not accounted */
+	return write_setting(folder, "memory.max", bytes, error);
 }

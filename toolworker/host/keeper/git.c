@@ -3,12 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "common/files.h"
 #include "common/text.h"
-
-static bool has(int fd, const char *name)
-{
-	return fstatat(fd, name, &(struct stat){ 0 }, AT_SYMLINK_NOFOLLOW) == 0;
-}
 
 /* As is_git_directory() in git's setup.c, but it reads nothing, so that it errs towards yes. */
 bool git_is_directory(int fd)
@@ -16,7 +12,8 @@ bool git_is_directory(int fd)
 	struct stat head;
 
 	return fstatat(fd, "HEAD", &head, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISDIR(head.st_mode) &&
-	       ((has(fd, "objects") && has(fd, "refs")) || has(fd, "commondir"));
+	       ((name_exists(fd, "objects") && name_exists(fd, "refs")) ||
+	        name_exists(fd, "commondir"));
 }
 
 bool git_makes_directory(const char *name)

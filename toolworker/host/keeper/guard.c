@@ -229,19 +229,20 @@ static bool is_out_of_reach(const struct index *index, const struct running *run
 {
 	g_autofree char *top = g_strndup(found->path, strcspn(found->path, "/"));
 
-	return !running->is_call &&
-	       !found->new.is_linked &&*top &&changeset_excludes(
-		       index->store, running->changeset, top, entry_stat(index->top, top).inode);
+	if (running->is_call || !*top || found->new.is_linked)
+		return false;
+	return changeset_excludes(index->store, running->changeset, top,
+	                          entry_stat(index->top, top).inode);
 }
 
 /* The jail has a mask in this file's place, so no tool can have written to it. */
 static bool is_masked(const struct index *index, const struct finding *found)
 {
 	const Plan *plan = index->settings->plan;
+	const struct entry *before = &found->old, *now = &found->new;
 
-	return plan->namespaces && found->old.state.skip == SKIP_SECRET &&
-	       !found->new.is_linked &&entry_id(&found->old) &&
-	       entry_id(&found->old) == entry_id(&found->new) &&
+	return plan->namespaces && before->state.skip == SKIP_SECRET && !now->is_linked &&
+	       entry_id(before) && entry_id(before) == entry_id(now) &&
 	       is_named_secret(&plan->secrets, found->path);
 }
 

@@ -149,14 +149,23 @@ void keeper_end_if_idle(struct keeper *keeper)
 		sd_event_exit(keeper->loop, 0);
 }
 
+G_NORETURN static void leave(struct keeper *keeper)
+{
+	/* Its clients only read, so none was told. */
+	for (size_t i = 0; i < keeper->index.notices->len; i++)
+		report("%s", (char *)keeper->index.notices->pdata[i]);
+	watch_abandon(keeper->index.watch);
+	if (keeper->ready)
+		store_leave(keeper->index.store);
+	_exit(EXIT_DONE);
+}
+
 /* A client that only read must not wait for a scan that it never needed. SQLite rolls back. */
 static void leave_if_deserted(void)
 {
-	if (!clients_have_left(the_keeper) ||
-	    recv(the_launcher, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 0)
-		return;
-	watch_abandon(the_keeper->index.watch);
-	_exit(EXIT_DONE);
+	if (clients_have_left(the_keeper) &&
+	    recv(the_launcher, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) == 0)
+		leave(the_keeper);
 }
 
 /* A monitor that has outlived its keeper must have time to claim its calls, or what they did would
@@ -370,11 +379,5 @@ void keeper_main(const Settings *settings, int launcher)
 	if (!prepare(&keeper, settings, &error) || !watch(&keeper, launcher, &error))
 		give_up(error->message);
 	sd_event_loop(keeper.loop);
-	/* Its clients only read, so none was told. */
-	for (size_t i = 0; i < keeper.index.notices->len; i++)
-		report("%s", (char *)keeper.index.notices->pdata[i]);
-	watch_abandon(keeper.index.watch);
-	if (keeper.ready)
-		store_leave(keeper.index.store);
-	_exit(EXIT_DONE);
+	leave(&keeper);
 }

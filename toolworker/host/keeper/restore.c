@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 
+#include "common/files.h"
 #include "common/scope.h"
 #include "toolworker/host/keeper/git.h"
 #include "toolworker/host/keeper/tracking.h"
@@ -44,11 +45,6 @@ static void leave_place(struct place_to_change *place)
 
 #define auto_place __attribute__((cleanup(leave_place)))
 
-static bool exists(int folder, const char *name)
-{
-	return fstatat(folder, name, &(struct stat){ 0 }, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
 bool is_draft(const char *name)
 {
 	if (g_str_has_prefix(name, SECRET_DRAFT))
@@ -60,8 +56,8 @@ bool is_draft(const char *name)
 /* What already has the name is someone's, and must neither be lost nor stand in the way. */
 static char *free_name(int folder, const char *name)
 {
-	return exists(folder, name) ? g_strdup_printf("%s-%08x", name, g_random_int())
-	                            : g_strdup(name);
+	return name_exists(folder, name) ? g_strdup_printf("%s-%08x", name, g_random_int())
+	                                 : g_strdup(name);
 }
 
 static struct place_to_change enter_place(const struct index *index, const char *path)
@@ -98,7 +94,7 @@ static bool rename_to_free(int from_folder, const char *from, int to_folder, con
 {
 	if (renameat2(from_folder, from, to_folder, to, RENAME_NOREPLACE) == 0)
 		return true;
-	if (errno == EINVAL && exists(to_folder, to))
+	if (errno == EINVAL && name_exists(to_folder, to))
 		errno = EEXIST;
 	else if (errno == ENOENT || errno == EINVAL)
 		return renameat(from_folder, from, to_folder, to) == 0;

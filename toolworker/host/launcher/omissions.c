@@ -48,7 +48,7 @@ static void tell_of_links_in(Plan *plan, const char *folder, const char *words)
 		g_autofree char *link = g_build_filename(folder, entry->d_name, NULL);
 		g_autofree char *text = entry->d_type == DT_REG || entry->d_type == DT_DIR
 		                                ? NULL
-		                                : g_file_read_link(link, NULL);
+		                                : link_target(AT_FDCWD, link);
 		g_autofree char *target = text ? g_canonicalize_filename(text, folder) : NULL;
 
 		if (!target || plan_shows(plan, target) || path_is_within(target, "/dev"))

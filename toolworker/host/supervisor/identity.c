@@ -11,23 +11,15 @@
 #include "common/text.h"
 #include "toolworker/host/supervisor/build.h"
 
-static bool write_proc(const char *process, const char *name, const char *text, GError **error)
-{
-	g_autofree char *path = g_build_filename("/proc", process, name, NULL);
-	auto_fd int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	return (fd >= 0 && write_all(fd, text, strlen(text))) || failure_errno(error, "%s", path);
-}
-
 static bool write_maps(const char *process, uid_t uid, gid_t gid, const struct build *build,
                        GError **error)
 {
 	g_autofree char *users = g_strdup_printf("%u %u 1", uid, build->uid);
 	g_autofree char *groups = g_strdup_printf("%u %u 1", gid, build->gid);
 
-	return write_proc(process, "setgroups", "deny", error) &&
-	       write_proc(process, "uid_map", users, error) &&
-	       write_proc(process, "gid_map", groups, error);
+	return write_setting(process, "setgroups", "deny", error) &&
+	       write_setting(process, "uid_map", users, error) &&
+	       write_setting(process, "gid_map", groups, error);
 }
 
 static int wait_to_be_killed(void *unused G_GNUC_UNUSED)
@@ -47,7 +39,7 @@ static bool open_mapping(struct build *build, int *mapping, GError **error)
 	if (holder < 0)
 		return failure_errno(error, "clone");
 
-	g_autofree char *process = g_strdup_printf("%d", holder);
+	g_autofree char *process = g_strdup_printf("/proc/%d", holder);
 	g_autofree char *path = g_strdup_printf("/proc/%d/ns/user", holder);
 	bool opened = write_maps(process, 0, build->plan->group, build, error) &&
 	              ((*mapping = open(path, O_RDONLY | O_CLOEXEC)) >= 0 ||
@@ -103,7 +95,7 @@ bool enter_namespaces(struct build *build, GError **error)
 
 	if (unshare(CLONE_NEWUSER) < 0)
 		return failure_errno(error, "unshare");
-	if (!write_maps("self", build->uid, build->gid, build, error))
+	if (!write_maps("/proc/self", build->uid, build->gid, build, error))
 		return false;
 	if (unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
 		return failure_errno(error, "unshare");
