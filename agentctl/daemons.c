@@ -119,7 +119,8 @@ static pid_t start_remote(const struct cli *cli, int socket)
 	return child;
 }
 
-/* The child shares our memory until it runs the program, so it allocates nothing. */
+/* The child shares our memory until it runs the program, so it allocates nothing. A Ctrl-C
+ * that reaches it there is counted as ours. */
 static pid_t spawn(const struct daemon *daemon, const Config *config, char **argv, int socket)
 {
 	g_auto(GStrv) environment = environment_for(daemon, config);

@@ -118,7 +118,7 @@ static const struct command *parse(struct cli *cli, int argc, char **argv, GErro
 		else if (argv[i] != name)
 			g_strv_builder_add(operands, argv[i]);
 	cli->jailless = command->jailless;
-	cli->needs_jail = command->takes_program;
+	cli->needs_jail = command == &exec_command || command == &shell_command;
 	cli->operands = g_strv_builder_end(operands);
 	if (*cli->operands && !command->operands) {
 		failure(error, "%s does not take '%s'", command->name, *cli->operands);

@@ -105,8 +105,9 @@ bool landlock_grant(int ruleset, const char *path, enum grant grants, GError **e
 bool landlock_grant_below(int ruleset, int folder, const char *path, enum grant grants,
                           GError **error)
 {
-	return grant_opened(ruleset, openat(folder, path, O_PATH | O_NOFOLLOW | O_CLOEXEC), path,
-	                    grants, error);
+	int fd = openat(folder, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+	return (fd < 0 && errno == EACCES) || grant_opened(ruleset, fd, path, grants, error);
 }
 
 bool landlock_enforce(int ruleset, GError **error)

@@ -25,7 +25,7 @@ int landlock_abi(void);
 bool landlock_begin(bool any_socket, int *ruleset, GError **error);
 /* A path that does not exist is passed over. */
 bool landlock_grant(int ruleset, const char *path, enum grant grants, GError **error);
-/* Likewise for a path below `folder`, but a link is passed over too. */
+/* For a path below `folder`. It also passes over a link, and a path that is out of reach. */
 bool landlock_grant_below(int ruleset, int folder, const char *path, enum grant grants,
                           GError **error);
 bool landlock_enforce(int ruleset, GError **error);

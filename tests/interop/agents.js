@@ -1,7 +1,7 @@
 // Other makers' agents in the jail, by their profiles, against a mock model.
 // It is no *.test.js, since they are a large download: run it with `tests/interop/run agents.js`.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import fs from "node:fs";
 import http from "node:http";
 import https from "node:https";
@@ -180,7 +180,12 @@ class Screen {
         encoding: "utf8",
       });
     this.tmux("new", "-d", "-x", "110", "-y", "40", "PS1=host$ bash --norc");
-    scratch.stops.unshift(() => this.tmux("kill-server"));
+    scratch.stops.unshift(async () => {
+      this.tmux("kill-server");
+      // A toolworker that was still running writes its last records.
+      for (let tries = 0; tries < 100 && spawnSync("pgrep", ["-f", scratch.root]).status === 0; tries++)
+        await sleep(100);
+    });
   }
 
   async expect(pattern) {

@@ -46,6 +46,8 @@ static void the_weaker_jail_is_offered_but_never_fallen_into(void **state)
 
 static void exec_says_why_there_is_no_jail(void **state)
 {
+	host_shell(*state, "head -c 5M /dev/urandom >large");
+
 	struct run run = run_program(
 		*state, WORDS(HELPER("without_namespaces"), PROGRAM("agentctl"), "-o",
 	                      "jail.isolation=namespaces", "exec", "--", "touch", "ran"));
@@ -53,6 +55,9 @@ static void exec_says_why_there_is_no_jail(void **state)
 	assert_int_equal(run.status, 125);
 	assert_contains(run.err, "agentctl: cannot build the jail: cannot ");
 	assert_contains(run.err, "-o jail.isolation=landlock");
+	/* Nor has it made a checkpoint first. */
+	assert_string_equal(
+		host_shell(*state, format("find %s -size +2M", ((Scratch *)*state)->state)), "");
 	assert_false(file_exists(*state, "ran"));
 }
 

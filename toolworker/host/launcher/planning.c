@@ -213,7 +213,8 @@ static bool expose_surroundings(Plan *plan, GError **error)
 	} else if (exposed) {
 		tell_of_pnpm_store(plan);
 	}
-	if (plan->owner == 0) /* here, since the helpers take longer than all the above */
+	/* Here, since the helpers take longer than all the above. */
+	if (plan->namespaces && plan->owner == 0 && geteuid() == 0)
 		plan->spare_id = find_spare_id();
 	plan_await_survey(plan);
 	return preferences_finish(plan, &preferences, exposed ? error : NULL) && exposed;

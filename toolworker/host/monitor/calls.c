@@ -254,6 +254,9 @@ static enum call_stage find(struct pending_call *call)
 	call->tool = call->tool ?: catalogue_find(call->session->catalogue, call->name, &unknown);
 	if (!call->tool)
 		return end_with(call, result_new(OUTCOME_ERROR, "%s", unknown->message));
+	/* If there can be no jail, a first checkpoint would be long work for nothing. */
+	if (call->session->jail.is_early)
+		return CHECKING;
 	return judge_tool(call).verdict == VERDICT_ALLOW ? CHECKPOINTING : CHECKING;
 }
 
@@ -303,6 +306,9 @@ static enum call_stage after_check(struct pending_call *call, json_t *reply, con
 
 	if (text_equal(outcome, OUTCOME_ERROR) || text_equal(outcome, OUTCOME_CANCELLED))
 		return ENDING;
+	call->session->jail.is_early = false;
+	if (own.verdict == VERDICT_ALLOW)
+		return CHECKPOINTING;
 	if (!result_is_objection(call->result) ||
 	    (own.verdict == VERDICT_DENY && text_equal(outcome, OUTCOME_ASK)))
 		end_with(call, json_pack("{s:s, s:s}", "outcome",

@@ -37,9 +37,9 @@ struct session {
 		struct stat workspace; /* as it was when the jail was ordered */
 		bool was_lost;         /* and the model has yet to be told */
 		bool has_jobs;
-		bool is_early; /* it was ordered before the client spoke, who does not wait for it
-		                */
-		json_t *jobs;  /* by the label of the call that left each running */
+		/* It was ordered before the client spoke, and has yet to answer. */
+		bool is_early;
+		json_t *jobs; /* by the label of the call that left each running */
 	} jail;
 	struct {
 		/* Lists of entries as in network.allow, or null for none. */

@@ -56,7 +56,7 @@ bool grant_etc(struct build *build, GError **error)
 	for (size_t i = 0; i < plan->public_etc->len; i++)
 		if (!landlock_grant_below(build->ruleset, etc, plan->public_etc->pdata[i],
 		                          GRANT_READ | GRANT_RUN, error))
-			return false;
+			return failure_within(error, "cannot grant access to /etc");
 	return true;
 }
 
@@ -136,6 +136,7 @@ static bool restrict_paths(struct build *build, GError **error)
 {
 	auto_fd int ruleset = g_steal_fd(&build->ruleset);
 
+	/* It says when it has added the grants for /etc. */
 	if (read(build->jail.supervisor, &(char){ 0 }, 1) != 1)
 		return failure(error, "the supervisor has gone");
 	return landlock_enforce(ruleset, error);
@@ -267,6 +268,7 @@ void supervisor_main(const Settings *settings, int monitor, int proxy,
 		if (phases[i].when & now && !phases[i].apply(&build, &error)) {
 			tell_monitor(monitor, phases[i].name, error, phases[i].remedy);
 			remove_scratch(&build);
+			reap_holder(&build);
 			_exit(EXIT_FAILED);
 		}
 	worker(&build.jail, settings);

@@ -31,8 +31,7 @@ struct build {
 
 	uid_t uid;
 	gid_t gid;
-	pid_t holder;  /* of root's mapping: killed, but it may wait long for a processor to die on
-	                */
+	pid_t holder;  /* of root's mapping, until it is reaped */
 	char *scratch; /* under Landlock alone: the host folder that lasts as long as the jail */
 	char *lasting_home; /* on the host; null with jail.home=fresh */
 	char *layers;       /* likewise */
@@ -52,6 +51,8 @@ typedef bool build_phase(struct build *build, GError **error);
 build_phase grant_etc;
 /* identity.c */
 build_phase map_roots_files, become_owner, enter_namespaces;
+/* Later than it is killed, since it may wait long for a processor to die on. */
+void reap_holder(const struct build *build);
 /* layers.c */
 /* Removes from a layer that is not mounted whatever the user's cache has a later one of. */
 void drop_outdated(const char *upper, const char *lower);

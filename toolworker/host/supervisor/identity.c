@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "common/files.h"
 #include "common/scope.h"
@@ -48,6 +49,12 @@ static bool open_mapping(struct build *build, int *mapping, GError **error)
 	kill(holder, SIGKILL);
 	build->holder = holder;
 	return opened;
+}
+
+void reap_holder(const struct build *build)
+{
+	if (build->holder)
+		waitpid(build->holder, NULL, 0);
 }
 
 /* Even without capabilities, uid 0 reads root's files and writes to /proc/sys. So the jail gets an

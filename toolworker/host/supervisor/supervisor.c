@@ -103,6 +103,7 @@ static bool help_worker(struct build *build, GError **error)
 	release_fd(&build->ruleset);
 	if (granted) /* if it has ended, it has said why */
 		write_all(build->jail.supervisor, "", 1);
+	reap_holder(build);
 	remove_marks(build);
 	return granted;
 }
@@ -154,11 +155,10 @@ bool fork_worker(struct build *build, GError **error)
 	close(link[worker != 0]);
 	if (worker > 0) {
 		close(errors[1]);
-		if (build->holder)
-			waitpid(build->holder, NULL, 0);
 		supervise(build, worker, errors[0], &signals);
 	}
 	build->scratch = NULL; /* the supervisor's to remove */
+	build->holder = 0;
 
 	/* No descriptor of the host's stays, least of all the user's terminal. */
 	auto_fd int null = open("/dev/null", O_RDWR | O_CLOEXEC);

@@ -9,7 +9,7 @@ struct differences {
 	GHashTable *names; /* the time of each in the folders that only look like the host's */
 	off_t git_log_size;
 	struct timespec began;
-	int64_t ended; /* by the monotonic clock */
+	int64_t ended; /* by the monotonic clock; at first, when the jail began */
 	bool failed;
 };
 
