@@ -1,5 +1,5 @@
 /* A seccomp filter: a list of rules, of which the first that fits a system call decides.
- * libseccomp only gives the numbers. Its compiler took a tenth of the time that a start takes. */
+ * libseccomp only gives the numbers. Its compiler takes a millisecond, in each process. */
 #pragma once
 
 #include <linux/seccomp.h>

@@ -8,7 +8,9 @@ static Client *start_in_repository(Scratch *scratch, const char *const *flags)
 {
 	need_git(scratch);
 	host_shell(scratch,
-	           "git init -q -b main; echo .vscode/ >.gitignore; echo vendor/ >>.gitignore");
+	           "git init -q -b main; git config maintenance.auto false;" /* or a commit leaves a
+	                                                                        job */
+	           "echo .vscode/ >.gitignore; echo vendor/ >>.gitignore");
 	return client_start(scratch, flags);
 }
 

@@ -218,7 +218,7 @@ static void file_tools_use_listed_folders_by_absolute_path_alone(void **state)
 static void settings_that_are_too_large_are_left_out_whole_and_named(void **state)
 {
 	host_shell(*state, "seq -f 'k%.0f=v' 200000 >~/.npmrc");
-	assert_string_equal(kept(*state, "grep -c k1= ~/.npmrc; true"), "0\n");
+	assert_string_equal(kept(*state, "cat ~/.npmrc 2>/dev/null | grep -c k1=; true"), "0\n");
 	assert_contains(agentctl(*state, "doctor").out,
 	                ".npmrc is left out, since it is over 1 MiB");
 }

@@ -201,14 +201,16 @@ static const struct {
 	{ NAMESPACES, "open the way to the ssh-agent", open_ssh_door },
 	{ NAMESPACES, "hide logins", place_masks },
 
-	{ ALWAYS, "list the paths to allow", begin_ruleset },
+	{ ALWAYS, "begin the list of paths to allow", begin_ruleset },
+
 	{ LANDLOCK, "make scratch folders", make_scratch },
 	{ LANDLOCK, "open the workspace", open_folders },
 	{ LANDLOCK, "list the paths to allow", list_paths },
 	{ LANDLOCK_AS_ROOT, "leave root", become_owner },
 
 	{ ALWAYS, "set the environment", set_environment },
-	{ ALWAYS, "start the worker", fork_worker }, /* from here on, in the worker alone */
+	/* From here on, in the worker alone. Meanwhile the supervisor does grant_etc(). */
+	{ ALWAYS, "start the worker", fork_worker },
 
 	{ NAMESPACES, "mount /proc", mount_proc, no_namespaces }, /* while the host's is visible */
 	{ NAMESPACES, "seal the root", seal_root },

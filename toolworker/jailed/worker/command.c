@@ -22,7 +22,8 @@ enum {
 	READ_SIZE = 64 << 10,
 	PROGRESS_SIZE = 4 << 10,       /* of one report; of more, the end is sent */
 	PROGRESS_INTERVAL_US = 100000, /* between reports; output waits for the next */
-	/* For `cmd > >(tee log)`, whose last words come just after the shell has gone. */
+	/* For `cmd > >(tee log)`, whose last words come just after the shell has gone; and so
+	 * that the maintenance that git detaches after a commit does not count as a job. */
 	STRAGGLER_US = 50000,
 	/* Between SIGTERM and SIGKILL: enough for git to remove its lock. */
 	TERM_GRACE_US = 300000,
@@ -225,7 +226,7 @@ static bool await_leader(Command *command, double seconds)
 		return false;
 	}
 	deadline = g_get_monotonic_time() + STRAGGLER_US;
-	while (command->output >= 0 && !command->tree_ended && await_event(command, deadline))
+	while (!command->tree_ended && await_event(command, deadline))
 		continue;
 	return true;
 }
