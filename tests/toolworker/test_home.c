@@ -31,6 +31,17 @@ static void the_home_lasts_apart_from_the_users_and_from_other_workspaces(void *
 	                    "absent\n");
 }
 
+static void a_folder_that_was_just_written_to_is_not_blamed_on_its_reader(void **state)
+{
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	for (int i = 0; i < 20; i++) {
+		bash(client, format("cd; mkdir .d%d", i));
+		assert_lacks(bash(client, format("ls ~/.d%d", i))->text, "not on the host");
+	}
+	assert_succeeds(bash(client, "touch ~/.d1/new"), ".d1/new is not on the host");
+}
+
 static void doctor_gives_its_size_and_reset_home_empties_it(void **state)
 {
 	put_file(*state, JAR, "jar");
@@ -234,6 +245,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(the_home_lasts_apart_from_the_users_and_from_other_workspaces),
+		scratch_test(a_folder_that_was_just_written_to_is_not_blamed_on_its_reader),
 		scratch_test(doctor_gives_its_size_and_reset_home_empties_it),
 		scratch_test(two_conversations_at_once_each_add_to_a_cache_of_their_own),
 		scratch_test(what_a_jail_deletes_from_the_users_cache_is_back_next_time),

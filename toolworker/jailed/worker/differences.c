@@ -14,19 +14,15 @@ enum {
 	MOST_NAMED = 5,
 };
 
-static int64_t nanoseconds(const struct timespec *time)
-{
-	return time->tv_sec * 1000000000 + time->tv_nsec;
-}
-
-/* Adds the path to `changed`, unless that is null, if it has changed since `since` and since it was
- * last seen. */
-static void see(struct differences *last, const char *path, int64_t since, GPtrArray *changed)
+/* Adds the path to `changed`, unless that is null, if it has changed since it was last seen. */
+static void see(struct differences *last, const char *path, GPtrArray *changed)
 {
 	struct stat status;
-	int64_t time = lstat(path, &status) == 0 ? nanoseconds(&status.st_ctim) : 0;
+	int64_t time = lstat(path, &status) == 0
+	                       ? status.st_ctim.tv_sec * 1000000000 + status.st_ctim.tv_nsec
+	                       : 0;
 
-	if (changed && changed->len < MOST_NAMED && time > since &&
+	if (changed && changed->len < MOST_NAMED && time > 0 &&
 	    g_hash_table_lookup(last->names, path) != GSIZE_TO_POINTER(time))
 		g_ptr_array_add(changed, g_strdup(path));
 	g_hash_table_insert(last->names, g_strdup(path), GSIZE_TO_POINTER(time));
@@ -46,7 +42,7 @@ static void list_changed(struct differences *last, const char *folder, GPtrArray
 
 		g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
 
-		see(last, path, 0, changed);
+		see(last, path, changed);
 	}
 }
 
@@ -61,7 +57,7 @@ static void list_all_changed(struct differences *last, const struct jail *jail, 
 		g_autofree char *path = g_build_filename(jail->home, name, NULL);
 
 		if (!text_equal(name, GIT_IGNORE_FILE)) /* to which the worker adds */
-			see(last, path, 0, changed);
+			see(last, path, changed);
 	}
 	list_changed(last, jail->home, changed);
 	if (jail->plan->namespaces && !text_equal(around, jail->home) &&
@@ -73,6 +69,9 @@ static void list_all_changed(struct differences *last, const struct jail *jail, 
 static void list_named_and_changed(struct differences *last, const struct jail *jail,
                                    const char *command, GPtrArray *changed)
 {
+	if (!command || !strstr(command, "/."))
+		return;
+
 	g_autofree char *home = g_regex_escape_string(jail->home, -1);
 	g_autofree char *pattern =
 		g_strdup_printf("(?:~|\\$HOME|\\${HOME}|%s)\"?/(\\.[^\\s\"'`;&|<>()$*]+)", home);
@@ -85,13 +84,12 @@ static void list_named_and_changed(struct differences *last, const struct jail *
 		g_autofree char *path = g_canonicalize_filename(named, jail->home);
 
 		if (!plan_exposure_of(jail->plan, path))
-			see(last, path, nanoseconds(&last->began) - 1, changed);
+			see(last, path, changed);
 	}
 }
 
-void differences_look(struct differences *last, const struct jail *jail)
+void differences_look(struct differences *last, const struct jail *jail, const char *command)
 {
-	clock_gettime(CLOCK_REALTIME_COARSE, &last->began); /* the clock of files' times */
 	/* Only when the user may have fetched something, since it makes the next build slower. */
 	if (last->failed || g_get_monotonic_time() - last->ended > G_USEC_PER_SEC)
 		caches_refresh(jail);
@@ -99,6 +97,7 @@ void differences_look(struct differences *last, const struct jail *jail)
 		last->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 		list_all_changed(last, jail, NULL);
 	}
+	list_named_and_changed(last, jail, command, NULL);
 	last->git_log_size = git_log_size(jail->plan);
 }
 
@@ -110,8 +109,7 @@ void differences_note(struct differences *last, const struct jail *jail, const P
 	last->failed = failed;
 	last->ended = g_get_monotonic_time();
 	list_all_changed(last, jail, changed);
-	if (command && strstr(command, "/."))
-		list_named_and_changed(last, jail, command, changed);
+	list_named_and_changed(last, jail, command, changed);
 
 	g_autofree char *paths = g_strjoinv(", ", (char **)changed->pdata);
 

@@ -60,7 +60,8 @@ static bool prepare(struct worker *worker, const struct tool *tool, json_t *argu
 		            arguments, runners_lingering(worker->runners) == 0);
 
 	if (runs_commands)
-		differences_look(&worker->differences, worker->jail);
+		differences_look(&worker->differences, worker->jail,
+		                 json_get_text(arguments, tool->shell_argument));
 	return secrets_begin_call(worker->secrets, !tool->read_only, error) &&
 	       (!runs_commands || worktrees_protect(&worker->worktrees, worker->jail, error));
 }
