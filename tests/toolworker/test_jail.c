@@ -43,6 +43,20 @@ static void the_hosts_files_are_out_of_reach(void **state)
 	assert_fails(bash(client, "touch /usr/new"), "jail.write");
 }
 
+static void an_empty_git_folder_above_the_workspace_is_no_repository(void **state)
+{
+	put_file(*state, "../projects/neighbour", "private");
+	host_shell(*state, "mkdir ../projects/.git ../projects/app");
+
+	struct run run =
+		run_program(*state, WORDS(PROGRAM("agentctl"), "--workspace", "../projects/app",
+	                                  "call", "bash", "command=cat ../neighbour; echo git"));
+
+	assert_contains(run.out, "git");
+	assert_lacks(run.out, "private");
+	assert_lacks(run.out, "part of the repository");
+}
+
 static void the_root_is_changed_and_read_only(void **state)
 {
 	need_namespaces();
@@ -388,6 +402,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(the_hosts_files_are_out_of_reach),
+		scratch_test(an_empty_git_folder_above_the_workspace_is_no_repository),
 		scratch_test(the_root_is_changed_and_read_only),
 		scratch_test(the_systems_folders_are_links_where_they_are_outside),
 		scratch_test(it_has_namespaces_of_its_own),

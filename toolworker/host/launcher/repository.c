@@ -79,7 +79,11 @@ static char *find_top(const Plan *plan)
 
 		if (stat(folder, &status) < 0 || status.st_dev != own.st_dev)
 			break;
-		if (lstat(dot_git, &status) == 0)
+		if (lstat(dot_git, &status) < 0)
+			continue;
+		/* git passes over an empty one, such as other sandboxes leave behind. */
+		if (!S_ISDIR(status.st_mode) || is_repository(dot_git) ||
+		    text_equal(folder, plan->workspace))
 			return status.st_uid == own.st_uid ? g_steal_pointer(&folder) : NULL;
 	}
 	return NULL;
