@@ -7,10 +7,9 @@
 static Client *start_in_repository(Scratch *scratch, const char *const *flags)
 {
 	need_git(scratch);
-	host_shell(scratch,
-	           "git init -q -b main; git config maintenance.auto false;" /* or a commit leaves a
-	                                                                        job */
-	           "echo .vscode/ >.gitignore; echo vendor/ >>.gitignore");
+	/* With maintenance, a commit leaves a job. */
+	host_shell(scratch, "git init -q -b main; git config maintenance.auto false;"
+	                    "echo .vscode/ >.gitignore; echo vendor/ >>.gitignore");
 	return client_start(scratch, flags);
 }
 

@@ -47,9 +47,9 @@ static bool claim(const char *folder, GError **error)
 		return failure(error, "%s has no memory controller", folder);
 	if (mkdir(leaf, 0755) < 0 && errno != EEXIST)
 		return failure_errno(error, "%s", leaf);
+	/* One that stays fails the next step. */
 	for (char **process = processes; *process; process++)
-		write_setting(leaf, "cgroup.procs", *process,
-		              NULL); /* one that stays fails the next step */
+		write_setting(leaf, "cgroup.procs", *process, NULL);
 	return write_setting(folder, "cgroup.subtree_control", "+memory", error);
 }
 
@@ -91,7 +91,7 @@ bool cgroup_make(const char *parent, int64_t max_memory, int *entrance, GError *
 	if ((mkdir(folder, 0755) < 0 && errno != EEXIST) ||
 	    (*entrance = open(processes, O_WRONLY | O_CLOEXEC)) < 0)
 		return failure_errno(error, "%s", folder);
-	write_setting(folder, "memory.swap.max", "0",
-	              NULL); /* absent where swap is not accounted */
+	/* It is absent where swap is not accounted. */
+	write_setting(folder, "memory.swap.max", "0", NULL);
 	return write_setting(folder, "memory.max", bytes, error);
 }

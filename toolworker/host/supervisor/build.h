@@ -58,7 +58,7 @@ void reap_holder(const struct build *build);
 void drop_outdated(const char *upper, const char *lower);
 /* The last volatile mount has left marks in this work folder, which would stop the next. Removing
  * them waits for the disk, so that is done once the worker has started. */
-void set_marks_aside(const char *work);
+void set_marks_aside(const char *cache, const char *work);
 void remove_marks(const struct build *build);
 void refresh_caches(const struct build *build);
 /* loopback.c */

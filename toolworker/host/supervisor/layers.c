@@ -55,10 +55,17 @@ void drop_outdated(const char *upper, const char *lower)
 	drop_outdated_in(above, below);
 }
 
-void set_marks_aside(const char *work)
+static char *old_marks_of(const char *cache)
+{
+	g_autofree char *key = workspace_key(cache);
+
+	return g_strconcat(LAYERS "/", key, ".work.old", NULL);
+}
+
+void set_marks_aside(const char *cache, const char *work)
 {
 	g_autofree char *marks = g_build_filename(work, "work", NULL);
-	g_autofree char *aside = g_strconcat(work, ".old", NULL);
+	g_autofree char *aside = old_marks_of(cache);
 
 	remove_tree(AT_FDCWD, aside);
 	rename(marks, aside);
@@ -68,8 +75,7 @@ void remove_marks(const struct build *build)
 {
 	for (size_t i = 0; i < build->plan->caches->len; i++) {
 		const struct exposure *cache = build->plan->caches->pdata[i];
-		g_autofree char *key = workspace_key(cache->target);
-		g_autofree char *aside = g_strconcat(LAYERS "/", key, ".work.old", NULL);
+		g_autofree char *aside = old_marks_of(cache->target);
 
 		remove_tree(AT_FDCWD, aside);
 	}

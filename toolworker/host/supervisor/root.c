@@ -283,7 +283,7 @@ static int new_overlay(const struct build *build, const struct mount *cache)
 	g_autofree char *work = g_strconcat(upper, ".work", NULL);
 	struct stat status;
 
-	set_marks_aside(work);
+	set_marks_aside(cache->target, work);
 	if (!attach_at(build->plan, cache->tree, lower, NULL) || stat(lower, &status) < 0 ||
 	    g_mkdir_with_parents(upper, 0755) < 0 || g_mkdir_with_parents(work, 0700) < 0)
 		return -1;
