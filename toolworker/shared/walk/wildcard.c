@@ -36,7 +36,7 @@ static const struct {
 	{ "[:xdigit:]", G_ASCII_XDIGIT }, { "[:blank:]", 0 },
 };
 
-/* Reads one character. A byte that is not UTF-8 counts as one. */
+/* Reads one character. A byte that is not UTF-8 counts as one, which equals no real character. */
 static gunichar take(const char **text, enum dialect dialect)
 {
 	unsigned char byte = **text;
@@ -48,6 +48,8 @@ static gunichar take(const char **text, enum dialect dialect)
 			*text = g_utf8_next_char(*text);
 			return c;
 		}
+		++*text;
+		return 0xdc00 + byte; /* a surrogate, which UTF-8 cannot hold */
 	}
 	++*text;
 	return byte;
