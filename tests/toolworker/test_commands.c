@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/file.h>
 
 #include "common/meta.h"
@@ -58,8 +59,11 @@ static void one_call_cannot_ambush_the_next(void **state)
 
 static void signals_are_at_their_defaults(void **state)
 {
+	signal(SIGQUIT, SIG_IGN); /* as a shell leaves it for `toolworker &` */
+
 	g_autoptr(Client) client = client_start(*state, NULL);
 
+	signal(SIGQUIT, SIG_DFL);
 	assert_string_equal(bash(client, "yes | head -1")->text, "y\n");
 	assert_succeeds(bash(client, "exec grep SigBlk /proc/self/status"), "\t0000000000000000");
 	assert_string_equal(bash(client, "trap -p; echo none ignored")->text, "none ignored\n");

@@ -32,6 +32,14 @@ static void a_question_is_shown_as_plain_text_and_answered(void **state)
 	assert_fails(type(client, "more\n"), "that job has ended");
 }
 
+static void no_signal_is_ignored_in_a_runner_that_has_run_a_command(void **state)
+{
+	g_autoptr(Client) client = open_client(*state);
+
+	assert_succeeds(bash(client, "true"), "");
+	assert_succeeds(start(client, "echo \"ignored: [$(trap -p)]\""), "ignored: []");
+}
+
 static void ctrl_c_and_ctrl_d_work_in_a_repl(void **state)
 {
 	need_program("python3");
@@ -113,6 +121,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(a_question_is_shown_as_plain_text_and_answered),
+		scratch_test(no_signal_is_ignored_in_a_runner_that_has_run_a_command),
 		scratch_test(ctrl_c_and_ctrl_d_work_in_a_repl),
 		scratch_test(what_is_typed_to_a_shell_is_judged),
 		scratch_test(what_is_typed_to_another_program_is_not),

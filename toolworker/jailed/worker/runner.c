@@ -1,5 +1,6 @@
 #include "toolworker/jailed/worker/runner.h"
 
+#include <poll.h>
 #include <sys/prctl.h>
 
 #include "common/files.h"
@@ -104,6 +105,8 @@ void runner_main(int socket, int client, const Catalogue *catalogue, struct work
 		                      own.lingering != NULL));
 		if (own.lingering)
 			command_linger(own.lingering);
+		if (idle) /* in read(), it would be woken for nothing when the worker takes that */
+			poll(&(struct pollfd){ socket, POLLIN }, 1, -1);
 	}
 	_exit(EXIT_DONE);
 }

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -12,6 +11,18 @@
 #include "common/scope.h"
 #include "policy/kernel/syscalls.h"
 
+/* By this process. A program would inherit that, and to reset every signal for each is slow. */
+static sigset_t ignored;
+
+static void find_ignored_signals(void)
+{
+	struct sigaction action;
+
+	for (int number = 1; number < NSIG; number++)
+		if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+			sigaddset(&ignored, number);
+}
+
 static bool adopt_command_limits(const struct jail *jail, GError **error)
 {
 	static bool adopted;
@@ -19,6 +30,7 @@ static bool adopt_command_limits(const struct jail *jail, GError **error)
 
 	if (adopted)
 		return true;
+	find_ignored_signals();
 	if (jail->plan->namespaces && getrlimit(RLIMIT_NPROC, &processes) == 0) {
 		processes.rlim_cur = processes.rlim_max =
 			MIN(processes.rlim_max, (rlim_t)jail->plan->max_processes);
@@ -38,84 +50,46 @@ static int hold_in_memory(const char *text)
 	return g_steal_fd(&fd);
 }
 
-bool spawn(const struct jail *jail, const struct launch *launch, pid_t *pid, int *output,
-           GError **error)
+struct wiring {
+	const int *streams; /* stdin, stdout and stderr */
+	int input;          /* the launch's, or -1 */
+	bool is_attached;   /* see spawn_attached() */
+	int terminal;
+};
+
+static bool keep_as(int fd, int number)
 {
-	auto_fd int input = launch->input ? hold_in_memory(launch->input) : -1;
-	int ends[2];
-
-	if (!adopt_command_limits(jail, error))
-		return false;
-	if ((launch->input && input < 0) || pipe2(ends, O_CLOEXEC) < 0)
-		return failure_errno(error, "cannot prepare to run %s", launch->argv[0]);
-
-	auto_fd int reading = ends[0];
-	auto_fd int writing = ends[1];
-	posix_spawn_file_actions_t files __attribute__((cleanup(posix_spawn_file_actions_destroy)));
-	posix_spawnattr_t attributes __attribute__((cleanup(posix_spawnattr_destroy)));
-	sigset_t signals;
-
-	posix_spawn_file_actions_init(&files);
-	posix_spawn_file_actions_adddup2(&files, writing, STDOUT_FILENO);
-	posix_spawn_file_actions_adddup2(&files, writing, STDERR_FILENO);
-	if (input >= 0)
-		posix_spawn_file_actions_adddup2(&files, input, launch->input_fd);
-	posix_spawn_file_actions_addchdir_np(&files, launch->cwd);
-
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK |
-	                                              POSIX_SPAWN_SETSIGDEF);
-	sigemptyset(&signals);
-	posix_spawnattr_setsigmask(&attributes, &signals);
-	sigfillset(&signals);
-	posix_spawnattr_setsigdefault(&attributes, &signals);
-
-	errno = posix_spawn(pid, launch->argv[0], &files, &attributes, (char **)launch->argv,
-	                    launch->environment);
-	if (errno != 0)
-		return failure_errno(error, "cannot run %s", launch->argv[0]);
-	*output = g_steal_fd(&reading);
-	return true;
-}
-
-bool spawn_open_terminal(const struct jail *jail, int *master, int *terminal, GError **error)
-{
-	const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
-
-	if (!jail->plan->namespaces)
-		return failure(error, "with jail.isolation=landlock the jail has no terminals");
-	signal(SIGHUP, SIG_IGN); /* we must outlive the terminal, to end what ran on it */
-	if ((*master = open("/dev/ptmx", flags)) < 0 || unlockpt(*master) < 0 ||
-	    (*terminal = ioctl(*master, TIOCGPTPEER, flags)) < 0 ||
-	    ioctl(*terminal, TIOCSCTTY, 0) < 0)
-		return failure_errno(error, "cannot make a terminal");
-	return true;
+	return (fd == number ? fcntl(fd, F_SETFD, 0) : dup2(fd, number)) >= 0;
 }
 
 /* Returns only if it fails. */
-static void become(const struct launch *launch, const int streams[3], int terminal)
+static void become(const struct launch *launch, const struct wiring *wiring)
 {
 	sigset_t signals;
 
 	sigfillset(&signals); /* or SIGTTOU would stop it on its way to the foreground */
 	sigprocmask(SIG_SETMASK, &signals, NULL);
-	if (setpgid(0, 0) < 0 || (terminal >= 0 && tcsetpgrp(terminal, getpid()) < 0))
+	if ((wiring->is_attached ? setpgid(0, 0) : setsid()) < 0 ||
+	    (wiring->terminal >= 0 && tcsetpgrp(wiring->terminal, getpid()) < 0))
 		return;
 	for (int i = 0; i < 3; i++)
-		if (dup2(streams[i], i) < 0)
+		if (!keep_as(wiring->streams[i], i))
 			return;
+	if (wiring->input >= 0 && !keep_as(wiring->input, launch->input_fd))
+		return;
 	for (int number = 1; number < NSIG; number++)
-		signal(number, SIG_DFL);
+		if (sigismember(&ignored, number) > 0)
+			signal(number, SIG_DFL);
 	sigemptyset(&signals);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	if (chdir(launch->cwd) == 0)
-		execvp(launch->argv[0], (char **)launch->argv);
+		(wiring->is_attached ? execvp : execv)(launch->argv[0], (char **)launch->argv);
 }
 
-/* Not by posix_spawnp(), which refuses a script that has no #! line. The child shares our memory
- * until it runs the program, so it allocates nothing. */
-bool spawn_attached(const struct jail *jail, const struct launch *launch, const int streams[3],
-                    int terminal, pid_t *pid, GError **error)
+/* Not by posix_spawn(), which maps a stack each time, and refuses a script that has no #! line. The
+ * child shares our memory until it runs the program, so it allocates nothing. */
+static bool start(const struct jail *jail, const struct launch *launch, const struct wiring *wiring,
+                  pid_t *pid, GError **error)
 {
 	char **own = environ;
 	volatile int cause = 0;
@@ -127,7 +101,7 @@ bool spawn_attached(const struct jail *jail, const struct launch *launch, const 
 	pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
 
 	if (child == 0) {
-		become(launch, streams, terminal); // NOLINT(clang-analyzer-unix.Vfork)
+		become(launch, wiring); // NOLINT(clang-analyzer-unix.Vfork)
 		cause = errno;
 		_exit(EXIT_FAILED);
 	}
@@ -138,6 +112,46 @@ bool spawn_attached(const struct jail *jail, const struct launch *launch, const 
 	}
 	*pid = child;
 	return (child > 0 && !cause) || failure_errno(error, "cannot run %s", launch->argv[0]);
+}
+
+bool spawn(const struct jail *jail, const struct launch *launch, pid_t *pid, int *output,
+           GError **error)
+{
+	auto_fd int input = launch->input ? hold_in_memory(launch->input) : -1;
+	int ends[2];
+
+	if ((launch->input && input < 0) || pipe2(ends, O_CLOEXEC) < 0)
+		return failure_errno(error, "cannot prepare to run %s", launch->argv[0]);
+
+	auto_fd int reading = ends[0];
+	auto_fd int writing = ends[1];
+	struct wiring wiring = { (int[]){ STDIN_FILENO, writing, writing }, input, .terminal = -1 };
+
+	if (!start(jail, launch, &wiring, pid, error))
+		return false;
+	*output = g_steal_fd(&reading);
+	return true;
+}
+
+bool spawn_open_terminal(const struct jail *jail, int *master, int *terminal, GError **error)
+{
+	const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+
+	if (!jail->plan->namespaces)
+		return failure(error, "with jail.isolation=landlock the jail has no terminals");
+	signal(SIGHUP, SIG_IGN); /* we must outlive the terminal, to end what ran on it */
+	sigaddset(&ignored, SIGHUP);
+	if ((*master = open("/dev/ptmx", flags)) < 0 || unlockpt(*master) < 0 ||
+	    (*terminal = ioctl(*master, TIOCGPTPEER, flags)) < 0 ||
+	    ioctl(*terminal, TIOCSCTTY, 0) < 0)
+		return failure_errno(error, "cannot make a terminal");
+	return true;
+}
+
+bool spawn_attached(const struct jail *jail, const struct launch *launch, const int streams[3],
+                    int terminal, pid_t *pid, GError **error)
+{
+	return start(jail, launch, &(struct wiring){ streams, -1, true, terminal }, pid, error);
 }
 
 bool spawn_on_terminal(const struct jail *jail, const struct launch *launch, pid_t *pid,
