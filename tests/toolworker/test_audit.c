@@ -1,7 +1,7 @@
 #include <signal.h>
 
 #include "common/meta.h"
-#include "tests/support/mcp_client.h"
+#include "tests/support/checkpoints.h"
 
 #define FOLDER "~/.local/state/agentd/audit"
 #define LOG FOLDER "/00000001.jsonl"
@@ -78,6 +78,20 @@ static void a_call_that_cannot_be_recorded_does_not_run(void **state)
 	host_shell(*state, "rm -r " FOLDER);
 	assert_fails(bash(client, "touch ran"), "it did not run: cannot write the audit log");
 	assert_false(file_exists(*state, "ran"));
+}
+
+/* The keeper has heard of it by then, and must not go on blaming it. */
+static void a_call_that_cannot_be_recorded_leaves_no_step_open(void **state)
+{
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_succeeds(bash(client, "true"), "");
+	host_shell(*state, "rm -r " FOLDER);
+	assert_fails(bash(client, "true"), "cannot write the audit log");
+	assert_done(request(client, METHOD_CHANGES, "{}")); /* so the keeper has caught up */
+	put_file(*state, ".envrc", "the user's");
+	assert_done(request(client, METHOD_CHANGES, "{}"));
+	assert_true(file_exists(*state, ".envrc"));
 }
 
 static void one_chain_runs_through_connections_restarts_and_rotation(void **state)
@@ -232,6 +246,7 @@ int main(void)
 		scratch_test(every_call_has_a_begin_and_an_end),
 		scratch_test(file_contents_are_logged_as_a_size_and_a_hash),
 		scratch_test(a_call_that_cannot_be_recorded_does_not_run),
+		scratch_test(a_call_that_cannot_be_recorded_leaves_no_step_open),
 		scratch_test(one_chain_runs_through_connections_restarts_and_rotation),
 		scratch_test(tampering_is_found_and_named),
 		scratch_test(a_anchor_shows_a_cut_or_rewritten_tail),

@@ -1,8 +1,7 @@
 /* Asking about hosts. The servers are the test's own, in a network namespace with no way out. */
 #include "common/meta.h"
-#include "tests/support/agentctl.h"
+#include "tests/support/checkpoints.h"
 #include "tests/support/island.h"
-#include "tests/support/mcp_client.h"
 #include "tests/support/terminal.h"
 #include "tests/support/wire.h"
 
@@ -161,6 +160,24 @@ static void an_answer_counts_though_the_program_has_given_up(void **state)
 	assert_int_equal(client->questions, 1);
 }
 
+static void an_edit_while_a_question_outlasts_its_command_is_the_users(void **state)
+{
+	g_autoptr(Client) client = start(*state, NULL, NULL);
+	Result *call = begin_bash(
+		client,
+		format("%s & until [ -e asked ]; do sleep 0.01; done; kill $!; wait; touch made",
+	               greet("one.test")));
+
+	client_await(client, client->questions == 1);
+	put_file(*state, "asked", "");
+	assert_eventually(strstr(request(client, METHOD_CHANGES, "{}"), "made"));
+	put_file(*state, ".envrc", "the user's");
+	assert_false(call->done);
+	client_answer(client, "decline", NULL);
+	assert_contains(await(client, call)->text, "[changed 2 files: A asked, A made]");
+	assert_true(file_exists(*state, ".envrc"));
+}
+
 static void a_flood_of_names_makes_one_question(void **state)
 {
 	g_autoptr(Client) client = start(*state, NULL, NULL);
@@ -313,6 +330,7 @@ int main(void)
 		scratch_test(no_is_remembered_and_the_name_is_never_resolved),
 		scratch_test(while_one_waits_others_go_on_and_its_timeout_stops),
 		scratch_test(an_answer_counts_though_the_program_has_given_up),
+		scratch_test(an_edit_while_a_question_outlasts_its_command_is_the_users),
 		scratch_test(a_flood_of_names_makes_one_question),
 		scratch_test(nobody_is_asked_about_a_private_address),
 		scratch_test(only_a_person_who_fills_in_the_form_opens_the_network),

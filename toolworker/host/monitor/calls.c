@@ -27,7 +27,7 @@ enum call_stage {
 	CHECKPOINTING, /* the keeper catches up with the workspace */
 	RUNNING,       /* in the worker */
 	OUTWAITING,    /* a question about the network is still open */
-	RECORDING_CHANGES, /* the keeper looks again */
+	RECORDING_CHANGES, /* the keeper looks again; it may have begun during RUNNING */
 	OFFERING,          /* a person decides whether to keep what guards put back */
 	KEEPING,           /* the keeper brings that back */
 	ENDING,            /* its last record is written, and the client is answered */
@@ -52,6 +52,7 @@ struct pending_call {
 	answer_handler *asker; /* if the question is from calls_ask() */
 	char *cancelled;       /* why, if it has been */
 	bool has_step;         /* the keeper knows of it */
+	json_int_t end_sent;   /* the request that ends that step, until it is answered */
 
 	char *rule;           /* that denied it, or asked */
 	const char *approval; /* how it was approved */
@@ -204,6 +205,8 @@ static void reply_and_free(struct pending_call *call)
 	g_clear_pointer(&call->question, question_withdraw);
 	if (call->sent)
 		link_forget(call->link, call->sent);
+	if (call->end_sent)
+		link_forget(keeper, call->end_sent);
 	/* The step of one that is still running stays open, until its jail has surely died. */
 	if (call->has_step && keeper->rpc && !is_running)
 		link_request(keeper, "end", for_keeper(call, name_of(call)), link_ignore_reply,
@@ -222,24 +225,6 @@ static void reply_and_free(struct pending_call *call)
 	g_free(call->rule);
 	g_free(call->cancelled);
 	g_free(call);
-}
-
-static enum call_stage begin(struct pending_call *call)
-{
-	struct session *session = call->session;
-	g_autoptr(GError) error = NULL;
-	json_t *record = record_of(call, "begin");
-
-	call->tool = call->tool ?: catalogue_find(session->catalogue, call->name, NULL);
-	json_object_set_new(record, "arguments",
-	                    is_exec(call) ? exec_shown_arguments(call->arguments)
-	                                  : record_arguments(call->tool, call->arguments));
-	if (!session_log(session, record, &error)) {
-		fail_unrun(call, error->message);
-		reply_and_free(call); /* what never began in the log does not end there */
-		return STAY;
-	}
-	return FINDING;
 }
 
 static enum call_stage find(struct pending_call *call)
@@ -427,6 +412,34 @@ static enum call_stage checkpoint(struct pending_call *call)
 	return STAY;
 }
 
+/* The keeper is asked first if the way there is clear, so that it looks while the record is
+ * written. Its reply is not read before that is done. */
+static enum call_stage begin(struct pending_call *call)
+{
+	struct session *session = call->session;
+	g_autoptr(GError) error = NULL;
+
+	call->tool = call->tool ?: catalogue_find(session->catalogue, call->name, NULL);
+
+	enum call_stage next = FINDING;
+
+	if (call->tool && find(call) == CHECKPOINTING) {
+		call->stage = CHECKPOINTING;
+		next = checkpoint(call);
+	}
+
+	json_t *record = record_of(call, "begin");
+
+	json_object_set_new(record, "arguments",
+	                    is_exec(call) ? exec_shown_arguments(call->arguments)
+	                                  : record_arguments(call->tool, call->arguments));
+	if (session_log(session, record, &error))
+		return next;
+	fail_unrun(call, error->message);
+	reply_and_free(call); /* what never began in the log does not end there */
+	return STAY;
+}
+
 static enum call_stage after_checkpoint(struct pending_call *call, json_t *reply,
                                         const char *failure)
 {
@@ -513,12 +526,37 @@ static void take_report(struct pending_call *call, json_t *report)
 	                         json_array_size(notices) ? notices : NULL);
 }
 
-static enum call_stage after_changes(struct pending_call *call, json_t *report, const char *failure)
+static void on_report(void *context, json_t *report, const GError *error)
 {
-	if (failure)
-		note_no_report(call, failure);
-	else if (report)
+	struct pending_call *call = context;
+
+	call->end_sent = 0;
+	if (error)
+		note_no_report(call, link_explain(&call->session->links[KEEPER], error));
+	else
 		take_report(call, report);
+	if (call->stage == RECORDING_CHANGES)
+		advance(call, RECORDING_CHANGES);
+}
+
+static void end_step(struct pending_call *call)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!call->has_step)
+		return;
+	call->end_sent = link_request(&call->session->links[KEEPER], "end",
+	                              for_keeper(call, name_of(call)), on_report, call, &error);
+	call->has_step = false;
+	if (error)
+		note_no_report(call, error->message);
+}
+
+static enum call_stage record_changes(struct pending_call *call)
+{
+	end_step(call);
+	if (call->end_sent)
+		return STAY;
 	if (result_is_objection(call->result))
 		return ASKING;
 	return json_get_text(call->report, "put_back") && !call->cancelled ? OFFERING : ENDING;
@@ -569,16 +607,6 @@ static enum call_stage keep(struct pending_call *call)
 	    send_to(call, KEEPER, METHOD_REDO, json_incref(params), &error))
 		return STAY;
 	return after_keep(call, NULL, error->message);
-}
-
-static enum call_stage record_changes(struct pending_call *call)
-{
-	g_autoptr(GError) error = NULL;
-	bool waits = call->has_step &&
-	             send_to(call, KEEPER, "end", for_keeper(call, name_of(call)), &error);
-
-	call->has_step = false;
-	return waits ? STAY : after_changes(call, NULL, error ? error->message : NULL);
 }
 
 /* Only these numbers are taken from the jail. */
@@ -641,7 +669,7 @@ static const struct {
 	[CHECKPOINTING] = { checkpoint, after_checkpoint },
 	[RUNNING] = { run, after_run },
 	[OUTWAITING] = { outwait },
-	[RECORDING_CHANGES] = { record_changes, after_changes },
+	[RECORDING_CHANGES] = { record_changes },
 	[OFFERING] = { offer },
 	[KEEPING] = { keep, after_keep },
 	[ENDING] = { end },
@@ -801,6 +829,15 @@ json_t *calls_describe(struct session *session)
 	for_each_call (call, session)
 		json_array_insert_new(all, 0, with_age(describe(call), call->began));
 	return all;
+}
+
+void calls_take_ran(void *link, json_t *params)
+{
+	struct pending_call *call;
+
+	for_each_call (call, session_of(link))
+		if (call->stage == RUNNING && call->sent == json_get_integer(params, "id"))
+			end_step(call);
 }
 
 void calls_take_job(void *link, json_t *params)

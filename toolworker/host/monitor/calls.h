@@ -20,6 +20,8 @@ void calls_resume(struct session *session);
 
 /* From the worker. */
 void calls_take_progress(void *link, json_t *params);
+/* A command has ended, and its result is on the way. */
+void calls_take_ran(void *link, json_t *params);
 /* A call has left processes running, or the last of those has ended. */
 void calls_take_job(void *link, json_t *params);
 /* Once a jail that was rejected has ended. */

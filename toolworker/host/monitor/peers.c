@@ -100,6 +100,7 @@ static const struct rpc_method from_jail[] = {
 	LINK_FAILED,
 	{ "frozen", .notification = on_frozen },
 	{ "progress", .notification = calls_take_progress },
+	{ "ran", .notification = calls_take_ran },
 	{ "jobs", .notification = on_jobs },
 	{ "job", .notification = calls_take_job },
 	{ "listening", .notification = ports_take_listener },
