@@ -1,5 +1,8 @@
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/file.h>
 
+#include "common/database.h"
 #include "common/meta.h"
 #include "tests/support/checkpoints.h"
 
@@ -80,17 +83,31 @@ static void a_call_that_cannot_be_recorded_does_not_run(void **state)
 	assert_false(file_exists(*state, "ran"));
 }
 
-/* The keeper has heard of it by then, and must not go on blaming it. */
-static void a_call_that_cannot_be_recorded_leaves_no_step_open(void **state)
+static bool has_open_step(Database *store)
+{
+	return query_number(store, "SELECT 1 FROM changesets WHERE keeper IS NOT NULL");
+}
+
+/* The keeper has heard of it by then. */
+static void a_call_that_cannot_be_recorded_is_blamed_for_nothing(void **state)
 {
 	g_autoptr(Client) client = client_start(*state, NULL);
 
 	assert_succeeds(bash(client, "true"), "");
-	host_shell(*state, "rm -r " FOLDER);
-	assert_fails(bash(client, "true"), "cannot write the audit log");
-	assert_done(request(client, METHOD_CHANGES, "{}")); /* so the keeper has caught up */
+
+	auto_fd int log = open(host_shell(*state, "printf %s " FOLDER), O_DIRECTORY | O_CLOEXEC);
+	g_autoptr(Database) store = database_open(store_path(*state), NULL);
+
+	assert_int_equal(flock(log, LOCK_EX), 0);
+
+	Result *call = begin_call(client, "bash", json_pack("{s:s}", "command", "true"));
+
+	assert_eventually(has_open_step(store));
 	put_file(*state, ".envrc", "the user's");
-	assert_done(request(client, METHOD_CHANGES, "{}"));
+	host_shell(*state, "rm -r " FOLDER);
+	assert_int_equal(flock(log, LOCK_UN), 0);
+	assert_fails(await(client, call), "cannot write the audit log");
+	assert_eventually(!has_open_step(store));
 	assert_true(file_exists(*state, ".envrc"));
 }
 
@@ -246,7 +263,7 @@ int main(void)
 		scratch_test(every_call_has_a_begin_and_an_end),
 		scratch_test(file_contents_are_logged_as_a_size_and_a_hash),
 		scratch_test(a_call_that_cannot_be_recorded_does_not_run),
-		scratch_test(a_call_that_cannot_be_recorded_leaves_no_step_open),
+		scratch_test(a_call_that_cannot_be_recorded_is_blamed_for_nothing),
 		scratch_test(one_chain_runs_through_connections_restarts_and_rotation),
 		scratch_test(tampering_is_found_and_named),
 		scratch_test(a_anchor_shows_a_cut_or_rewritten_tail),

@@ -31,6 +31,25 @@ static void reads_do_not_wait_for_the_keeper_and_changes_do(void **state)
 	assert_succeeds(await(client, change), "D a");
 }
 
+static void a_call_cancelled_before_it_ran_leaves_its_notices_to_the_next(void **state)
+{
+	g_autoptr(Client) client = client_start(*state, NULL);
+
+	assert_succeeds(bash(client, "touch a"), "A a");
+	assert_exits(agentctl(*state, "undo"), 0);
+	kill(keeper_of(client), SIGSTOP);
+
+	Result *call = begin_call(client, "bash", json_pack("{s:s}", "command", "touch ran"));
+
+	rpc_notify(client->rpc, "notifications/cancelled",
+	           json_pack("{s:I}", "requestId", call->id));
+	assert_done(request(client, "ping", "{}"));
+	kill(keeper_of(client), SIGCONT);
+	assert_succeeds(bash(client, "true"),
+	                "Before this call the user's undo changed 1 file: D a");
+	assert_false(file_exists(*state, "ran"));
+}
+
 static void a_call_whose_keeper_died_can_still_be_undone(void **state)
 {
 	put_file(*state, "a", "text");
@@ -264,6 +283,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(reads_do_not_wait_for_the_keeper_and_changes_do),
+		scratch_test(a_call_cancelled_before_it_ran_leaves_its_notices_to_the_next),
 		scratch_test(a_call_whose_keeper_died_can_still_be_undone),
 		scratch_test(a_job_whose_keeper_died_stays_guarded),
 		scratch_test(an_undo_that_is_cut_short_is_finished_by_the_next_keeper),

@@ -214,10 +214,8 @@ static void on_end(void *owner, json_t *id, json_t *params)
 	const char *call = json_get_text(params, "call");
 	int64_t changeset = json_get_integer(client->calls, call);
 
-	if (!changeset) { /* it was cancelled before it began, or another keeper has closed it */
-		stop_waiting(client, call);
+	if (!changeset) /* another keeper has closed it */
 		return rpc_refuse(client->rpc, id, RPC_REFUSED, "the keeper ended while it ran");
-	}
 
 	const char *file = plain_file(&client->keeper->index, json_get_text(params, "file"));
 
@@ -285,17 +283,46 @@ static void open_jobs(struct client *client)
 	changeset_exclude(client->keeper->index.store, client->jobs, client->frozen);
 }
 
-static void close_jobs(struct client *client)
+/* With no result to carry its report. */
+static void close_unattended(struct client *client, int64_t changeset)
 {
 	Store *store = client->keeper->index.store;
 	g_autofree char *label = query_text(store->db, "SELECT label FROM changesets WHERE id = ?",
-	                                    NUMBER(client->jobs));
+	                                    NUMBER(changeset));
 	json_auto_t *report = json_pack("{s:s?}", "call", label);
 
-	changeset_close(store, client->jobs, report);
-	client->jobs = 0;
+	changeset_close(store, changeset, report);
 	if (json_object_get(report, "put_back"))
 		json_array_append(client->repairs, report);
+}
+
+static void close_jobs(struct client *client)
+{
+	close_unattended(client, client->jobs);
+	client->jobs = 0;
+}
+
+/* The call never ran. So its changeset is closed without a look, which would blame it for what the
+ * user has done since it began; and the notices wait for the next call. */
+static void on_drop(void *owner, json_t *id, json_t *params)
+{
+	struct client *client = owner;
+	Store *store = client->keeper->index.store;
+	const char *call = json_get_text(params, "call");
+	int64_t changeset = json_get_integer(client->calls, call);
+	g_autoptr(GError) error = NULL;
+
+	stop_waiting(client, call);
+	if (changeset) {
+		if (!store_begin(store, &error))
+			store->give_up(error->message);
+		close_unattended(client, changeset);
+		json_object_del(client->calls, call);
+		if (text_equal(call, client->in_steps))
+			g_clear_pointer(&client->in_steps, g_free);
+		keeper_commit(client->keeper);
+	}
+	rpc_reply(client->rpc, id, json_object());
 }
 
 /* While a call of its own runs, that call tells of what is put back. */
@@ -432,6 +459,7 @@ static void on_ping(void *owner, json_t *id, json_t *params G_GNUC_UNUSED)
 static const struct rpc_method methods[] = {
 	{ "begin", on_begin },
 	{ "end", on_end },
+	{ "drop", on_drop },
 	{ "jobs", on_jobs },
 	{ "hello", .notification = on_hello },
 	{ "frozen", .notification = on_frozen },

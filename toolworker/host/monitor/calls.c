@@ -20,14 +20,14 @@ enum {
 /* The usual call skips CHECKING and ASKING. One that the worker's policy stops goes from
  * RECORDING_CHANGES to ASKING, and round again if a person approves. */
 enum call_stage {
-	BEGINNING,     /* its first record is written */
+	BEGINNING,     /* its first record is written; see begin() for what may come first */
 	FINDING,       /* its tool is looked up; it may wait for an MCP server or a new jail */
 	CHECKING,      /* a tool that the policy restricts: the worker looks, and runs nothing */
 	ASKING,        /* a person decides */
 	CHECKPOINTING, /* the keeper catches up with the workspace */
 	RUNNING,       /* in the worker */
 	OUTWAITING,    /* a question about the network is still open */
-	RECORDING_CHANGES, /* the keeper looks again; it may have begun during RUNNING */
+	RECORDING_CHANGES, /* the keeper's second look, which may have begun during RUNNING */
 	OFFERING,          /* a person decides whether to keep what guards put back */
 	KEEPING,           /* the keeper brings that back */
 	ENDING,            /* its last record is written, and the client is answered */
@@ -51,7 +51,7 @@ struct pending_call {
 	Question *question;
 	answer_handler *asker; /* if the question is from calls_ask() */
 	char *cancelled;       /* why, if it has been */
-	bool has_step;         /* the keeper knows of it */
+	bool has_step;         /* the keeper has heard of its beginning, and not of its end */
 	json_int_t end_sent;   /* the request that ends that step, until it is answered */
 
 	char *rule;           /* that denied it, or asked */
@@ -186,8 +186,6 @@ static void reply_and_free(struct pending_call *call)
 {
 	struct session *session = call->session;
 	struct link *keeper = &session->links[KEEPER];
-	bool is_running =
-		call->link == &session->links[JAIL] && (call->sent || call->link->rejected);
 
 	if (call->handler)
 		call->handler(call->context, call->result, call->notes->str);
@@ -207,10 +205,8 @@ static void reply_and_free(struct pending_call *call)
 		link_forget(call->link, call->sent);
 	if (call->end_sent)
 		link_forget(keeper, call->end_sent);
-	/* The step of one that is still running stays open, until its jail has surely died. */
-	if (call->has_step && keeper->rpc && !is_running)
-		link_request(keeper, "end", for_keeper(call, name_of(call)), link_ignore_reply,
-		             NULL, NULL);
+	if (call->has_step && keeper->rpc) /* so it never ran */
+		link_request(keeper, "drop", name_of(call), link_ignore_reply, NULL, NULL);
 	if (is_exec(call))
 		session->program = NULL;
 	g_ptr_array_remove(session->calls, call);
@@ -471,33 +467,6 @@ static enum call_stage run(struct pending_call *call)
 	                                             : fail_unrun(call, error->message);
 }
 
-static enum call_stage after_run(struct pending_call *call, json_t *reply, const char *failure)
-{
-	return take_result(call, reply, failure) ? OUTWAITING : STAY;
-}
-
-/* Programs often give up sooner than a person answers, and the answer still counts. */
-static enum call_stage outwait(struct pending_call *call)
-{
-	if (call->tool->runs == RUNS_COMMANDS && !any_other(call, RUNNING, RUNNING))
-		consent_expire(call->session);
-	return call->asker ? STAY : RECORDING_CHANGES;
-}
-
-static void on_side_answer(void *context, enum answer answer, const char *how)
-{
-	struct pending_call *call = context;
-
-	call->question = NULL;
-	if (call->stage == OUTWAITING && answer >= ANSWER_YES && text_equal(how, "prompt"))
-		g_string_append(call->notes,
-		                "\n[jail: The user allowed what this command waited for, "
-		                "but only after it had ended. Try again.]");
-	tell_asker(call, answer, how);
-	if (call->stage == OUTWAITING)
-		advance(call, RECORDING_CHANGES);
-}
-
 static void note_no_report(struct pending_call *call, const char *why)
 {
 	g_string_append_printf(call->notes,
@@ -552,9 +521,38 @@ static void end_step(struct pending_call *call)
 		note_no_report(call, error->message);
 }
 
+static enum call_stage after_run(struct pending_call *call, json_t *reply, const char *failure)
+{
+	if (!take_result(call, reply, failure))
+		return STAY;
+	end_step(call);
+	return OUTWAITING;
+}
+
+/* Programs often give up sooner than a person answers, and the answer still counts. */
+static enum call_stage outwait(struct pending_call *call)
+{
+	if (call->tool->runs == RUNS_COMMANDS && !any_other(call, RUNNING, RUNNING))
+		consent_expire(call->session);
+	return call->asker ? STAY : RECORDING_CHANGES;
+}
+
+static void on_side_answer(void *context, enum answer answer, const char *how)
+{
+	struct pending_call *call = context;
+
+	call->question = NULL;
+	if (call->stage == OUTWAITING && answer >= ANSWER_YES && text_equal(how, "prompt"))
+		g_string_append(call->notes,
+		                "\n[jail: The user allowed what this command waited for, "
+		                "but only after it had ended. Try again.]");
+	tell_asker(call, answer, how);
+	if (call->stage == OUTWAITING)
+		advance(call, RECORDING_CHANGES);
+}
+
 static enum call_stage record_changes(struct pending_call *call)
 {
-	end_step(call);
 	if (call->end_sent)
 		return STAY;
 	if (result_is_objection(call->result))
@@ -836,7 +834,8 @@ void calls_take_ran(void *link, json_t *params)
 	struct pending_call *call;
 
 	for_each_call (call, session_of(link))
-		if (call->stage == RUNNING && call->sent == json_get_integer(params, "id"))
+		if (call->stage == RUNNING && call->sent == json_get_integer(params, "id") &&
+		    !call->link->rejected)
 			end_step(call);
 }
 
@@ -919,6 +918,8 @@ void calls_write_off(struct session *session)
 		struct pending_call *call = session->calls->pdata[0];
 
 		call->cancelled = call->cancelled ?: g_strdup("the toolworker stopped");
+		/* The step of a running one stays open, until its jail has surely died. */
+		call->has_step &= call->stage != RUNNING;
 		advance(call, fail(call, "the toolworker stopped"));
 	}
 }

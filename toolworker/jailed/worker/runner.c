@@ -105,7 +105,8 @@ void runner_main(int socket, int client, const Catalogue *catalogue, struct work
 		                      own.lingering != NULL));
 		if (own.lingering)
 			command_linger(own.lingering);
-		if (idle) /* in read(), it would be woken for nothing when the worker takes that */
+		/* In read(), it would be woken for nothing when the worker reads the result. */
+		if (idle)
 			poll(&(struct pollfd){ socket, POLLIN }, 1, -1);
 	}
 	_exit(EXIT_DONE);
