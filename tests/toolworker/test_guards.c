@@ -266,6 +266,36 @@ static void a_person_is_asked_whether_to_keep_it_and_yes_is_no_person(void **sta
 	assert_string_equal(file_text(*state, ".envrc"), "2\n");
 }
 
+static void keeping_a_change_works_amid_calls_but_spares_a_later_edit(void **state)
+{
+	pid_t server = 0;
+	g_autoptr(Client) client =
+		client_open(wire_start(*state, NULL, &server),
+	                    json_pack("{s:{s:{}}}", "capabilities", "elicitation"));
+	Result *call = begin_call(client, "bash", json_pack("{s:s}", "command", "echo 1 >.envrc"));
+
+	client->server = server;
+	client_await(client, client->questions == 1);
+	put_file(*state, ".envrc", "mine");
+	client_answer(client, "accept", NULL);
+	assert_succeeds(await(client, call), "could not be kept: .envrc: it has changed since");
+	assert_string_equal(file_text(*state, ".envrc"), "mine");
+
+	call = begin_call(client, "bash", json_pack("{s:s}", "command", "echo 2 >.envrc"));
+	client_await(client, client->questions == 2);
+
+	Result *other = begin_call(
+		client, "bash",
+		json_pack("{s:s}", "command", "touch up; until [ -e go ]; do sleep 0.01; done"));
+
+	client_await(client, file_exists(*state, "up"));
+	client_answer(client, "accept", NULL);
+	assert_succeeds(await(client, call), "The user chose to keep");
+	put_file(*state, "go", "");
+	await(client, other);
+	assert_string_equal(file_text(*state, ".envrc"), "2\n");
+}
+
 static void a_background_job_is_watched_between_calls(void **state)
 {
 	g_autoptr(Client) client = client_start(*state, NULL);
@@ -404,6 +434,7 @@ int main(void)
 		scratch_test(what_the_user_had_committed_is_not_the_tools),
 		scratch_test(commits_count_with_undo_off_and_in_other_formats),
 		scratch_test(a_person_is_asked_whether_to_keep_it_and_yes_is_no_person),
+		scratch_test(keeping_a_change_works_amid_calls_but_spares_a_later_edit),
 		scratch_test(a_background_job_is_watched_between_calls),
 		scratch_test(what_a_job_could_not_have_written_is_the_users),
 		scratch_test(a_folder_that_a_job_can_reach_stays_guarded),

@@ -76,11 +76,13 @@ struct reversal {
 };
 
 /* Why it needs force; null if it does not. */
-static char *objection(Store *store, const struct reversal *reversal, const struct rewind *rewind)
+static char *objection(Store *store, const json_t *params, const struct reversal *reversal,
+                       const struct rewind *rewind)
 {
 	g_autoptr(GError) why = NULL;
 
-	if (!check_ownership(store, text_equal(reversal->kind, KIND_UNDO) ? reversal->calls : "[]",
+	if (!json_is_true(json_object_get(params, "amid_calls")) &&
+	    !check_ownership(store, text_equal(reversal->kind, KIND_UNDO) ? reversal->calls : "[]",
 	                     &why))
 		return g_strdup(why->message);
 	return summarize_notes(rewind->conflicts, false);
@@ -159,7 +161,7 @@ static json_t *reverse(struct index *index, json_t *params, const struct reversa
 		             TEXT(reversal->reverses)),
 	};
 	auto_rewind struct rewind rewind = rewind_plan(index, reversal->changes, &wishes);
-	g_autofree char *objected = objection(store, reversal, &rewind);
+	g_autofree char *objected = objection(store, params, reversal, &rewind);
 	g_autoptr(GError) why = NULL;
 
 	if (json_is_true(json_object_get(params, "dry_run")))

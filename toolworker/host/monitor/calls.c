@@ -595,10 +595,10 @@ static enum call_stage after_keep(struct pending_call *call, json_t *result, con
 	return ENDING;
 }
 
-/* With force, since other calls may be running. What that overwrites is kept. */
+/* Other calls may be running. But an edit that the user made meanwhile is not overwritten. */
 static enum call_stage keep(struct pending_call *call)
 {
-	json_auto_t *params = json_pack("{s:s, s:b}", "guarded", call->label, "force", true);
+	json_auto_t *params = json_pack("{s:s, s:b}", "guarded", call->label, "amid_calls", true);
 	g_autoptr(GError) error = NULL;
 
 	if ((call->redo = reversal_begin(call->session, "redo", params, &error)) &&
