@@ -150,12 +150,17 @@ static void check_users_line(struct trial *trial, const char *call)
 	assert_true(workspace_has(trial->scratch, line));
 }
 
-static void assert_has_lines(const char *text, const char *wanted)
+/* A reflog that may hold the user's later commits is left as it is, but then the undo must say so.
+ */
+static void assert_has_lines(const char *text, const char *wanted, const char *said)
 {
 	g_auto(GStrv) lines = g_strsplit(wanted, "\n", -1);
 
 	for (char **line = lines; *line; line++)
-		assert_contains(text, *line);
+		if (g_str_has_prefix(*line, ".git/logs/") && !strstr(text, *line))
+			assert_contains(said, "its reflog: what the call left there was not kept");
+		else
+			assert_contains(text, *line);
 }
 
 static void play_round(struct trial *trial)
@@ -174,7 +179,12 @@ static void play_round(struct trial *trial)
 	if (text_equal(before, after))
 		return;
 	if (!file_exists(scratch, "huge")) {
-		assert_contains(undo(client, "{}"), "huge: it is gone, and cannot be restored");
+		const char *refusal = undo(client, "{}");
+
+		if (trial->fault == KILL_IN_CALL && strstr(refusal, "the call was interrupted"))
+			assert_contains(undo(client, "{'dry_run':true}"), "undo.max_file_size");
+		else
+			assert_contains(refusal, "huge: it is gone, and cannot be restored");
 		assert_string_equal(state_of(scratch), after);
 		host_shell(scratch, "gunzip huge.gz");
 		return;
@@ -200,7 +210,7 @@ static void play_round(struct trial *trial)
 		assert_done(said);
 	/* What the call made and the store had no room for is left. */
 	if (trial->fault == FULL_IN_CALL)
-		return assert_has_lines(state_of(scratch), before);
+		return assert_has_lines(state_of(scratch), before, said);
 	assert_string_equal(state_of(scratch), before);
 	if (trial->fault == NO_FAULT || trial->fault == KILL_IN_CALL) {
 		assert_done(redo(client, "{}"));

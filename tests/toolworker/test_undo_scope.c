@@ -175,6 +175,20 @@ static void a_renamed_folder_goes_back_whole_and_forward_again(void **state)
 	assert_string_equal(tree_of(*state), after);
 }
 
+static void undo_does_not_claim_a_later_change_to_what_it_never_kept(void **state)
+{
+	g_autoptr(Client) client =
+		start_after(*state, "echo 1 >a", WORDS("-o", "undo.max_file_size=8K"));
+
+	assert_succeeds(bash(client, "seq 9000 >a"), "M a");
+	put_file(*state, "a", "small again");
+	assert_contains(
+		undo(client, "{}"),
+		"refused: a: what the call left there was not kept, so it may have changed");
+	assert_done(undo(client, "{'force':true}"));
+	assert_string_equal(file_text(*state, "a"), "1\n");
+}
+
 static void a_change_to_a_large_file_costs_about_its_own_size(void **state)
 {
 	host_shell(*state, "head -c 8000000 /dev/urandom | base64 >log");
@@ -233,6 +247,19 @@ static void sources_come_first_then_history_and_what_is_left_out_is_named(void *
 	assert_succeeds(bash(client, "rm a-data/rows"), "undo does not track a-data/rows]");
 }
 
+static void a_branch_is_kept_while_there_is_room_for_sources(void **state)
+{
+	g_autoptr(Client) client = start_after(
+		*state,
+		THREE_COMMITS "; for n in {1..26}; do head -c 100000 /dev/urandom >s$n; done",
+		WORDS("-o", "undo.max_size=3M"));
+
+	assert_succeeds(bash(client, "true"), "its disk was full (first at .git/");
+	assert_succeeds(bash(client, "git commit -q --allow-empty -m 4"), "git: main: ");
+	assert_done(undo(client, "{'force':true}")); /* since what is staged was not kept */
+	assert_string_equal(host_shell(*state, "git log -1 --format=%s"), "3\n");
+}
+
 static void many_ignored_files_do_not_crowd_out_sources(void **state)
 {
 	g_autoptr(Client) client = start_after(
@@ -287,9 +314,11 @@ int main(void)
 		scratch_test(only_ignored_folders_that_can_be_rebuilt_are_left_out),
 		scratch_test(an_ignored_folder_with_files_of_gits_is_tracked_whatever_its_name),
 		scratch_test(a_renamed_folder_goes_back_whole_and_forward_again),
+		scratch_test(undo_does_not_claim_a_later_change_to_what_it_never_kept),
 		scratch_test(a_change_to_a_large_file_costs_about_its_own_size),
 		scratch_test(a_file_larger_than_the_keepers_memory_comes_back),
 		scratch_test(sources_come_first_then_history_and_what_is_left_out_is_named),
+		scratch_test(a_branch_is_kept_while_there_is_room_for_sources),
 		scratch_test(many_ignored_files_do_not_crowd_out_sources),
 		scratch_test(a_preview_changes_nothing_and_a_file_can_be_left_out),
 		scratch_test(a_folder_keeps_its_setgid_bit),

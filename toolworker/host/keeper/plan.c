@@ -224,6 +224,8 @@ static bool was_packed_since(const struct planner *planner, const struct change 
 
 static const char *conflict(const struct change *change, const struct entry *now)
 {
+	if (change->new.skip && S_ISREG(change->new.mode) && S_ISREG(now->state.mode))
+		return "what the call left there was not kept, so it may have changed since";
 	if (!state_equal(now->state, change->new))
 		return now->state.mode ? "it has changed since" : "it has been removed since";
 	if (now->is_open)
@@ -279,7 +281,9 @@ static void plan_change(struct planner *planner, const struct change *change)
 	/* The reflog is what keeps the user's later commits from being pruned. */
 	if (conflict(change, &now) && git_is_trace(change->path, change->git_depth) &&
 	    now.state.mode)
-		return rewind_note(rewind->left, &action, "git has written to it since");
+		return rewind_note(rewind->left, &action,
+		                   change->new.skip ? conflict(change, &now)
+		                                    : "git has written to it since");
 	if (conflict(change, &now))
 		rewind_note(rewind->conflicts, &action, conflict(change, &now));
 	if (now.may_be_open && !change->git_depth && planner->unchecked++ == 0)

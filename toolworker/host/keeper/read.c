@@ -35,7 +35,8 @@ static enum rank rank_of(const char *path, const struct entry *entry)
 {
 	if (entry->roles & ROLE_GUARDED && entry->size <= LARGEST_GUARDED)
 		return RANK_GUARDED;
-	if (git_is_internal(path, entry->git_depth))
+	/* A ref is tiny, and without it a commit cannot be undone. */
+	if (git_is_internal(path, entry->git_depth) && !git_is_ref(path, entry->git_depth))
 		return RANK_HISTORY;
 	return entry->roles & ROLE_IGNORED || entry->size > LARGEST_SOURCE ? RANK_REST
 	                                                                   : RANK_SOURCE;
