@@ -11,7 +11,7 @@
 #include "common/scope.h"
 #include "policy/kernel/syscalls.h"
 
-/* By this process. A program would inherit that, and to reset every signal for each is slow. */
+/* The signals that we ignore, as a program would too. Resetting all of them each time is slow. */
 static sigset_t ignored;
 
 static void find_ignored_signals(void)

@@ -74,8 +74,7 @@ static void on_result(void *owner, json_t *id, const struct tool *tool, json_t *
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 	bool failed = !text_equal(json_get_text(result, "outcome"), OUTCOME_OK);
 
-	/* The keeper can look while the notes are written, unless it must hear of a freeze first.
-	 */
+	/* The keeper can look while the notes are written, unless a freeze must come first. */
 	if (tool->runs == RUNS_COMMANDS && runners_lingering(worker->runners) == 0)
 		rpc_notify(worker->monitor, "ran", json_pack("{s:O}", "id", id));
 	secrets_end_call(worker->secrets, tool, failed, notes);
