@@ -150,8 +150,7 @@ static void check_users_line(struct trial *trial, const char *call)
 	assert_true(workspace_has(trial->scratch, line));
 }
 
-/* A reflog that may hold the user's later commits is left as it is, but then the undo must say so.
- */
+/* A reflog that may hold the user's later commits is left, but then the undo must say so. */
 static void assert_has_lines(const char *text, const char *wanted, const char *said)
 {
 	g_auto(GStrv) lines = g_strsplit(wanted, "\n", -1);
