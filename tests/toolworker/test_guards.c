@@ -243,14 +243,21 @@ static void commits_count_with_undo_off_and_in_other_formats(void **state)
 		WORDS("-o", "undo.enabled=false"));
 }
 
-static void a_person_is_asked_whether_to_keep_it_and_yes_is_no_person(void **state)
+/* A client that can be asked questions. */
+static Client *start_with_person(Scratch *scratch)
 {
 	pid_t server = 0;
-	g_autoptr(Client) client =
-		client_open(wire_start(*state, NULL, &server),
-	                    json_pack("{s:{s:{}}}", "capabilities", "elicitation"));
+	Client *client = client_open(wire_start(scratch, NULL, &server),
+	                             json_pack("{s:{s:{}}}", "capabilities", "elicitation"));
 
 	client->server = server;
+	return client;
+}
+
+static void a_person_is_asked_whether_to_keep_it_and_yes_is_no_person(void **state)
+{
+	g_autoptr(Client) client = start_with_person(*state);
+
 	client->answer = "decline";
 	assert_succeeds(bash(client, "echo 1 >.envrc"), "put back: .envrc");
 	assert_contains(json_get_text(client->question, "message"), "Keep this bash call's change");
@@ -268,13 +275,9 @@ static void a_person_is_asked_whether_to_keep_it_and_yes_is_no_person(void **sta
 
 static void keeping_a_change_works_amid_calls_but_spares_a_later_edit(void **state)
 {
-	pid_t server = 0;
-	g_autoptr(Client) client =
-		client_open(wire_start(*state, NULL, &server),
-	                    json_pack("{s:{s:{}}}", "capabilities", "elicitation"));
+	g_autoptr(Client) client = start_with_person(*state);
 	Result *call = begin_call(client, "bash", json_pack("{s:s}", "command", "echo 1 >.envrc"));
 
-	client->server = server;
 	client_await(client, client->questions == 1);
 	put_file(*state, ".envrc", "mine");
 	client_answer(client, "accept", NULL);

@@ -54,6 +54,15 @@ static void begin_or_give_up(struct keeper *keeper, const char *urgent)
 		keeper->index.store->give_up(error->message);
 }
 
+/* The same, but it leaves the index as it is. */
+static void begin_without_look(Store *store)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!store_begin(store, &error))
+		store->give_up(error->message);
+}
+
 static bool begin_or_refuse(struct client *client, const char *urgent, json_t *id)
 {
 	g_autoptr(GError) error = NULL;
@@ -310,12 +319,10 @@ static void on_drop(void *owner, json_t *id, json_t *params)
 	Store *store = client->keeper->index.store;
 	const char *call = json_get_text(params, "call");
 	int64_t changeset = json_get_integer(client->calls, call);
-	g_autoptr(GError) error = NULL;
 
 	stop_waiting(client, call);
 	if (changeset) {
-		if (!store_begin(store, &error))
-			store->give_up(error->message);
+		begin_without_look(store);
 		close_unattended(client, changeset);
 		json_object_del(client->calls, call);
 		if (text_equal(call, client->in_steps))
@@ -396,12 +403,10 @@ static void on_hello(void *owner, json_t *params)
 	Store *store = client->keeper->index.store;
 	const char *link = client->link = g_strdup(json_get_text(params, "link"));
 	json_t *calls = json_object_get(params, "calls"), *jobs = json_object_get(params, "jobs");
-	g_autoptr(GError) error = NULL;
 
 	if (json_array_size(calls) == 0 && !jobs)
 		return;
-	if (!store_begin(store, &error))
-		store->give_up(error->message);
+	begin_without_look(store);
 	for (size_t i = 0; i < json_array_size(calls); i++) {
 		const char *call = json_as_text(json_array_get(calls, i)) ?: "";
 		int64_t changeset = changeset_adopt(store, link, call);

@@ -829,21 +829,30 @@ json_t *calls_describe(struct session *session)
 	return all;
 }
 
-void calls_take_ran(void *link, json_t *params)
+/* The one that the worker's notification is about; or null. */
+static struct pending_call *running_call(struct session *session, const json_t *params)
 {
 	struct pending_call *call;
 
-	for_each_call (call, session_of(link))
-		if (call->stage == RUNNING && call->sent == json_get_integer(params, "id") &&
-		    !call->link->rejected)
-			end_step(call);
+	for_each_call (call, session)
+		if (call->stage == RUNNING && call->sent == json_get_integer(params, "id"))
+			return call;
+	return NULL;
+}
+
+void calls_take_ran(void *link, json_t *params)
+{
+	struct pending_call *call = running_call(session_of(link), params);
+
+	if (call && !call->link->rejected)
+		end_step(call);
 }
 
 void calls_take_job(void *link, json_t *params)
 {
 	struct session *session = session_of(link);
 	json_int_t sent = json_get_integer(params, "id");
-	struct pending_call *call;
+	struct pending_call *call = running_call(session, params);
 	const char *label;
 	json_t *job;
 
@@ -852,12 +861,10 @@ void calls_take_job(void *link, json_t *params)
 			json_object_del(session->jail.jobs, label);
 			return;
 		}
-	for_each_call (call, session)
-		if (call->stage == RUNNING && call->sent == sent)
-			json_object_set_new(session->jail.jobs, call->label,
-			                    json_pack("{s:I, s:I, s:o}", "sent", sent, "began",
-			                              (json_int_t)call->began, "call",
-			                              describe(call)));
+	if (call)
+		json_object_set_new(session->jail.jobs, call->label,
+		                    json_pack("{s:I, s:I, s:o}", "sent", sent, "began",
+		                              (json_int_t)call->began, "call", describe(call)));
 }
 
 json_t *calls_describe_jobs(struct session *session)
@@ -937,11 +944,10 @@ static void tell_progress(struct pending_call *call, const char *text)
 
 void calls_take_progress(void *link, json_t *params)
 {
-	struct pending_call *call;
+	struct pending_call *call = running_call(session_of(link), params);
 
-	for_each_call (call, session_of(link))
-		if (call->stage == RUNNING && call->sent == json_get_integer(params, "id"))
-			tell_progress(call, json_get_text(params, "text"));
+	if (call)
+		tell_progress(call, json_get_text(params, "text"));
 }
 
 void calls_lose_jail(struct link *jail)
